@@ -1,0 +1,1 @@
+"""Datasets: reading the files that users have, and storing, checking and splitting them."""

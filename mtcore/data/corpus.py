@@ -1,0 +1,217 @@
+"""An imported dataset: one immutable, memory-mapped Arrow file. docs/data.md gives the format."""
+
+import glob
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mtcore.data.batch_file import BatchFile, BatchWriter, Indices
+from mtcore.data.paging import Paged
+from mtcore.errors import InputError
+from mtcore.languages import Direction
+from mtcore.segments import Segment
+
+FORMAT_VERSION = 1
+SCHEMA = pa.schema([("source", pa.string()), ("references", pa.list_(pa.string()))])
+_BATCH_ROWS = 8192
+_BATCH_CHARACTERS = 2_000_000
+
+Progress = Callable[[float], None]
+"""Told the share of the work that is done, from 0 to 1. It may raise, to cancel."""
+
+
+class Corpus(Paged[Segment]):
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        try:
+            self._file = BatchFile(self.path)
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(
+                f"{self.path.name} is missing or is not an imported dataset"
+            ) from error
+        manifest = self._file.manifest
+        if manifest.get("version") != FORMAT_VERSION:
+            raise InputError(f"{self.path.name} was imported by a newer version of Errata")
+        self.direction = Direction(*manifest["direction"])
+        self.digest: str = manifest["digest"]
+        self.has_references: bool = manifest["references"] > 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Corpus, (self.path,)
+
+    def __len__(self) -> int:
+        return len(self._file)
+
+    def __iter__(self) -> Iterator[Segment]:
+        for batch in self.batches():
+            yield from batch
+
+    def take(self, indices: Indices) -> list[Segment]:
+        return self._segments(self._file.take(indices))
+
+    def batches(self, size: int = _BATCH_ROWS) -> Iterator[list[Segment]]:
+        """Every row in order, `size` at a time."""
+        held: list[Segment] = []
+        for _, batch in self.scan():
+            held += self._segments(zip(*batch.to_pydict().values(), strict=True))
+            whole = len(held) - len(held) % size
+            yield from (held[start : start + size] for start in range(0, whole, size))
+            held = held[whole:]
+        if held:
+            yield held
+
+    def scan(self, progress: Progress | None = None) -> Iterator[tuple[int, pa.RecordBatch]]:
+        """Each stored batch, after the number of its first row."""
+        for start, batch in self._file.scan():
+            yield start, batch
+            if progress:
+                progress((start + len(batch)) / len(self))
+
+    def search(self, text: str) -> np.ndarray:
+        """The rows, in order, whose source or references hold `text` in any case."""
+
+        def holding(strings: pa.Array) -> np.ndarray:
+            return pc.indices_nonzero(
+                pc.match_substring(strings, text, ignore_case=True)
+            ).to_numpy()
+
+        found = []
+        for start, batch in self.scan():
+            references = batch["references"]
+            owners = pc.list_parent_indices(references).to_numpy()
+            rows = holding(batch["source"]).astype(np.int64), owners[holding(references.flatten())]
+            found.append(start + np.union1d(*rows))
+        return np.concatenate([np.empty(0, np.int64), *found])
+
+    def _segments(self, rows: Iterable[tuple[Any, ...]]) -> list[Segment]:
+        return [Segment(source, tuple(references), self.direction) for source, references in rows]
+
+
+class Selection(Paged[tuple[int, Segment]]):
+    """Some rows of a corpus, such as a search's, each after its row number."""
+
+    def __init__(self, corpus: Corpus, rows: np.ndarray) -> None:
+        self.corpus = corpus
+        self.rows = rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, indices: Indices) -> list[tuple[int, Segment]]:
+        rows = self.rows[np.asarray(indices, dtype=np.int64)]
+        return list(zip(rows.tolist(), self.corpus.take(rows), strict=True))
+
+
+class CorpusWriter:
+    """A context manager. The file appears at `path` only if its block ends without an error."""
+
+    def __init__(self, path: Path, direction: Direction) -> None:
+        self._file = BatchWriter(path, SCHEMA)
+        self._direction = direction
+        self._sources: list[str] = []
+        self._references: list[Sequence[str]] = []
+        self._characters = 0
+        self._counts = {"rows": 0, "references": 0}
+        self._parallel: set[bool] = set()
+        # A hash for each stream of lengths or bytes, so that batch boundaries make no difference.
+        self._hashes = [hashlib.sha256() for _ in range(5)]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error_type is None:
+                self.finish()
+        finally:
+            self.discard()
+
+    def add(self, source: str, references: Sequence[str] = ()) -> None:
+        self._sources.append(source)
+        self._references.append(references)
+        self._characters += len(source) + sum(map(len, references))
+        if len(self._sources) == _BATCH_ROWS or self._characters > _BATCH_CHARACTERS:
+            self._flush()
+
+    def add_batch(self, batch: pa.RecordBatch) -> None:
+        self._flush()
+        self._write(batch)
+
+    def finish(self) -> None:
+        self._flush()
+        digest = hashlib.sha256(b"".join(part.digest() for part in self._hashes)).hexdigest()
+        self._file.finish(
+            {"version": FORMAT_VERSION, "direction": self._direction, "digest": digest}
+            | self._counts
+        )
+
+    def discard(self) -> None:
+        self._file.discard()
+
+    def _flush(self) -> None:
+        if self._sources:
+            self._write(pa.record_batch([self._sources, self._references], schema=SCHEMA))
+            self._sources, self._references, self._characters = [], [], 0
+
+    def _write(self, batch: pa.RecordBatch) -> None:
+        if not len(batch):
+            return
+        counts = pc.list_value_length(batch["references"]).to_numpy().astype("<i4")
+        self._parallel |= {bool(counts.min()), bool(counts.max())}
+        if len(self._parallel) > 1:
+            raise ValueError("either every row of a corpus has a reference, or none has")
+        streams = *_streams(batch["source"]), counts, *_streams(batch["references"].flatten())
+        for part, stream in zip(self._hashes, streams, strict=True):
+            part.update(stream)
+        self._counts["rows"] += len(batch)
+        self._counts["references"] += int(counts.sum())
+        self._file.write(batch)
+
+
+def _streams(strings: pa.Array) -> tuple[Any, Any]:
+    """The strings' lengths in bytes, and their bytes end to end."""
+    if not len(strings):
+        return b"", b""
+    _, offsets, data = strings.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, strings.offset * 4)
+    return np.diff(bounds).astype("<i4"), data[int(bounds[0]) : int(bounds[-1])]
+
+
+def write_corpus(path: Path, direction: Direction, rows: Iterable[Sequence[str]]) -> Corpus:
+    """Store rows, each a source followed by its references, exactly as they are."""
+    with CorpusWriter(path, direction) as writer:
+        for source, *references in rows:
+            writer.add(source, references)
+    return Corpus(path)
+
+
+def copy_rows(
+    corpus: Corpus, keep: np.ndarray, out: Path, progress: Progress | None = None
+) -> Corpus:
+    """A new corpus of the rows at which the mask `keep` is true."""
+    with CorpusWriter(out, corpus.direction) as writer:
+        for start, batch in corpus.scan(progress):
+            writer.add_batch(batch.filter(keep[start : start + len(batch)]))
+    return Corpus(out)
+
+
+def side_file(path: Path, kind: str) -> Path:
+    """Where to keep something that belongs to the corpus at `path` and is deleted with it."""
+    return path.with_name(f"{path.name}.side-{kind}")
+
+
+def delete_corpus(path: Path) -> None:
+    """Delete a corpus and its side files, if they exist."""
+    path.unlink(missing_ok=True)
+    for file in path.parent.glob(glob.escape(side_file(path, "").name) + "*"):
+        file.unlink(missing_ok=True)
+
+
+def stage(progress: Progress | None, start: float, end: float) -> Progress:
+    """The progress of one stage, which takes the whole from `start` to `end`."""
+    return lambda done: progress(start + (end - start) * done) if progress else None
