@@ -35,6 +35,7 @@ def wrong_language(texts: Sequence[str], expected: str) -> list[bool]:
     Short texts, and all texts of a language that CLD2 does not know, get False.
     """
     language = primary(expected)
+    language = "no" if language == "nb" else language  # CLD2's name for Bokmål
     accepted = {language}.union(*(kin for kin in _KIN if language in kin))
     hints = [code for code, known in _languages().items() if known == language]
     if not hints:

@@ -61,7 +61,7 @@ class Upload:
             )
 
     @contextmanager
-    def binary(self, limit: int | None = None) -> Iterator[io.BufferedReader]:
+    def binary(self, limit: int | None = None) -> Iterator[io.BufferedIOBase]:
         self.check_size(self.size, limit)
         with self.path.open("rb") as file:
             content = gzip.GzipFile(fileobj=file) if self._gzipped else file

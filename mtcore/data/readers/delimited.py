@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from typing import Any
 
 from mtcore.data import limits
 from mtcore.data.readers import table
@@ -55,7 +56,7 @@ def _read(reading: Reading, usual: str) -> Units:
         yield from table.read_rows(reading, quoted, delimited=True)
 
 
-def _parser(lines: Iterable[str], delimiter: str, strict: bool) -> "csv._reader":
+def _parser(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
     return csv.reader(
         (line + "\n" for line in lines),
         delimiter=delimiter,

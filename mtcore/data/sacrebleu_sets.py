@@ -1,0 +1,42 @@
+"""sacreBLEU's test sets by name. It downloads each one once, into its own cache folder."""
+
+from pathlib import Path
+
+from sacrebleu.dataset import DATASETS
+
+from mtcore.errors import InputError
+from mtcore.languages import Direction, same_language
+
+
+def set_names(direction: Direction | None = None) -> list[str]:
+    """The test sets that have `direction`, or all of them."""
+    return sorted(name for name in DATASETS if not direction or _pair(name, direction))
+
+
+def set_files(name: str, direction: Direction) -> list[Path]:
+    """The source file, then the references that sacreBLEU scores against, for `import_corpus`."""
+    if name not in DATASETS:
+        known = ", ".join(set_names(direction)) or "none"
+        raise InputError(f"sacreBLEU has no test set {name!r}; for these languages it has {known}")
+    dataset, pair = DATASETS[name], _pair(name, direction)
+    if not pair:
+        raise InputError(
+            f"{name} has no {'-'.join(direction)}, only {', '.join(dataset.langpairs)}"
+        )
+    try:
+        return [Path(dataset.get_source_file(pair)), *map(Path, dataset.get_reference_files(pair))]
+    except OSError as error:
+        raise InputError(f"sacreBLEU could not download {name}: {error}") from error
+    except SystemExit as error:  # how it answers a bad checksum or certificate
+        raise InputError(f"sacreBLEU could not verify its download of {name}") from error
+
+
+def _pair(name: str, direction: Direction) -> str | None:
+    """The direction as the test set spells it, with a region if it has the one asked for."""
+    matches = []
+    for pair in DATASETS[name].langpairs:
+        codes = pair.split("-")
+        if len(codes) == 2 and all(map(same_language, direction, codes)):
+            matches.append(pair)
+    exact = "-".join(code.replace("-", "_") for code in direction)
+    return exact if exact in matches else next(iter(matches), None)
