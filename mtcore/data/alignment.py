@@ -39,6 +39,7 @@ _TAIL = 4  # degrees of freedom of Student's t
 _LENGTH_OFFSET = 5  # bytes; ratios of tiny lengths say little
 # In nats: the prices of starting and of ending a misaligned stretch.
 _START, _END = 9.0, 4.0
+_ALONE = -5.0  # the evidence below which a row is flagged whatever its neighbours
 
 
 class _Entry(NamedTuple):
@@ -101,7 +102,7 @@ def misaligned(evidence: np.ndarray) -> np.ndarray:
     flag = False
     for row in reversed(range(len(leads))):
         flags[row] = flag = leads[row] > (-_START if flag else _END)
-    return np.frombuffer(flags, bool)
+    return np.frombuffer(flags, bool) | (evidence < _ALONE)
 
 
 def _learn_lexicon(sources: Sequence[str], targets: Sequence[str]) -> dict[str, _Entry]:

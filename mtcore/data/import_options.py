@@ -7,7 +7,9 @@ from pydantic import AfterValidator, BaseModel, Field
 from mtcore.errors import InputError
 from mtcore.options import Options
 
-FormatName = Literal["text", "tsv", "csv", "xlsx", "jsonl", "parquet", "tmx", "xliff", "po", "wmt"]
+FormatName = Literal[
+    "text", "tsv", "csv", "xlsx", "jsonl", "parquet", "tmx", "xliff", "po", "mo", "wmt"
+]
 
 
 def known_encoding(name: str) -> str:

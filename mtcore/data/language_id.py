@@ -6,7 +6,7 @@ from functools import cache
 import pycld2
 import regex
 
-from mtcore.languages import primary
+from mtcore.languages import closest, primary
 
 _MIN_BYTES = 30  # about five English words, or ten Chinese characters
 _MIN_PERCENT = 80
@@ -14,6 +14,7 @@ _MIN_PERCENT = 80
 _NOT_LANGUAGE = regex.compile(
     r"[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]|https?://\S++|%\(\w++\)\w|\{\w++\}|<[^<>]{1,200}>"
 )
+_NAME = regex.compile(r"(?<=\s)\p{Lu}\w+")
 # Too alike to tell apart in one sentence.
 _KIN = (
     {"bs", "hr", "sr", "cnr"},
@@ -34,25 +35,42 @@ def wrong_language(texts: Sequence[str], expected: str) -> list[bool]:
 
     Short texts, and all texts of a language that CLD2 does not know, get False.
     """
-    language = primary(expected)
-    language = "no" if language == "nb" else language  # CLD2's name for Bokmål
-    accepted = {language}.union(*(kin for kin in _KIN if language in kin))
-    hints = [code for code, known in _languages().items() if known == language]
-    if not hints:
+    hint = _hint(expected)
+    if not hint:
         return [False] * len(texts)
-    return [_is_other(text, accepted, hints[0]) for text in texts]
+    language = _languages()[hint]
+    accepted = {language}.union(*(kin for kin in _KIN if language in kin))
+    return [_is_other(text, accepted, hint) for text in texts]
+
+
+@cache
+def _hint(code: str) -> str | None:
+    """CLD2's code for a language, if it knows the language in that script."""
+    language = {"nb": "no"}.get(primary(code), primary(code))
+    hints = [hint for hint, known in _languages().items() if known == language]
+    return closest(code, hints) or (hints[0] if language in ("no", "sr") else None)
 
 
 def _is_other(text: str, accepted: set[str], hint: str) -> bool:
-    encoded = _NOT_LANGUAGE.sub(" ", text).encode()
-    if len(encoded) < _MIN_BYTES:
+    text = _NOT_LANGUAGE.sub(" ", text)
+    # Names make a sentence look foreign, so it must also look so without them.
+    return _reads_as_other(text, accepted, hint, _MIN_BYTES) and _reads_as_other(
+        _NAME.sub("", text), accepted, hint, _MIN_BYTES // 2
+    )
+
+
+def _reads_as_other(text: str, accepted: set[str], hint: str, min_bytes: int) -> bool:
+    encoded = text.encode()
+    if len(encoded) < min_bytes:
         return False
-    # The hint gives the expected language the benefit of any doubt.
-    reliable, letters, guesses = pycld2.detect(encoded, isPlainText=True, hintLanguage=hint)
+    # The hints give the expected language the benefit of any doubt.
+    reliable, letters, guesses = pycld2.detect(
+        encoded, isPlainText=True, hintLanguage=hint, hintLanguageHTTPHeaders=hint
+    )
     found = [_languages().get(code) for _, code, _, _ in guesses]
     return bool(
         reliable
-        and letters >= _MIN_BYTES
+        and letters >= min_bytes
         and found[0]
         and guesses[0][2] >= _MIN_PERCENT
         and accepted.isdisjoint(found)

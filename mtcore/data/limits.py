@@ -1,7 +1,8 @@
 """What an import refuses, so that no file can exhaust the memory or the disk."""
 
 MAX_FILE_BYTES = 32 * 2**30  # as uploaded, and again once decompressed
-MAX_LOADED_BYTES = 256 * 2**20  # for what cannot be streamed: PO, JSON arrays, unzipped xlsx
+MAX_LOADED_BYTES = 64 * 2**20  # PO and JSON arrays, which are parsed whole
+MAX_WORKBOOK_BYTES = 256 * 2**20  # unzipped
 MAX_ROW_GROUP_BYTES = 2 * 2**30  # Parquet
 MAX_SHEET_CELLS = 20_000_000  # rows times columns, empty cells too
 

@@ -16,7 +16,7 @@ _BATCH_ROWS = 8192
 
 
 class SkippedUnit(NamedTuple):
-    position: int  # from 1: the line on which it starts, or its row in a workbook or Parquet file
+    position: int  # from 1: the line on which it starts, or its row in a format without lines
     reason: str
     excerpt: str
 

@@ -18,6 +18,7 @@ from mtcore.errors import InputError
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK = 2**16
+_PROBE_CHUNKS = 1024
 
 
 class Upload:
@@ -25,7 +26,6 @@ class Upload:
         self.path = path
         self.name = path.name
         self.scratch = scratch
-        self.done = 0.0  # the share that has been read
         self._encoding = encoding
         try:
             self.size = path.stat().st_size
@@ -36,6 +36,10 @@ class Upload:
         self.check_size(self.size)
         with self.binary() as stream:
             self.head = stream.read(_CHUNK)
+            # Unzipping is far quicker than parsing, so a bomb is best found before any parsing.
+            for _ in range(_PROBE_CHUNKS if self._gzipped else 0):
+                stream.read(_CHUNK)
+        self.done = 0.0  # the share that has been read
         if not self.head:
             raise self.error("the file is empty")
 
@@ -95,11 +99,11 @@ class Upload:
         """The text in pieces of no special length."""
         encoding = self.encoding(declared)
         with self.binary(limit) as stream:
-            line = 1
+            line, mark = 1, "\ufeff"
             try:
                 for chunk in codecs.iterdecode(iter(lambda: stream.read(_CHUNK), b""), encoding):
-                    yield chunk.removeprefix("\ufeff") if line == 1 else chunk
-                    line += chunk.count("\n")
+                    yield chunk.removeprefix(mark)
+                    line, mark = line + chunk.count("\n"), ""
             except UnicodeError as error:
                 if isinstance(error, UnicodeDecodeError):
                     line += error.object[: error.start].decode(error.encoding, "ignore").count("\n")

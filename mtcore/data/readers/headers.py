@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import langcodes
@@ -21,6 +22,7 @@ _METADATA_WORDS = {
     *("id", "key", "index", "no", "nr", "number", "line", "row", "doc", "document", "file", "url"),
     *("context", "comment", "note", "domain", "date", "status", "speaker"),
 }
+_REGIONS = "US", "GB", "CA", "AU", "BR", "PT", "MX", "CH", "AT", "BE", "TW"
 _MAX_NAME_CHARACTERS = 60
 
 
@@ -41,12 +43,15 @@ class _Name(NamedTuple):
 def find_sides(names: Sequence[str], direction: Direction) -> Sides:
     parsed = [_parse(name, direction) for name in names]
     codes = match_sides(direction, tuple(dict.fromkeys(n.language for n in parsed if n.language)))
-    # A language outranks a role: beside `en` and `de`, `source` says where a row came from.
-    sources, targets = (
-        [i for i, name in enumerate(parsed) if code and name.language == code]
-        or [i for i, name in enumerate(parsed) if name.role == role and not name.language]
-        for code, role in zip(codes, ("source", "target"), strict=True)
-    )
+
+    def columns(code: str | None, role: str) -> list[int]:
+        by_language = [i for i, name in enumerate(parsed) if code and name.language == code]
+        by_role = [i for i, name in enumerate(parsed) if name.role == role and not name.language]
+        # A language outranks a role: beside `en` and `de`, `source` says where a row came from.
+        # But `id` and `no` are Indonesian and Norwegian only if no other column fits.
+        return [i for i in by_language if not is_metadata(names[i])] or by_role or by_language
+
+    sources, targets = columns(codes[0], "source"), columns(codes[1], "target")
     sources = sources or [i for i, name in enumerate(parsed) if name == _Name(role="text")]
     series = [parsed[i] for i in targets]
     related = len({name[:2] for name in series}) <= 1 and len(set(series)) == len(series)
@@ -86,19 +91,15 @@ def _parse(name: str, direction: Direction) -> _Name:
             rest.append(word)
     if not rest:
         return _Name(None, role, number)
-    if rest == ["id"] and role:  # source_id is not Indonesian
-        return _Name()
     language = _language(rest, direction)
     return _Name(language, role, number) if language else _Name()
 
 
 def _language(words: list[str], direction: Direction) -> str | None:
     """The code that the words spell or name, if it is one of the dataset's languages."""
-    code = "-".join(words)
+    code = "-".join(words).replace("en-uk", "en-gb")
     if is_code(code) and closest(code, direction):
         return standardize(code)
-    if is_code(code.replace("-uk", "-gb")) and closest(code.replace("-uk", "-gb"), direction):
-        return standardize(code.replace("-uk", "-gb"))
     return _language_names(direction).get(frozenset(words))
 
 
@@ -106,20 +107,18 @@ def _language(words: list[str], direction: Direction) -> str | None:
 def _language_names(direction: Direction) -> dict[frozenset[str], str]:
     """Names of the two languages and their variants, in English and in each of them."""
     names: dict[frozenset[str], str] = {}
-    for code in direction:
-        base = langcodes.Language.get(primary(code))
-        full = langcodes.Language.get(code).maximize()
-        regions = {full.territory, "US", "GB", "CA", "AU", "BR", "PT", "MX", "CH", "AT", "BE", "TW"}
-        variants = [f"{base}-{part}" for part in (full.script, *regions) if part]
-        for reader in ("en", *direction):
-            name = _words(base.display_name(reader))
-            names[frozenset(name)] = code if not closest(str(base), direction) else str(base)
-            for variant in variants:
-                part = variant.rpartition("-")[2].lower().replace("gb", "uk")
-                names[frozenset([*name, part])] = variant
-                names[frozenset([*name, str(base)])] = str(base)
-                names[frozenset([*name, *_words(variant)])] = variant
-                names[frozenset(_words(langcodes.Language.get(variant).display_name(reader)))] = (
-                    variant
-                )
+    for code, reader in product(direction, ("en", *direction)):
+        base, likely = primary(code), langcodes.Language.get(code).maximize()
+        name = _words(langcodes.Language.get(base).display_name(reader))
+        # "Chinese" may head a column of zh-Hant, though `zh` stands for zh-Hans.
+        plain = base if closest(base, direction) else code
+        names[frozenset(name)] = names[frozenset([*name, base])] = plain
+        for part in filter(None, (likely.script, likely.territory, *_REGIONS)):
+            variant = f"{base}-{part}"
+            for words in (
+                _words(langcodes.Language.get(variant).display_name(reader)),
+                [*name, *_words(variant)],
+                [*name, part.lower().replace("gb", "uk")],
+            ):
+                names.setdefault(frozenset(words), variant)
     return names

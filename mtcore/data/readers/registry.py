@@ -25,12 +25,13 @@ FORMATS: dict[FormatName, Format] = {
     "parquet": Format(parquet.read, (".parquet", ".pq")),
     "tmx": Format(tmx.read, (".tmx",), "tmx"),
     "xliff": Format(xliff.read, (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"), "xliff"),
-    "po": Format(po.read, (".po", ".pot")),
+    "po": Format(po.read_po, (".po", ".pot")),
+    "mo": Format(po.read_mo, (".mo",)),
     "wmt": Format(wmt.read, (), "dataset"),
 }
 # These would pass for plain text, or fail as it with a puzzling message.
 _UNREAD = {".xml", ".sgm", ".sgml", ".html", ".htm", ".rtf", ".srt", ".tbx", ".yaml", ".yml"}
-_UNREAD |= {".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".sdltm", ".mqxlz", ".mo"}
+_UNREAD |= {".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".sdltm", ".mqxlz"}
 _UNREAD |= {".pdf", ".doc", ".docx", ".xls", ".ods"}
 
 

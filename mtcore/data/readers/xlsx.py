@@ -25,7 +25,7 @@ _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, expat.ExpatErr
 
 def read(reading: Reading) -> Units:
     file = reading.file
-    with file.seekable(limits.MAX_LOADED_BYTES) as path:
+    with file.seekable(limits.MAX_WORKBOOK_BYTES) as path:
         try:
             _check_limits(file, path)
             with path.open("rb") as stream:
@@ -40,11 +40,11 @@ def _choose_sheet(reading: Reading, book: CalamineWorkbook) -> CalamineSheet | N
     """The one that the user named, the only one with cells, or the only one with a header."""
     file, wanted = reading.file, reading.options.sheet
     if wanted in book.sheet_names:
-        return book.get_sheet_by_name(wanted)
+        return _sheet(book, wanted)
     tops = {}
     for about in book.sheets_metadata:
         if about.visible == SheetVisibleEnum.Visible:
-            sheet = book.get_sheet_by_name(about.name)
+            sheet = _sheet(book, about.name)
             if top := list(islice(table.filled(_rows(file, sheet)), table.SAMPLE_ROWS)):
                 tops[about.name] = top
     if not tops:
@@ -64,7 +64,11 @@ def _choose_sheet(reading: Reading, book: CalamineWorkbook) -> CalamineSheet | N
         raise AmbiguousColumns(f"{file.name}: {problem}; choose one of {', '.join(tops)}", preview)
     if len(tops) > 1:
         reading.notes.append(f"Only the sheet {candidates[0]!r} names both sides, so it was read.")
-    return book.get_sheet_by_name(candidates[0])
+    return _sheet(book, candidates[0])
+
+
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _rows(file: Upload, sheet: CalamineSheet) -> Iterator[table.Row]:
@@ -94,7 +98,7 @@ def _check_limits(file: Upload, path: Path) -> None:
     """Calamine holds a sheet as a full grid of separate strings, so measure that grid first."""
     with zipfile.ZipFile(path) as archive:
         parts = archive.infolist()
-        file.check_size(sum(part.file_size for part in parts), limits.MAX_LOADED_BYTES)
+        file.check_size(sum(part.file_size for part in parts), limits.MAX_WORKBOOK_BYTES)
         strings: list[int] = []
         # Reading a part to its end also proves that it is no larger than it claims.
         for part in sorted(parts, key=lambda part: "sharedstrings" not in part.filename.lower()):
@@ -144,7 +148,7 @@ class _Meter:
             self._strings[-1] += len(text)
         elif self._tag == "v" and self._shared and text.isdecimal() and len(text) < 10:
             self._characters += self._strings[int(text)] if int(text) < len(self._strings) else 0
-            self._file.check_size(self._characters, limits.MAX_LOADED_BYTES)
+            self._file.check_size(self._characters, limits.MAX_WORKBOOK_BYTES)
 
     def _refuse_entity(self, name: str, *_: object) -> NoReturn:
         raise self._file.error(f"it has the entity {name!r}, and entities are never expanded")

@@ -1,0 +1,46 @@
+from types import SimpleNamespace
+
+import pytest
+
+from mtcore.data.corpus import Corpus, write_corpus
+from mtcore.data.importer import ImportOptions, SkippedUnits, import_corpus
+from mtcore.languages import Direction
+
+
+@pytest.fixture(scope="session")
+def load(tmp_path_factory):
+    """Imports `{name: content}`, or a list of paths, into a folder of its own."""
+    root = tmp_path_factory.mktemp("imports")
+
+    def load(files, languages="en de", **options):
+        folder = root / str(sum(1 for _ in root.iterdir()))
+        folder.mkdir()
+        if isinstance(files, dict):
+            for name, content in files.items():
+                (folder / name).write_bytes(
+                    content.encode() if isinstance(content, str) else content
+                )
+            files = [folder / name for name in files]
+        out = folder / "out" / "corpus.arrow"
+        try:
+            report = import_corpus(
+                files, out, Direction(*languages.split()), ImportOptions(**options)
+            )
+        except Exception:
+            assert not list(out.parent.glob("*")), "a failed import left files behind"
+            raise
+        corpus = Corpus(out)
+        rows = [(segment.source, *segment.references) for segment in corpus]
+        return SimpleNamespace(
+            rows=rows, corpus=corpus, report=report, skipped=SkippedUnits(out)[:]
+        )
+
+    return load
+
+
+@pytest.fixture
+def store(tmp_path):
+    def store(rows, name="corpus.arrow", languages="en de"):
+        return write_corpus(tmp_path / name, Direction(*languages.split()), rows)
+
+    return store

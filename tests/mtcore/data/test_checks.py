@@ -1,0 +1,78 @@
+import pytest
+
+from mtcore.data.checks import check_corpus, clean_corpus, flagged_rows
+from mtcore.data.corpus import delete_corpus
+from mtcore.errors import InputError
+
+TRAIN = "The train to the airport leaves every ten minutes."
+ROWS = [
+    (TRAIN, "Der Zug zum Flughafen fährt alle zehn Minuten ab."),
+    ("Thank you very much.", "Vielen Dank dafür."),
+    ("Thank you very much.", "Vielen Dank dafür."),
+    ("Thank you very much.", "Herzlichen Dank."),
+    (TRAIN, TRAIN.lower()),
+    ("2024", "2024"),
+    (
+        TRAIN,
+        "Alle zehn Minuten fährt ein Zug dorthin.",
+        "Le train pour l'aéroport part toutes les dix minutes.",
+    ),
+    ("Good morning to you.", "Guten Morgen dir."),
+    (
+        "Flight 815 leaves gate 23 at 14:45, and lands some 19 hours later if all goes well.",
+        "Nein.",
+    ),
+    ("See you tomorrow.", "Wir sehen uns morgen."),
+]
+
+
+def test_each_kind_of_row_is_flagged(store):
+    corpus = store(ROWS)
+    shares = []
+    summary = check_corpus(corpus, shares.append)
+    found = {flag: flagged_rows(corpus, flag).rows.tolist() for flag in summary.flagged}
+    assert found == {
+        "duplicate": [2],
+        "untranslated": [4],
+        "wrong_language": [6],
+        "misaligned": [8],
+    }
+    assert (summary.rows, summary.clean, shares[-1]) == (10, 6, 1)
+    assert flagged_rows(corpus, "duplicate")[:10] == [(2, corpus[2])]
+    assert {part.start: part.sources for part in summary.lengths if part.sources} == {
+        0: 1, 10: 1, 20: 4, 50: 3, 75: 1,
+    }  # fmt: skip
+    assert sum(part.references for part in summary.lengths) == 11
+
+
+def test_the_result_is_kept_until_the_content_changes(store, tmp_path):
+    first = check_corpus(store(ROWS))
+    assert check_corpus(store(ROWS), lambda _: pytest.fail("checked again")) == first
+    assert check_corpus(store(ROWS[:2])).clean == 2
+    delete_corpus(tmp_path / "corpus.arrow")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_cleaned_copy_drops_the_chosen_kinds(store, tmp_path):
+    corpus = store(ROWS)
+    assert list(clean_corpus(corpus, tmp_path / "all")) == corpus.take([0, 1, 3, 5, 7, 9])
+    assert len(clean_corpus(corpus, tmp_path / "some", ["duplicate"])) == 9
+    with pytest.raises(InputError, match="no check 'dupes'"):
+        clean_corpus(corpus, tmp_path / "none", ["dupes"])
+    with pytest.raises(InputError, match="would be empty"):
+        clean_corpus(store([ROWS[4]], "copied"), tmp_path / "none")
+    assert not (tmp_path / "none").exists()
+
+
+def test_sources_alone_are_checked_too(store):
+    summary = check_corpus(store([(TRAIN,), (TRAIN,), (ROWS[0][1],)]))
+    assert summary.flagged == {
+        "duplicate": 1,
+        "untranslated": 0,
+        "wrong_language": 1,
+        "misaligned": 0,
+    }
+
+
+def test_a_copy_between_variants_of_one_language_is_a_translation(store):
+    assert check_corpus(store([(TRAIN, TRAIN)], languages="en-US en-GB")).clean == 1

@@ -1,0 +1,48 @@
+"""Against a mock of sacreBLEU's cache folder: no test downloads anything."""
+
+import urllib.error
+import urllib.request
+
+import pytest
+from sacrebleu.dataset import DATASETS
+
+from mtcore.data.sacrebleu_sets import set_files, set_names
+from mtcore.errors import InputError
+from mtcore.languages import Direction
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    def offline(url):
+        raise urllib.error.URLError("no network")
+
+    monkeypatch.setattr(urllib.request, "urlopen", offline)
+    for name in ("wmt14", "wmt22"):
+        (tmp_path / name / "raw").mkdir(parents=True)
+        monkeypatch.setattr(DATASETS[name], "_outdir", str(tmp_path / name))
+        monkeypatch.setattr(DATASETS[name], "_rawdir", str(tmp_path / name / "raw"))
+    return tmp_path
+
+
+def test_a_cached_set_imports(cache, load):
+    for field in DATASETS["wmt14"].fieldnames("en-de"):
+        (cache / "wmt14" / f"wmt14.en-de.{field}").write_text(f"{field} one\n{field} two\n")
+    files = set_files("wmt14", Direction("eng_Latn", "de-DE"))
+    assert load(files).rows == [("src one", "ref one"), ("src two", "ref two")]
+
+
+def test_names_are_listed_by_direction():
+    assert {"wmt14", "wmt22"} <= set(set_names(Direction("en", "de"))) < set(set_names())
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "cause"),
+    [
+        ("wmt99", "de", "no test set 'wmt99'.*wmt14"),
+        ("wmt14", "sw", "wmt14 has no en-sw"),
+        ("wmt22", "de", "could not download wmt22.*no network"),
+    ],
+)
+def test_failures_name_their_cause(name, target, cause):
+    with pytest.raises(InputError, match=cause):
+        set_files(name, Direction("en", target))

@@ -1,0 +1,232 @@
+import csv
+import datetime
+import gzip
+import io
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlsxwriter
+
+from mtcore.data.importer import AmbiguousColumns
+from mtcore.errors import InputError
+
+PAIRS = [
+    ("Hello, world", "Hallo, Welt"),
+    ('Say "yes"; then go', "Sag „ja“; dann geh"),
+    ("Two\nlines", "Zwei\nZeilen"),
+    ("Size", "Größe"),
+]
+LAYOUTS = {
+    "clean": [("en", "de"), *PAIRS],
+    "title": [("Glossary, 2026", ""), ("", ""), ("en", "de"), *PAIRS],
+    "empty rows": [("en", "de"), ("", ""), *PAIRS[:2], (), (" ", ""), *PAIRS[2:], ("", "")],
+    "header case": [(" EN ", "De "), *PAIRS],
+    "margins": [("", *row, "") for row in [("Source", "Target"), *PAIRS]],
+    "other order": [("ID", "German", "English"), *[("1", b, a) for a, b in PAIRS]],
+    "no header": PAIRS,
+}
+
+
+def delimited(rows, delimiter=",", **dialect):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def workbook(**sheets):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True, "strings_to_formulas": False}) as book:
+        date = book.add_format({"num_format": "yyyy-mm-dd"})
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for r, row in enumerate(rows):
+                for c, value in enumerate(row):
+                    sheet.write(r, c, value, date if isinstance(value, datetime.date) else None)
+    return content.getvalue()
+
+
+def parquet(records):
+    content = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(records), content)
+    return content.getvalue()
+
+
+def jsonl(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_tables_as_spreadsheets_save_them(load, layout):
+    rows = LAYOUTS[layout]
+    saved = [
+        ("a.xlsx", workbook(Sheet1=rows)),
+        ("a.xlsx.gz", gzip.compress(workbook(Sheet1=rows))),
+        ("a.csv", delimited(rows, lineterminator="\n")),
+        ("A.CSV", delimited(rows, ";").encode("utf-8-sig")),
+        ("a.csv", "sep=;\r\n" + delimited(rows, ";")),
+        ("a.csv", delimited(rows, quoting=csv.QUOTE_ALL)),
+        ("a.csv", delimited(rows, "\t").encode("utf-16")),
+        ("a.tsv", delimited(rows, "\t").encode("utf-16")),
+        ("a.tsv", delimited(rows, "\t", quoting=csv.QUOTE_ALL)),
+    ]
+    for name, content in saved:
+        result = load({name: content})
+        assert (result.rows, result.skipped) == (PAIRS, []), content
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("a", "A"), ('"Never closed', "Nie"), ("b", "B")],  # case 9
+        [('"Opened', "Auf"), ("b", "B"), ("A disk of 5", 'Eine Diskette mit 5"')],
+        [('"Stop."', '"Halt."'), ("Go on", "Weiter")],
+        [('"Stop," he said', '"Halt", sagte er')],
+    ],
+)
+def test_quotes_in_a_plain_tsv_are_text(load, rows):
+    assert load({"a.tsv": "en\tde\n" + "".join(f"{a}\t{b}\n" for a, b in rows)}).rows == rows
+
+
+def test_an_open_quote_in_a_csv_is_refused_with_its_line(load):
+    files = {"a.csv": 'en,de\na,A\n"open,auf\nb,B\n'}
+    with pytest.raises(InputError, match=r"a\.csv, line 3: .*quote"):
+        load(files)
+    assert load(files, quoting=False).rows == [("a", "A"), ('"open', "auf"), ("b", "B")]
+
+
+def test_cells_stay_text(load):  # cases 10 and 27
+    cells = ["NA", "null", "None", "007", "1.50", "<script>x</script>", "=1+1", "<pad>"]
+    rows = [(cell, cell) for cell in cells]
+    records = [{"en": cell, "de": cell} for cell in cells]
+    for name, content in {
+        "a.csv": delimited([("en", "de"), *rows]),
+        "a.tsv": delimited([("en", "de"), *rows], "\t"),
+        "bare.tsv": delimited(rows, "\t"),
+        "a.xlsx": workbook(Sheet1=[("en", "de"), *rows]),
+        "a.jsonl": jsonl(records),
+        "a.parquet": parquet(records),
+    }.items():
+        assert load({name: content}).rows == rows, name
+    assert load({"a.jsonl": '{"en": 1.50, "de": true}'}).rows == [("1.50", "true")]
+
+
+def test_what_excel_stored_as_numbers(load):
+    rows = [(), ("", "en", "de"), ("", 2024, 0.1 + 0.2), ("", datetime.date(2024, 2, 1), True)]
+    result = load({"a.xlsx": workbook(Sheet1=[*rows, ("", "alone")])})
+    assert result.rows == [("2024", "0.3"), ("2024-02-01", "TRUE")]
+    assert result.skipped == [(5, "no target", "alone")]
+    assert load({"a.xlsx": workbook(S=rows)}, source_column="3").rows == [("0.3",), ("TRUE",)]
+
+
+@pytest.mark.parametrize(
+    ("header", "languages", "row"),
+    [
+        ("en-GB,de_DE,x", "en de", ("1", "2")),
+        ("deu_Latn,eng_Latn,x", "EN de-CH", ("2", "1")),
+        ("Englisch,Deutsch,Kommentar", "en de", ("1", "2")),
+        ("English (United States),German (Germany),x", "eng_Latn de", ("1", "2")),
+        ("English (UK),Chinese (Simplified),x", "en zh", ("1", "2")),
+        ("Source (de),Target (en),x", "en de", ("2", "1")),
+        ("source_lang,sourceText,targetText", "en de", ("2", "3")),
+        ("source,en,de", "en de", ("2", "3")),
+        ("src,ref1,ref2", "en de", ("1", "2", "3")),
+        ("en-GB,en-US,x", "en-US en-GB", ("2", "1")),
+        ("en,pt-PT,pt-BR", "en pt-BR", ("1", "3")),
+        ("id,source,target", "en id", ("2", "3")),
+        ("en,id,x", "en id", ("1", "2")),
+        ("id,text,comment", "en de", ("2",)),
+    ],
+)
+def test_columns_are_found_by_their_names(load, header, languages, row):
+    assert load({"a.csv": header + "\n1,2,3\n"}, languages).rows == [row]
+
+
+ENGLISH = "The train to the airport leaves every ten minutes"
+GERMAN = "Der Zug zum Flughafen fährt alle zehn Minuten ab"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("en,fr\na,b\n", "none of 'fr' names the target, de"),
+        ("en,en,de\na,b,c\n", "could be the source"),
+        ("source,translation,reference\na,b,c\n", "could be the target"),
+        ("one,two,three\nfour,five,six\n", "no header says what its 3 columns hold"),
+        (f"{GERMAN},{ENGLISH}\n", "column 1 does not read as en"),
+        ("left,right\n" + f"{ENGLISH},{GERMAN}\n" * 4, "may be a header"),
+        (f"1,{ENGLISH}\n2,{ENGLISH}\n", "column 1 holds keys"),
+    ],
+)
+def test_ambiguous_columns_are_asked_for(load, content, cause):
+    with pytest.raises(AmbiguousColumns, match=cause):
+        load({"a.csv": content})
+
+
+def test_the_preview_offers_what_the_options_take(load):
+    files = {"a.csv": "en,,Draft,Final\nYes,x,Jo,Ja\n"}
+    with pytest.raises(AmbiguousColumns) as caught:
+        load(files)
+    assert caught.value.preview.columns == ["en", "2", "Draft", "Final"]
+    assert caught.value.preview.rows == [["Yes", "x", "Jo", "Ja"]]
+    assert load(files, source_column="en", target_columns=["final", "2"]).rows == [
+        ("Yes", "Ja", "x")
+    ]
+    assert load(files, target_columns=["Final"]).rows == [("Yes", "Ja")]
+    assert load(files, source_column="1").rows == [("Yes",)]
+    assert load(files, source_column="4", header=False).rows == [("Final",), ("Ja",)]
+    with pytest.raises(AmbiguousColumns, match="no column is called 'fnal'"):
+        load(files, source_column="en", target_columns=["fnal"])
+
+
+def test_what_was_assumed_is_said(load):
+    assert "column 1 was taken as the source" in load({"a.tsv": "Yes\tJa\n"}).report.notes[0]
+    with pytest.raises(InputError, match="choose the delimiter"):
+        load({"a.csv": "Yes, sir;Ja\nNo, sir;Nein\n"})
+
+
+def test_a_stray_delimiter_skips_its_row(load):
+    result = load({"a.csv": "Client,Acme\nen,de\nYes, sir,Ja\nNo,Nein\nen,de\nMaybe\n"})
+    assert result.rows == [("No", "Nein")]
+    assert [unit[:2] for unit in result.skipped] == [
+        (1, "above the header"),
+        (3, "too many cells"),
+        (5, "repeated header"),
+        (6, "no target"),
+    ]
+
+
+def test_a_sheet_is_chosen_only_if_one_fits(load):
+    data, other = LAYOUTS["clean"], [("en", "de"), ("a", "A")]
+    assert load({"a.xlsx": workbook(Notes=[("Read me",)], Empty=[], Data=data)}).rows == PAIRS
+    files = {"a.xlsx": workbook(Old=other, New=data)}
+    with pytest.raises(AmbiguousColumns, match="several sheets") as caught:
+        load(files)
+    assert caught.value.preview.sheets == ["Old", "New"]
+    assert load(files, sheet="New").rows == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("record", "row"),
+    [
+        ({"id": 1, "translation": {"de": "Ja", "en": "Yes", "fr": "Oui"}}, ("Yes", "Ja")),
+        ({"translation": {"language": ["de", "en"], "translation": ["Ja", "Yes"]}}, ("Yes", "Ja")),
+        ({"source": "Yes", "references": ["Ja", "Doch"]}, ("Yes", "Ja", "Doch")),
+        ({"text": "Yes"}, ("Yes",)),
+    ],
+)
+def test_records(load, record, row):
+    assert load({"a.jsonl": "\n" + jsonl([record])}).rows == [row]
+    assert load({"a.json": json.dumps([record], indent=2)}).rows == [row]
+    assert load({"a.parquet.gz": gzip.compress(parquet([record]))}).rows == [row]
+
+
+def test_faulty_records(load):
+    good = {"en": "a", "de": "A"}
+    result = load({"a.jsonl": jsonl([{"en": "b", "de": None}, good, {"en": "\ud83d", "de": "C"}])})
+    assert result.report.skipped == {"no target": 1, "broken Unicode": 1}
+    with pytest.raises(InputError, match=r"a\.jsonl, line 2: this is not JSON"):
+        load({"a.jsonl": jsonl([good]) + '{"en": \n'})
+    with pytest.raises(AmbiguousColumns):
+        load({"a.jsonl": jsonl([{"left": "\ud83d", "\ud83d": "b"}])})
