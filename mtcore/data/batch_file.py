@@ -5,6 +5,8 @@ The manifest comes last because counts and digests are known only then.
 """
 
 import json
+import os
+import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,7 +24,7 @@ class BatchWriter:
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
         self._path = path
-        self._partial = path.with_name(path.name + ".partial")
+        self._partial = path.with_name(f"{path.name}.side-partial-{uuid.uuid4().hex}")
         self._schema = schema
         self._sink = pa.OSFile(str(self._partial), "wb")
         self._writer = pa.ipc.new_file(self._sink, schema)
@@ -39,6 +41,7 @@ class BatchWriter:
             custom_metadata={_MANIFEST: json.dumps({**manifest, "batch_rows": self._sizes})},
         )
         self._writer.close()
+        os.fsync(self._sink.fileno())
         self._sink.close()
         self._partial.replace(self._path)
 

@@ -46,7 +46,8 @@ class CheckSummary(BaseModel):
 def check_corpus(corpus: Corpus, progress: Progress | None = None) -> CheckSummary:
     """Check every row. The result is kept in a side file, so only the first call takes time."""
     path = side_file(corpus.path, "checks")
-    if path.exists() and (manifest := BatchFile(path).manifest)["digest"] == corpus.digest:
+    checked = [corpus.digest, *corpus.direction]
+    if path.exists() and (manifest := BatchFile(path).manifest)["checked"] == checked:
         return CheckSummary.model_validate(manifest["summary"])
     flags, lengths = _inspect(corpus, stage(progress, 0, 0.98))
     summary = CheckSummary(
@@ -58,7 +59,7 @@ def check_corpus(corpus: Corpus, progress: Progress | None = None) -> CheckSumma
     writer = BatchWriter(path, _SCHEMA)
     try:
         writer.write(pa.record_batch([flags[flag] for flag in FLAGS], schema=_SCHEMA))
-        writer.finish({"digest": corpus.digest, "summary": summary.model_dump()})
+        writer.finish({"checked": checked, "summary": summary.model_dump()})
     finally:
         writer.discard()
     if progress:

@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -206,10 +207,13 @@ def side_file(path: Path, kind: str) -> Path:
 
 
 def delete_corpus(path: Path) -> None:
-    """Delete a corpus and its side files, if they exist."""
+    """Delete a corpus, its side files, and whatever a killed writer of it left."""
     path.unlink(missing_ok=True)
     for file in path.parent.glob(glob.escape(side_file(path, "").name) + "*"):
-        file.unlink(missing_ok=True)
+        if file.is_dir():
+            shutil.rmtree(file)
+        else:
+            file.unlink(missing_ok=True)
 
 
 def stage(progress: Progress | None, start: float, end: float) -> Progress:

@@ -57,7 +57,8 @@ def import_corpus(
     except ValueError as error:
         raise InputError(str(error)) from error
     out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as folder, ExitStack() as stack:
+    prefix = side_file(out, "import-").name
+    with TemporaryDirectory(prefix=prefix, dir=out.parent) as folder, ExitStack() as stack:
         scratch = Path(folder)
         uploads = [Upload(Path(file), scratch, options.encoding) for file in files]
         name = format_of(uploads, options)
@@ -123,7 +124,7 @@ class _Draft:
     def publish(self, out: Path) -> None:
         self._corpus.finish()
         self.skipped.finish()
-        delete_corpus(out)  # an older corpus's side files would describe the wrong rows
+        side_file(out, "skipped").unlink(missing_ok=True)  # that of an earlier import
         if self.skipped.counts:
             side_file(self._path, "skipped").replace(side_file(out, "skipped"))
         self._path.replace(out)

@@ -122,7 +122,7 @@ class Upload:
             text = rest + chunk
             if "\0" in chunk:
                 line = count + text.count(end, 0, text.index("\0")) + 1
-                raise self.error("this is binary data, not text", line)
+                raise self.error("this is binary data, not text: it has a NUL character", line)
             *whole, rest = text.replace("\r\n", end).split(end)
             count += len(whole)
             yield from whole

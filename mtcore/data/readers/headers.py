@@ -60,8 +60,7 @@ def find_sides(names: Sequence[str], direction: Direction) -> Sides:
 
 def is_metadata(name: str) -> bool:
     """Whether a column is plainly not a translation."""
-    words = _words(name)
-    return not words or bool({words[-1], words[-1].removesuffix("s")} & _METADATA_WORDS)
+    return any({word, word.removesuffix("s")} & _METADATA_WORDS for word in _words(name)[-1:])
 
 
 def _words(name: str) -> list[str]:

@@ -16,13 +16,13 @@ def read_records(reading: Reading, records: Iterator[Record]) -> Units:
     names = list(dict.fromkeys(name for _, fields in top for name in fields))
     if not names:
         return
-    sample = [[" | ".join(fields.get(name, ())) for name in names] for _, fields in top]
-    source, targets = table.choose_columns(reading, names, sample)
+    sample = [[_mended(" | ".join(fields.get(name, ()))) for name in names] for _, fields in top]
+    source, targets = table.choose_columns(reading, list(map(_mended, names)), sample)
     for position, fields in chain(top, flat):
         sources = fields.get(names[source]) or [""]
         references = [text for target in targets for text in fields.get(names[target], ())]
-        if not "".join([*sources, *references]).isascii() and not _is_unicode(sources + references):
-            yield Unit(position, ascii(sources[0]), skip="broken Unicode")
+        if any(_mended(text) != text for text in (*sources, *references)):
+            yield Unit(position, _mended(sources[0] or "".join(references)), skip="broken Unicode")
         else:
             yield Unit(position, sources[0], references, "several sources" if sources[1:] else None)
 
@@ -56,10 +56,6 @@ def _text(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _is_unicode(texts: list[str]) -> bool:
+def _mended(text: str) -> str:
     """JSON can spell half a surrogate pair, as when a string was cut inside an emoji."""
-    try:
-        "".join(texts).encode()
-    except UnicodeEncodeError:
-        return False
-    return True
+    return text if text.isascii() else text.encode(errors="replace").decode()

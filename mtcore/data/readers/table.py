@@ -79,11 +79,12 @@ def find_header(reading: Reading, top: Sequence[Row]) -> int | None:
                 return at
         elif all(find_sides(cells, reading.direction)[:2]):
             return at
-    # Half a header counts only on the first row that is as wide as the table.
-    widest = min(2, max(map(_count, rows)))
-    at = next(at for at, cells in enumerate(rows) if _count(cells) >= widest)
-    known = any(find_sides(rows[at], reading.direction)[:2])
-    return at if known or named or options.header else None
+    # Half a header counts only on the first row, or on the first that is wider than a title.
+    below_title = next((at for at, cells in enumerate(rows) if _count(cells) > 1), 0)
+    for at in (below_title, 0):
+        if any(find_sides(rows[at], reading.direction)[:2]):
+            return at
+    return below_title if named or options.header else None
 
 
 def choose_columns(
@@ -112,7 +113,8 @@ def choose_columns(
         targets, related = [locate(choice) for choice in options.target_columns], True
     elif len(names) == 1 and not targets:
         sources = [0]
-    others = [i for i, name in enumerate(names) if i not in sources and not is_metadata(name)]
+    used = {i for cells in sample for i, cell in enumerate(cells[:width]) if cell.strip()}
+    others = [i for i, name in enumerate(names) if i in used - {*sources} and not is_metadata(name)]
     source_language, target_language = reading.direction
     if not sources:
         problem = f"none of {listed(range(len(names)))} names the source, {source_language}"
@@ -136,6 +138,8 @@ def _unnamed_columns(reading: Reading, sample: Sequence[Sequence[str]], width: i
     if len(used) > 2 or reading.options.target_columns:
         raise ask(reading, f"no header says what its {len(used)} columns hold", [], sample)
     texts = [list(filter(None, columns[i])) for i in used]
+    if min(map(len, texts)) < len(sample) / 2:
+        raise ask(reading, "there is no header, and most rows have one cell only", [], sample)
     phrases = [_mostly([" " in text for text in column[1:]]) for column in texts]
     first_is_names = all(_IDENTIFIER.fullmatch(column[0]) for column in texts)
     if reading.options.header is None and len(sample) > 3 and first_is_names and any(phrases):

@@ -10,7 +10,13 @@ from pathlib import Path
 from typing import NoReturn
 from xml.parsers import expat
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from mtcore.data import limits
 from mtcore.data.import_options import AmbiguousColumns
@@ -19,8 +25,19 @@ from mtcore.data.readers.base import Reading, Units
 from mtcore.data.readers.headers import find_sides
 from mtcore.data.upload import Upload
 
-_ADDRESS = re.compile(r"([A-Za-z]{1,3})(\d{1,7})")
-_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, expat.ExpatError, CalamineError
+_ADDRESS = re.compile(r"([A-Za-z]+)(\d+)")
+# zipfile and expat answer damage with many built-in errors besides their own.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    expat.ExpatError,
+    CalamineError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+    LookupError,
+)
 
 
 def read(reading: Reading) -> Units:
@@ -43,7 +60,7 @@ def _choose_sheet(reading: Reading, book: CalamineWorkbook) -> CalamineSheet | N
         return _sheet(book, wanted)
     tops = {}
     for about in book.sheets_metadata:
-        if about.visible == SheetVisibleEnum.Visible:
+        if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet:
             sheet = _sheet(book, about.name)
             if top := list(islice(table.filled(_rows(file, sheet)), table.SAMPLE_ROWS)):
                 tops[about.name] = top
@@ -99,15 +116,19 @@ def _check_limits(file: Upload, path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         parts = archive.infolist()
         file.check_size(sum(part.file_size for part in parts), limits.MAX_WORKBOOK_BYTES)
+        if "xl/workbook.xml" not in archive.namelist():
+            raise zipfile.BadZipFile("it has no xl/workbook.xml")
         strings: list[int] = []
         # Reading a part to its end also proves that it is no larger than it claims.
         for part in sorted(parts, key=lambda part: "sharedstrings" not in part.filename.lower()):
             with archive.open(part) as stream:
-                if part.filename.lower().endswith((".xml", ".rels")):
+                try:
                     _Meter(file, strings).parser.ParseFile(stream)
-                else:
-                    while stream.read(2**20):
-                        pass
+                except expat.ExpatError:
+                    if part.filename.lower().endswith(".xml"):
+                        raise
+                while stream.read(2**20):
+                    pass
 
 
 class _Meter:
@@ -115,8 +136,8 @@ class _Meter:
 
     def __init__(self, file: Upload, strings: list[int]) -> None:
         self._file, self._strings = file, strings
-        self._address, self._shared, self._tag = "", False, ""
-        self._rows = self._columns = self._characters = 0
+        self._shared, self._tag = False, ""
+        self._row = self._column = self._rows = self._columns = self._characters = 0
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
         self.parser.StartElementHandler = self._start
@@ -127,24 +148,26 @@ class _Meter:
         self._tag = tag = tag.rpartition(":")[2]
         if tag == "si":
             self._strings.append(0)
+        elif tag == "row":
+            number = attributes.get("r", "")
+            self._row, self._column = int(number) if number.isdecimal() else self._row + 1, 0
         elif tag == "c":
-            self._address, self._shared = attributes.get("r", "A1"), attributes.get("t") == "s"
-        elif tag in ("v", "is") and self._address:  # a cell that is only formatted takes no room
-            address = _ADDRESS.fullmatch(self._address)
-            if not address:
-                raise self._file.error(f"{self._address[:20]!r} is not the address of a cell")
-            column = 0
-            for letter in address[1].upper():
-                column = column * 26 + ord(letter) - ord("A") + 1
-            self._rows, self._columns = max(self._rows, int(address[2])), max(self._columns, column)
+            self._shared = attributes.get("t") == "s"
+            self._column += 1  # unless it gives its address, a cell follows the last
+            if address := _ADDRESS.fullmatch(attributes.get("r", "")):
+                self._row, self._column = int(address[2]), 0
+                for letter in address[1].upper():
+                    self._column = self._column * 26 + ord(letter) - ord("A") + 1
+        elif tag in ("v", "is"):  # a cell that is only formatted takes no room
+            self._rows, self._columns = max(self._rows, self._row), max(self._columns, self._column)
             if self._rows * self._columns > limits.MAX_SHEET_CELLS:
                 raise self._file.error(
-                    f"a sheet reaches {self._address}, which is over the limit of "
-                    f"{limits.MAX_SHEET_CELLS:,} cells; delete stray cells or save it as CSV"
+                    f"a sheet of {self._rows:,} rows and {self._columns:,} columns is over the "
+                    f"limit of {limits.MAX_SHEET_CELLS:,} cells; delete stray cells or save as CSV"
                 )
 
     def _data(self, text: str) -> None:
-        if self._tag == "t" and self._strings and not self._address:
+        if self._tag == "t" and self._strings and not self._row:
             self._strings[-1] += len(text)
         elif self._tag == "v" and self._shared and text.isdecimal() and len(text) < 10:
             self._characters += self._strings[int(text)] if int(text) < len(self._strings) else 0

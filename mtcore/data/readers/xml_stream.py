@@ -18,7 +18,7 @@ from mtcore.data.upload import Upload
 _DECLARED = re.compile(r"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?(?:16|32))([\w.:-]+)""", re.I)
 _ROOT = re.compile(r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)*+<(?:[\w.-]+:)?([\w.-]+)", re.S)
 # XML 1.0 forbids control characters, yet translation memories are full of them.
-_CONTROLS = bytes([*range(1, 9), 11, 12, *range(14, 32)])
+_CONTROLS = bytes([*range(9), 11, 12, *range(14, 32)])
 _CONTROLS_TO_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 _CONTROL_REFERENCE = re.compile(
     rb"&#(?:x0*(?:[0-8bcef]|1[\da-f])|0*(?:[0-8]|1[124-9]|2\d|3[01]));", re.I

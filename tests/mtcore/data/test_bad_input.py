@@ -68,7 +68,7 @@ def parquet_bomb():
         ("a.tmx.gz", lambda: gzip.compress(b"<tmx>" + b" " * 30_000_000), "250 times its size"),
         ("a.txt.gz", lambda: gzip.compress(b"a\n" * 15_000_000), "250 times its size"),
         ("a.xlsx", zip_bomb, "250 times its size"),
-        ("a.xlsx", lambda: workbook({"A1": "en", "XFD1048576": "x"}), "reaches XFD1048576"),
+        ("a.xlsx", lambda: workbook({"A1": "en", "XFD1048576": "x"}), "16,384 columns is over"),
         ("a.parquet", parquet_bomb, "250 times its size"),
     ],
 )
@@ -135,5 +135,6 @@ def test_progress_skips_and_deletion(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         import_corpus(files, out, Direction("en", "de"), progress=cancel)
     assert sorted(out.parent.iterdir()) == before and len(Corpus(out)) == 20_000
+    (out.parent / f"{out.name}.side-import-killed").mkdir()
     delete_corpus(out)
     assert not list(out.parent.iterdir())

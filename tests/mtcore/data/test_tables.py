@@ -151,6 +151,8 @@ GERMAN = "Der Zug zum Flughafen fährt alle zehn Minuten ab"
     ("content", "cause"),
     [
         ("en,fr\na,b\n", "none of 'fr' names the target, de"),
+        ("en,\na,b\n", "names the target"),
+        ("One\nTwo\nThree, four\n", "most rows have one cell"),
         ("en,en,de\na,b,c\n", "could be the source"),
         ("source,translation,reference\na,b,c\n", "could be the target"),
         ("one,two,three\nfour,five,six\n", "no header says what its 3 columns hold"),
@@ -228,5 +230,6 @@ def test_faulty_records(load):
     assert result.report.skipped == {"no target": 1, "broken Unicode": 1}
     with pytest.raises(InputError, match=r"a\.jsonl, line 2: this is not JSON"):
         load({"a.jsonl": jsonl([good]) + '{"en": \n'})
-    with pytest.raises(AmbiguousColumns):
+    with pytest.raises(AmbiguousColumns) as caught:
         load({"a.jsonl": jsonl([{"left": "\ud83d", "\ud83d": "b"}])})
+    assert '"columns":["left","?"]' in caught.value.preview.model_dump_json()
