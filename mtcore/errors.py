@@ -6,9 +6,8 @@ class InputError(Exception):
 
 
 class SpecError(InputError):
-    """An InputError that belongs to one option of a spec, such as `reward.metric`."""
+    """What is wrong with a spec, by option: `{"reward.metric": "..."}`."""
 
-    def __init__(self, field: str, message: str) -> None:
-        super().__init__(f"{field}: {message}")
-        self.field = field
-        self.message = message
+    def __init__(self, problems: dict[str, str]) -> None:
+        super().__init__("; ".join(f"{field}: {message}" for field, message in problems.items()))
+        self.problems = problems

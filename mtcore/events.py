@@ -1,11 +1,11 @@
 """What a run reports while it works. As JSON, a number that is not finite becomes null."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, TypeAdapter
 
 from mtcore.results import Result, Summary
-from mtcore.segments import Annotation
+from mtcore.segments import Annotation, Segment
 
 
 class Stage(BaseModel):
@@ -53,6 +53,16 @@ class Sample(BaseModel):
     tokens: list[TokenReward] = []
     score: float | None = None
 
+    @classmethod
+    def of(cls, segment: Segment, **fields: Any) -> Self:
+        return cls(
+            source=segment.source,
+            reference=segment.reference,
+            source_lang=segment.direction.source,
+            target_lang=segment.direction.target,
+            **fields,
+        )
+
 
 class Samples(BaseModel):
     """A few of a step's translations, with their errors marked by `span_metric`."""
@@ -69,7 +79,7 @@ class Check(BaseModel):
     type: Literal["check"] = "check"
     step: int
     metric: str | None
-    values: dict[str, float | None]
+    values: dict[str, float]
     """`score` by `metric`, `length_ratio`, and shares: `repeating`, `copied`, `wrong_language`."""
     faults: list[str]
     kept: bool

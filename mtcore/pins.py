@@ -52,7 +52,9 @@ def pin(spec: RunSpec, resolver: Resolver) -> Pins:
                 held, wanted = (" → ".join(d) for d in (corpus.direction, use.direction))
                 raise InputError(f"this dataset is {held}, but the run translates {wanted}")
             if use.references_for and not corpus.has_references:
-                raise InputError(f"this data has sources only, and {use.references_for} needs references")
+                raise InputError(
+                    f"this data has sources only, and {use.references_for} needs references"
+                )
             pins.corpora[use.field] = CorpusPin(path=path, digest=corpus.digest)
     for field, name in spec.severity_map_uses().items():
         with _blame(field):
@@ -70,4 +72,4 @@ def _blame(field: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise SpecError(field, str(error)) from error
+        raise SpecError({field: str(error)}) from error

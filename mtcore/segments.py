@@ -8,6 +8,7 @@ from mtcore.options import Options
 
 Severity = Literal["minor", "major", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("minor", "major", "critical")  # mildest first
+MQM_PENALTY: dict[Severity, int] = {"minor": 1, "major": 5, "critical": 10}
 
 
 def worst(*severities: Severity | None) -> Severity | None:
@@ -23,6 +24,15 @@ class Segment:
     @property
     def reference(self) -> str | None:
         return self.references[0] if self.references else None
+
+
+@dataclass(frozen=True, slots=True)
+class Hypothesis:
+    """A translation as the model wrote it. `ids` has the end token, and no forced language tag."""
+
+    ids: tuple[int, ...]
+    text: str
+    finished: bool  # false if it was cut off at the length limit
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from statistics import fmean
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
@@ -13,24 +11,10 @@ from mtcore.options import Options
 from mtcore.segments import Annotation, Segment
 
 
-class ModelOptions(Options):
-    """The options of a metric that is a model."""
-
-    model: str
-
-
-@dataclass(frozen=True)
-class MetricModel:
-    """A metric's weights on disk, and the name and revision that its signature gives."""
-
-    folder: Path
-    label: str
-
-
 @dataclass(frozen=True)
 class CorpusScore:
     score: float
-    signature: str
+    signature: str  # everything that the score depends on besides the text
     sentences: list[float]
 
 
@@ -40,25 +24,28 @@ class Metric(ABC):
     licence: ClassVar[str]
     higher_is_better: ClassVar[bool] = True
     needs_reference: ClassVar[bool] = True
+    scale: ClassVar[float] = 1  # the width of its usual range
     max_tokens: ClassVar[int | None] = None
     # The field of `metric_options` that configures it, and that field's type.
     configured_by: ClassVar[tuple[str, type[Options]] | None] = None
 
-    def __init__(self, options: Any = None, model: MetricModel | None = None) -> None:
-        self.options = options
-        self.weights = model
+    @classmethod
+    def quality(cls, scores: Any) -> np.ndarray:
+        """Scores on a common footing: higher is better, and the range is about 1 wide."""
+        return np.asarray(scores) / (cls.scale if cls.higher_is_better else -cls.scale)
+
+    @classmethod
+    def display(cls, score: float, signed: bool = False) -> str:
+        decimals = 1 if cls.scale >= 100 else 2 if cls.scale > 1 else 3
+        return f"{score:{'+' if signed else ''}.{decimals}f}"
 
     @abstractmethod
     def sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
         """The score of each translation."""
 
     @abstractmethod
-    def signature(self, segments: Sequence[Segment]) -> str:
-        """Everything that a score depends on besides the text."""
-
     def corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
-        scores = self.sentences(segments, texts)
-        return CorpusScore(fmean(scores), self.signature(segments), scores)
+        """The score of a test set in one direction."""
 
     def pairwise(self, segment: Segment, texts: Sequence[str]) -> np.ndarray:
         """[i, j] is the score of text i with text j as its reference."""

@@ -1,0 +1,1 @@
+"""What is stored, and the queue that works on it."""

@@ -1,0 +1,45 @@
+"""The Celery app. A message only wakes a worker; what to do is in the database."""
+
+import logging
+import threading
+from typing import Any
+
+from celery import Celery, signals
+from django.conf import settings
+from django.db import transaction
+from kombu.exceptions import OperationalError
+
+from jobs.models.base import Job
+
+logger = logging.getLogger(__name__)
+
+app = Celery("errata", include=["jobs.tasks"], fixups=[])
+app.conf.update(
+    broker_url=settings.REDIS_URL.replace("unix://", "redis+socket://"),
+    broker_connection_retry_on_startup=True,
+    task_ignore_result=True,
+    # Acknowledged early: a late one has Redis hand a job of over an hour to a second worker.
+    task_acks_late=False,
+    worker_disable_prefetch=True,  # or a job can wait behind another while a worker is idle
+    worker_prefetch_multiplier=1,
+    worker_cancel_long_running_tasks_on_connection_loss=False,
+)
+
+stopping = threading.Event()  # set when this worker is told to stop
+
+
+@signals.worker_shutting_down.connect
+def _on_shutdown(**_: Any) -> None:
+    stopping.set()
+
+
+def wake(job: Job) -> None:
+    """Tell a worker of a queued job, once the row is committed."""
+
+    def send() -> None:
+        try:
+            app.send_task(f"errata.{job.queue}", [job.pk], queue=job.queue, retry=False)
+        except OperationalError:
+            logger.warning("Redis cannot be reached; %s starts when it is back.", job)
+
+    transaction.on_commit(send)

@@ -1,0 +1,67 @@
+"""Ownership, and the lease under which a worker holds a job."""
+
+from datetime import timedelta
+from typing import Any, ClassVar, Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+
+LEASE = timedelta(seconds=60)
+
+
+class Owned(models.Model):
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, editable=False)
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        abstract = True
+
+    def may_change(self, user: Any) -> bool:
+        return bool(user.is_superuser or user.pk == self.owner_id)
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class LeaseLost(Exception):
+    """The job has been taken from this worker, which must now write nothing more."""
+
+
+class Job(models.Model):
+    """The row is the truth. A Celery message only names it, and may be lost or repeated."""
+
+    queue: ClassVar[str]
+
+    status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED, db_index=True)
+    attempt = models.PositiveIntegerField(default=0)  # raised by each claim; the fencing token
+    lease_until = models.DateTimeField(null=True)
+    workers_lost = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def claim(cls, pk: int) -> Self | None:
+        """Take a queued job. Of several workers that try, one gets it."""
+        jobs = cls._default_manager
+        taken = jobs.filter(pk=pk, status=Status.QUEUED).update(
+            status=Status.RUNNING, attempt=F("attempt") + 1, lease_until=Now() + LEASE
+        )
+        return jobs.get(pk=pk) if taken else None
+
+    def held(self) -> QuerySet[Self]:
+        """This row, for as long as this attempt holds it."""
+        jobs = type(self)._default_manager
+        return jobs.filter(pk=self.pk, status=Status.RUNNING, attempt=self.attempt)
+
+    def renew(self, **fields: Any) -> None:
+        """Extend the lease and write `fields`, or raise LeaseLost."""
+        if not self.held().update(lease_until=Now() + LEASE, **fields):
+            raise LeaseLost

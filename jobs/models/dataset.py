@@ -1,0 +1,73 @@
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+
+from jobs.models.base import Job, Owned
+from mtcore.data.corpus import Corpus
+from mtcore.languages import Direction
+
+
+class DataTask(Job):
+    """Makes its datasets by a recipe, and then checks them. It is deleted when it ends."""
+
+    queue = "data"
+
+    recipe = models.JSONField()
+    progress = models.FloatField(default=0)
+
+    def __str__(self) -> str:
+        return f"data task {self.pk}"
+
+
+class Dataset(Owned):
+    """Its segments never change: cleaning and splitting make new datasets."""
+
+    class Status(models.TextChoices):
+        IMPORTING = "importing"
+        READY = "ready"
+        FAILED = "failed"
+
+    name = models.CharField(max_length=200)
+    source_lang = models.CharField(max_length=35)
+    target_lang = models.CharField(max_length=35)
+    status = models.CharField(max_length=16, choices=Status, default=Status.IMPORTING)
+    error = models.TextField(blank=True)
+    segments = models.PositiveBigIntegerField(default=0)
+    has_references = models.BooleanField(default=False)
+    skipped = models.JSONField(default=dict)
+    notes = models.JSONField(default=list)
+    checks = models.JSONField(null=True)
+    origin = models.CharField(max_length=500, blank=True)
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
+    split = models.UUIDField(null=True, db_index=True)  # shared by the parts of one split
+    part = models.CharField(max_length=8, blank=True)  # train, dev or test
+    task = models.ForeignKey(DataTask, models.SET_NULL, null=True, related_name="datasets")
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return f"/datasets/{self.pk}/"
+
+    @property
+    def direction(self) -> Direction:
+        return Direction(self.source_lang, self.target_lang)
+
+    @property
+    def path(self) -> Path:
+        return settings.ERRATA_HOME / "datasets" / f"{self.pk}.arrow"
+
+    @property
+    def is_ready(self) -> bool:
+        return self.status == self.Status.READY
+
+    @property
+    def progress(self) -> float | None:
+        return self.task.progress if self.task else None
+
+    def corpus(self) -> Corpus:
+        return Corpus(self.path)

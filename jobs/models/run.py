@@ -1,0 +1,112 @@
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from jobs.models.base import Job, Owned, Status
+from jobs.models.dataset import Dataset
+from mtcore.results import RunFolder
+
+
+class Run(Job, Owned):
+    queue = "runs"
+
+    name = models.CharField(max_length=200)
+    spec = models.JSONField()  # with every default written out
+    pins = models.JSONField()
+    datasets = models.ManyToManyField(Dataset, related_name="runs")
+    cancel_requested = models.BooleanField(default=False)
+    started = models.DateTimeField(null=True)
+    finished = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+    progress = models.JSONField(null=True)  # of the present stage: its name, done, total, since
+    results = models.JSONField(default=list)
+    summary = models.JSONField(null=True)
+    last_seq = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return f"/runs/{self.pk}/"
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in (Status.QUEUED, Status.RUNNING)
+
+    @property
+    def root(self) -> Path:
+        return settings.ERRATA_HOME / "runs" / str(self.pk)
+
+    @property
+    def folder(self) -> RunFolder:
+        """Each attempt has its own, since a lease cannot keep a stale worker from files."""
+        return RunFolder(self.root / f"attempt-{self.attempt}")
+
+    @property
+    def log(self) -> Path:
+        return self.folder.root / "log.txt"
+
+    @property
+    def has_model(self) -> bool:
+        return self.status == Status.SUCCEEDED and (self.summary or {}).get("kept_step") is not None
+
+    @property
+    def duration(self) -> timedelta | None:
+        return (self.finished or timezone.now()) - self.started if self.started else None
+
+    @property
+    def time_left(self) -> timedelta | None:
+        """In the present stage, at the pace so far."""
+        progress = self.progress or {}
+        if not progress.get("done"):
+            return None
+        pace = (timezone.now().timestamp() - progress["since"]) / progress["done"]
+        return timedelta(seconds=pace * (progress["total"] - progress["done"]))
+
+
+class Event(models.Model):
+    """A run's numbered log. Pages, sockets and the API all read "events after N"."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="events")
+    seq = models.PositiveBigIntegerField()
+    type = models.CharField(max_length=16)
+    data = models.JSONField()
+
+    class Meta:
+        ordering = ["seq"]
+        constraints = [models.UniqueConstraint(fields=["run", "seq"], name="event_seq")]
+        indexes = [models.Index(fields=["run", "type", "seq"])]
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.seq}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {"seq": self.seq, "type": self.type, **self.data}
+
+
+class Translation(models.Model):
+    """One test segment of a finished run, with columns for the heatmap to sort and filter by."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="translations")
+    test = models.PositiveSmallIntegerField()  # its test set's place in the run's summary
+    number = models.PositiveIntegerField()  # its place in the test set, from 1
+    gain = models.FloatField(null=True)
+    base_worst = models.CharField(max_length=8)  # a severity, `none` or `unscored`
+    tuned_worst = models.CharField(max_length=8)
+    changed = models.BooleanField()
+    text = models.TextField()  # all its text, case-folded, since SQLite folds ASCII only
+    data = models.JSONField()  # a results.Comparison
+
+    class Meta:
+        ordering = ["test", "number"]
+        indexes = [models.Index(fields=["run", "test", column]) for column in ("number", "gain")]
+
+    def __str__(self) -> str:
+        return f"segment {self.number}"

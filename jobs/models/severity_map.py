@@ -1,0 +1,44 @@
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from jobs.models.base import Owned
+from mtcore import segments
+
+WEIGHTS = list(segments.SeverityMap.model_fields)
+
+
+def not_nan(value: float) -> None:
+    if value != value:
+        raise ValidationError("Enter a number.")
+
+
+def _weight() -> "models.FloatField[float, float]":
+    return models.FloatField(validators=[not_nan, MinValueValidator(-1e6), MaxValueValidator(1e6)])
+
+
+class SeverityMap(Owned):
+    name = models.SlugField(max_length=100, unique=True)
+    correct = _weight()
+    minor = _weight()
+    major = _weight()
+    critical = _weight()
+    built_in = models.BooleanField(default=False, editable=False)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def may_change(self, user: object) -> bool:
+        return not self.built_in and super().may_change(user)
+
+    def clean(self) -> None:
+        values = {getattr(self, name) for name in WEIGHTS}
+        if len(values) == 1 and None not in values:
+            raise ValidationError("With four equal weights, a model has nothing to learn from.")
+
+    @property
+    def weights(self) -> segments.SeverityMap:
+        return segments.SeverityMap(**{name: getattr(self, name) for name in WEIGHTS})

@@ -1,0 +1,104 @@
+"""Launching, cancelling and deleting runs."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+
+from jobs import event_log
+from jobs.celery import wake
+from jobs.models import Dataset, Run, SeverityMap
+from jobs.models.base import Status
+from mtcore import segments
+from mtcore.errors import InputError
+from mtcore.languages import Direction
+from mtcore.methods import parse_spec
+from mtcore.pins import pin
+from mtcore.spec import Data
+
+
+def launch(owner: Any, name: str, raw_spec: Any) -> Run:
+    """Raises SpecError, naming the field, for whatever can be known to be wrong."""
+    spec = parse_spec(raw_spec, ids_only=True)
+    pins = pin(spec, _Resolver())
+    with transaction.atomic():
+        run = Run.objects.create(
+            owner=owner,
+            name=name or f"{spec.title} of {Path(spec.model).name}"[:200],
+            spec=spec.model_dump(mode="json"),
+            pins=pins.model_dump(mode="json"),
+        )
+        run.datasets.set({use.data for use in spec.data_uses() if isinstance(use.data, int)})
+        wake(run)
+    return run
+
+
+def cancel(run: Run) -> None:
+    """A queued run ends at once; a running one as soon as its worker sees the request."""
+    this = Run.objects.filter(pk=run.pk)
+    if not (
+        event_log.set_status(this.filter(status=Status.QUEUED), run.pk, Status.CANCELLED)
+        or this.filter(status=Status.RUNNING).update(cancel_requested=True)
+    ):
+        raise InputError("this run has already ended")
+    run.refresh_from_db()
+
+
+def delete(run: Run) -> None:
+    root = run.root
+    with transaction.atomic():
+        active = Run.objects.filter(status__in=[Status.QUEUED, Status.RUNNING])
+        if active.filter(pk=run.pk).exists():
+            raise InputError("cancel this run before deleting it")
+        if user := active.filter(spec__model=f"run:{run.pk}").first():
+            raise InputError(f"the run “{user}” starts from this one's model")
+        run.delete()
+    shutil.rmtree(root, ignore_errors=True)
+
+
+def local_models() -> list[str]:
+    return sorted(folder.name for root in settings.MODEL_DIRS for folder in root.glob("*/"))
+
+
+class _Resolver:
+    """A web user names datasets by id, and folders only within the configured ones."""
+
+    def corpus(self, data: Data, direction: Direction) -> Path:
+        dataset = Dataset.objects.filter(pk=data).first() if isinstance(data, int) else None
+        if dataset is None:
+            raise InputError(f"there is no dataset {data}")
+        if not dataset.is_ready:
+            state = (
+                "is still importing"
+                if dataset.status == Dataset.Status.IMPORTING
+                else "failed to import"
+            )
+            raise InputError(f"the dataset “{dataset}” {state}")
+        return dataset.path
+
+    def severity_map(self, name: str) -> segments.SeverityMap:
+        if found := SeverityMap.objects.filter(name=name).first():
+            return found.weights
+        known = ", ".join(SeverityMap.objects.values_list("name", flat=True)[:20])
+        raise InputError(f"there is no severity map {name!r}; choose one of {known}")
+
+    def model_folder(self, name: str) -> Path | None:
+        if name.startswith("run:"):
+            number = name.removeprefix("run:")
+            run = Run.objects.filter(pk=int(number)).first() if number.isdecimal() else None
+            if run is None or not run.has_model:
+                raise InputError(f"{name} is not a finished run with a tuned model")
+            return run.folder.model
+        for root in settings.MODEL_DIRS:
+            # Links are not resolved: only an admin can put one in a model folder.
+            folder = Path(os.path.normpath(root / name))
+            if root in folder.parents and os.path.isdir(folder):  # noqa: PTH112 - false for any bad name
+                return folder
+        if name.startswith(("/", ".", "~")):
+            raise InputError(
+                "a local model must be in ERRATA_HOME/models, or in one of ERRATA_MODEL_DIRS"
+            )
+        return None

@@ -1,0 +1,127 @@
+"""Finding a model on the Hugging Face hub or on disk, and saying why when it cannot be had."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import huggingface_hub as hf
+import requests
+from huggingface_hub import errors
+from pydantic import BaseModel
+
+from mtcore.errors import InputError
+
+_TIMEOUT = 10
+_TEXT_FILES = (".json", ".model", ".spm", ".txt", ".jinja", ".yaml")
+_OFFLINE = (errors.OfflineModeIsEnabled, requests.ConnectionError, requests.Timeout)
+
+
+class ModelPin(BaseModel):
+    name: str
+    revision: str
+    folder: Path | None = None  # None for a hub model
+    files: list[str]
+
+    @property
+    def label(self) -> str:
+        """The model in a signature. A local one goes by its folder's name, not its path."""
+        return f"{Path(self.name).name if self.folder else self.name}@{self.revision[:10]}"
+
+
+def pin_model(name: str, folder: Path | None = None) -> ModelPin:
+    if folder is not None:
+        stats = {file: (folder / file).stat() for file in _list(folder)}
+        stamp = repr([(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()])
+        revision = hashlib.sha256(stamp.encode()).hexdigest()
+        return ModelPin(name=name, revision=revision, folder=folder, files=list(stats))
+    with _explained(name):
+        try:
+            info = hf.model_info(name, timeout=_TIMEOUT)
+            if info.gated:
+                hf.auth_check(name)
+        except _OFFLINE:
+            snapshot = _newest_snapshot(name)
+            return ModelPin(name=name, revision=snapshot.name, files=_list(snapshot))
+    files = [file.rfilename for file in info.siblings or ()]
+    return ModelPin(name=name, revision=str(info.sha), files=files)
+
+
+def download(pin: ModelPin) -> Path:
+    """The model's folder, with one copy of its weights: repositories often hold several."""
+    if pin.folder is not None:
+        return pin.folder
+    top = [file for file in pin.files if "/" not in file]
+    weights = (
+        [file for file in top if file.startswith("model") and file.endswith(".safetensors")]
+        or [file for file in top if file.startswith("pytorch_model")]
+        or [file for file in pin.files if file.endswith(".ckpt")]
+    )
+    if not weights:
+        raise InputError(f"{pin.name} has no PyTorch weights")
+    for file in [file for file in top if file.endswith(_TEXT_FILES)] + weights:
+        path = _fetch(pin, file)
+    return path.parents[weights[-1].count("/")]
+
+
+def check_translator(pin: ModelPin) -> None:
+    """Refuse, without loading it, what cannot be a translation model."""
+    if "config.json" not in pin.files:
+        raise InputError(f"{pin.name} has no config.json, so it is not a transformers model")
+    try:
+        config = json.loads(_fetch(pin, "config.json").read_bytes())
+    except ValueError as error:
+        raise InputError(f"the config.json of {pin.name} is not valid JSON: {error}") from error
+    architectures = config.get("architectures") or []
+    writers = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "MTModel")
+    if architectures and not any(name.endswith(writers) for name in architectures):
+        raise InputError(
+            f"{pin.name} is a {architectures[0]}, which cannot write text; "
+            "choose an encoder-decoder or decoder-only model"
+        )
+
+
+def _fetch(pin: ModelPin, file: str) -> Path:
+    if pin.folder is not None:
+        return pin.folder / file
+    with _explained(pin.name):
+        return Path(hf.hf_hub_download(pin.name, file, revision=pin.revision))
+
+
+def _list(folder: Path) -> list[str]:
+    paths = [*folder.glob("*"), *folder.glob("checkpoints/*")]
+    return sorted(str(path.relative_to(folder)) for path in paths if path.is_file())
+
+
+def _newest_snapshot(name: str) -> Path:
+    """A download by revision leaves no `main` reference for the hub library to follow offline."""
+    repository = Path(hf.constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
+    snapshots = list(repository.glob("snapshots/*"))
+    if not snapshots:
+        raise InputError(f"the Hugging Face hub cannot be reached, and {name} is not on disk")
+    return max(snapshots, key=lambda path: path.stat().st_mtime)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise InputError(
+            f"{name} is gated. Accept its terms at https://huggingface.co/{name}, then start "
+            "Errata with HF_TOKEN set to a token of that account"
+        ) from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise InputError(
+            f"there is no model named {name!r} in a model folder or on the Hugging Face hub. "
+            "Check the spelling; a private model needs HF_TOKEN"
+        ) from error
+    except errors.LocalEntryNotFoundError as error:
+        raise InputError(f"{name} is not all on disk, and the hub did not serve it") from error
+    except errors.HfHubHTTPError as error:
+        status = getattr(error.response, "status_code", "error")
+        raise InputError(
+            f"the Hugging Face hub refused {name} (HTTP {status}). Check the spelling; a gated or "
+            f"private model needs access from https://huggingface.co/{name} and HF_TOKEN"
+        ) from error

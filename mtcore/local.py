@@ -1,0 +1,74 @@
+"""Looks up a spec's names on the command line, where data and models are paths."""
+
+import hashlib
+import uuid
+from pathlib import Path
+
+from mtcore.data.import_options import ImportOptions
+from mtcore.data.importer import ImportReport, import_corpus
+from mtcore.data.sacrebleu_sets import set_files
+from mtcore.errors import InputError
+from mtcore.languages import Direction
+from mtcore.reporter import Reporter
+from mtcore.segments import SEVERITY_MAPS, SeverityMap
+from mtcore.spec import Data, DataFiles
+from mtcore.store import Store
+
+
+class LocalResolver:
+    def __init__(self, store: Store, reporter: Reporter) -> None:
+        self._store, self._reporter = store, reporter
+
+    def corpus(self, data: Data, direction: Direction) -> Path:
+        if isinstance(data, int):
+            raise InputError("dataset ids belong to the server; give a file's path")
+        names = (
+            data.files if isinstance(data, DataFiles) else [data] if isinstance(data, str) else data
+        )
+        options = data if isinstance(data, DataFiles) else ImportOptions()
+        files = [file for name in names for file in _files(name, direction)]
+
+        def build() -> tuple[str, ImportReport]:
+            name = f"{uuid.uuid4()}.arrow"
+            return name, import_corpus(files, self._store.root / name, direction, options)
+
+        inputs = ["corpus", list(map(_fingerprint, files)), direction, options]
+        (name, report), _ = self._store.fetch(inputs, tuple[str, ImportReport], build)
+        skipped = [f"Skipped {count:,} for {reason}." for reason, count in report.skipped.items()]
+        self._reporter.info(
+            " ".join([f"{files[0].name}: {report.segments:,} segments.", *skipped, *report.notes])
+        )
+        return self._store.root / name
+
+    def severity_map(self, name: str) -> SeverityMap:
+        if name in SEVERITY_MAPS:
+            return SEVERITY_MAPS[name]
+        try:
+            return SeverityMap.model_validate_json(Path(name).read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{name!r} is not one of {', '.join(SEVERITY_MAPS)}, "
+                "nor a JSON file with the numbers correct, minor, major and critical"
+            ) from error
+
+    def model_folder(self, name: str) -> Path | None:
+        folder = Path(name).expanduser()
+        if folder.is_dir():
+            return folder.resolve()
+        if name.startswith(("/", ".", "~")):
+            raise InputError(f"there is no folder {name}")
+        return None
+
+
+def _files(name: str, direction: Direction) -> list[Path]:
+    if name.startswith("sacrebleu:"):
+        return set_files(name.removeprefix("sacrebleu:"), direction)
+    return [Path(name).expanduser()]
+
+
+def _fingerprint(file: Path) -> tuple[str, str]:
+    try:
+        with file.open("rb") as stream:
+            return file.name, hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}") from error

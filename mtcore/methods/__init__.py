@@ -1,0 +1,69 @@
+"""The registry of methods.
+
+A method is one file: its options, and a `fit` that drives the trainer. The web process reads the
+options and never loads torch, so each `fit` imports what it needs when it is called.
+"""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import ValidationError
+
+from mtcore.errors import SpecError
+from mtcore.methods.cpo import CpoSpec
+from mtcore.methods.dpo_mbr import DpoMbrSpec
+from mtcore.methods.grpo import GrpoSpec
+from mtcore.methods.ppo import PpoSpec
+from mtcore.methods.reinforce import ReinforceSpec
+from mtcore.methods.sft import SftSpec
+from mtcore.methods.translate import TranslateSpec
+from mtcore.presets import PRESETS, merged
+from mtcore.spec import RunSpec
+
+_ALL: list[type[RunSpec]] = [
+    SftSpec,
+    DpoMbrSpec,
+    PpoSpec,
+    ReinforceSpec,
+    GrpoSpec,
+    CpoSpec,
+    TranslateSpec,
+]
+METHODS: dict[str, type[RunSpec]] = {spec.model_fields["method"].default: spec for spec in _ALL}
+
+
+def parse_spec(raw: Any, ids_only: bool = False) -> RunSpec:
+    """Raises SpecError. With `ids_only`, as on the server, data cannot be a path."""
+    if not isinstance(raw, dict):
+        raise SpecError({"spec": "a spec is a JSON object"})
+    if "preset" in raw:
+        raw = dict(raw)
+        preset = PRESETS.get(str(raw.pop("preset")))
+        if preset is None:
+            raise SpecError({"preset": f"choose one of {', '.join(PRESETS)}"})
+        raw = merged(preset.spec, raw)
+    method = raw.get("method")
+    if not isinstance(method, str) or method not in METHODS:
+        raise SpecError({"method": f"choose one of {', '.join(METHODS)}"})
+    try:
+        return METHODS[method].model_validate(raw, context={"ids_only": ids_only})
+    except ValidationError as error:
+        raise SpecError(dict(_problems(error, METHODS[method]))) from error
+
+
+def _problems(error: ValidationError, spec: type[RunSpec]) -> Iterator[tuple[str, str]]:
+    for problem in error.errors():
+        # pydantic puts the name of a union's member, such as `list[str]`, among the field names.
+        path = [
+            str(part)
+            for part in problem["loc"]
+            if "[" not in str(part) or part == problem["loc"][0]
+        ]
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            near = get_close_matches(path[-1], spec.model_fields, 1) if len(path) == 1 else []
+            message = "there is no such option" + "".join(
+                f"; did you mean {name}?" for name in near
+            )
+        yield ".".join(path), message

@@ -1,0 +1,69 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from mtcore.mbr import draw_samples, rank
+from mtcore.metrics import MetricName
+from mtcore.options import essential
+from mtcore.segments import Hypothesis
+from mtcore.spec import TrainingSpec
+from mtcore.training.pairs import pair_ranks, preferences, show_pair, usable
+
+if TYPE_CHECKING:
+    from mtcore.training.trainer import Trainer
+
+
+class CpoSpec(TrainingSpec):
+    """Contrastive preference optimisation, on the best and worst of samples and the reference."""
+
+    title = "CPO"
+    base_learning_rate = 3e-4
+
+    method: Literal["cpo"] = "cpo"
+    metric: MetricName = essential("chrf")
+    """Ranks the samples and the reference. One that reads the reference will put it first."""
+    samples: int = Field(2, ge=1, le=1024)
+    """Translations drawn for each source."""
+    temperature: float = Field(0.7, gt=0, le=5)
+    beta: float = essential(0.1, gt=0, le=100)
+    """Scales the margin between the two sides."""
+    nll_weight: float = Field(1, ge=0, le=100)
+    """The weight of the supervised loss on the chosen side."""
+
+    def references_for(self) -> str | None:
+        return "CPO"
+
+    def trained_on(self) -> list[str]:
+        return [self.metric]
+
+    def fit(self, trainer: Trainer) -> None:
+        from mtcore.training.preference import cpo_update
+
+        run, sources = trainer.run, trainer.sources(trainer.total_steps)
+        samples = draw_samples(run, sources, self.samples, self.temperature, 0, "training sources")
+        target_ids, metric = trainer.policy.family.target_ids, run.metric(self.metric)
+        groups = [
+            [
+                Hypothesis(tuple(target_ids(segment.references[0])), segment.references[0], True),
+                *group,
+            ]
+            for segment, group in zip(sources, samples, strict=True)
+        ]
+        size = self.samples + 1
+        with run.reporter.stage(f"Rank training sources by {metric.title}"):
+            texts = [hypothesis.text for group in groups for hypothesis in group]
+            scores = metric.quality(
+                metric.sentences([s for s in sources for _ in range(size)], texts)
+            )
+        examples = [
+            preferences(segment, rank(segment.source, group, row), pair_ranks("bw", size))
+            for segment, group, row in zip(sources, groups, scores.reshape(-1, size), strict=True)
+        ]
+        batches = trainer.batches(usable(run, examples, 1))
+        for step in trainer.steps():
+            batch = next(batches)
+            trainer.report(cpo_update(trainer, batch, self.beta, self.nll_weight))
+            if trainer.shows_samples:
+                show_pair(run, step, batch[0])

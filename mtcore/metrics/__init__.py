@@ -1,0 +1,66 @@
+"""The registry of metrics."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator, create_model
+
+from mtcore.metrics.base import Metric, SpanMetric
+from mtcore.metrics.bleu import Bleu
+from mtcore.metrics.bleurt import Bleurt
+from mtcore.metrics.chrf import Chrf
+from mtcore.metrics.comet import Comet
+from mtcore.metrics.cometkiwi import CometKiwi
+from mtcore.metrics.metricx import MetricX
+from mtcore.metrics.reference_spans import ReferenceSpans
+from mtcore.metrics.ter import Ter
+from mtcore.metrics.xcomet import XComet, XCometMqm
+from mtcore.options import Options
+
+_ALL: list[type[Metric]] = [
+    Bleu,
+    Chrf,
+    Ter,
+    Comet,
+    CometKiwi,
+    XComet,
+    XCometMqm,
+    Bleurt,
+    MetricX,
+    ReferenceSpans,
+]
+METRICS = {metric.name: metric for metric in _ALL}
+SPAN_METRICS = [metric.name for metric in _ALL if issubclass(metric, SpanMetric)]
+
+if TYPE_CHECKING:
+    MetricName = str
+    SpanMetricName = str
+    MetricOptions = Options
+else:
+    MetricName = Literal[tuple(METRICS)]
+    SpanMetricName = Literal[tuple(SPAN_METRICS)]
+    MetricOptions = create_model(
+        "MetricOptions",
+        __base__=Options,
+        **{name: (kind, kind()) for name, kind in filter(None, (m.configured_by for m in _ALL))},
+    )
+
+
+def _check_utility(value: Any) -> Any:
+    """One plain message, where a failed union would give one for each of its members."""
+    mix = {value: 1} if isinstance(value, str) else value
+    if not isinstance(mix, dict) or not mix:
+        raise ValueError("give a metric's name, or metrics with weights")
+    for name, weight in mix.items():
+        if name not in METRICS:
+            raise ValueError(f"{name!r} is not one of {', '.join(METRICS)}")
+        if type(weight) not in (int, float) or not 0 < weight < float("inf"):
+            raise ValueError(f"the weight of {name} must be a number above 0")
+    return value
+
+
+Utility = Annotated[MetricName | dict[MetricName, float], BeforeValidator(_check_utility)]
+
+
+def options_of(name: str, options: MetricOptions) -> Options | None:
+    configured_by = METRICS[name].configured_by
+    return getattr(options, configured_by[0]) if configured_by else None

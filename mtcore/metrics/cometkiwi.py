@@ -1,0 +1,17 @@
+from mtcore.metrics.comet_model import CometMetric
+from mtcore.metrics.neural import ModelOptions, model_field
+
+
+class CometKiwiOptions(ModelOptions):
+    model: str = model_field("Unbabel/wmt22-cometkiwi-da")
+
+
+class CometKiwi(CometMetric):
+    """CometKiwi-23 is the same metric with `Unbabel/wmt23-cometkiwi-da-xl` as its model."""
+
+    name = "cometkiwi"
+    title = "CometKiwi"
+    licence = "CC-BY-NC-SA-4.0"
+    needs_reference = False
+    configured_by = ("cometkiwi", CometKiwiOptions)
+    class_identifiers = ("unified_metric",)

@@ -1,0 +1,62 @@
+"""MetricX-24: a stock mT5 whose first output logit for one sentinel token is an error score."""
+
+from typing import Any
+
+from mtcore import hub
+from mtcore.errors import InputError
+from mtcore.metrics.neural import ModelOptions, NeuralMetric, Row, model_field
+from mtcore.segments import Segment
+
+_SCORE_TOKEN = 250089
+_TOKENIZER = "google/mt5-xl"  # the published checkpoints come without one
+
+
+class MetricXOptions(ModelOptions):
+    model: str = model_field("google/metricx-24-hybrid-large-v2p6")
+    use_reference: bool = True
+    """Show it the reference, where the data has one."""
+
+
+class MetricX(NeuralMetric):
+    name = "metricx"
+    title = "MetricX-24"
+    licence = "Apache-2.0"
+    higher_is_better = False
+    needs_reference = False
+    scale = 25
+    max_tokens = 1536
+    configured_by = ("metricx", MetricXOptions)
+
+    def load(self) -> Any:
+        from transformers import AutoTokenizer, MT5ForConditionalGeneration
+
+        from mtcore.hardware import place
+
+        folder = hub.download(self.pin)
+        model, report = MT5ForConditionalGeneration.from_pretrained(
+            folder, output_loading_info=True
+        )
+        if report["missing_keys"] or model.config.vocab_size <= _SCORE_TOKEN:
+            raise InputError(f"{self.pin.name} is not a MetricX checkpoint")
+        place(model)
+        has_tokenizer = (folder / "tokenizer_config.json").exists()
+        return model.eval(), AutoTokenizer.from_pretrained(folder if has_tokenizer else _TOKENIZER)
+
+    def uses_reference(self, segment: Segment) -> bool:
+        return self.options.use_reference and bool(segment.references)
+
+    def length(self, row: Row) -> int:
+        return len(self.model[1](_input(row), verbose=False).input_ids)
+
+    def predict(self, rows: list[Row]) -> list[float]:
+        model, tokenizer = self.model
+        encoded = tokenizer(list(map(_input, rows)), truncation=True, max_length=self.max_tokens)
+        without_end = {"input_ids": [ids[:-1] for ids in encoded.input_ids]}
+        inputs = tokenizer.pad(without_end, return_tensors="pt").to(model.device)
+        logits = model(**inputs, decoder_input_ids=inputs.input_ids.new_zeros(len(rows), 1)).logits
+        return logits[:, 0, _SCORE_TOKEN].clamp(0, self.scale).tolist()
+
+
+def _input(row: Row) -> str:
+    reference = "" if row.reference is None else f" reference: {row.reference}"
+    return f"source: {row.source} candidate: {row.text}{reference}"

@@ -1,0 +1,115 @@
+"""What the metrics that are models share."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from math import isfinite
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import regex
+from pydantic import Field
+
+from mtcore import hub
+from mtcore.batching import map_by_length
+from mtcore.errors import InputError
+from mtcore.metrics.base import CorpusScore, Metric
+from mtcore.options import Options
+from mtcore.segments import Segment
+
+_SPECIAL_TOKEN = regex.compile(
+    r"<(?=(?:/?s|pad|unk|mask|extra_id_\d+)>)|\[(?=(?:CLS|SEP|PAD|UNK|MASK)\])"
+)
+
+
+class ModelOptions(Options):
+    model: str = Field(min_length=1, max_length=500)
+
+
+def model_field(default: str) -> Any:
+    return Field(
+        default, min_length=1, max_length=500, description="A Hugging Face name or a model folder."
+    )
+
+
+class Row(NamedTuple):
+    source: str
+    text: str
+    reference: str | None
+
+
+class NeuralMetric(Metric):
+    def __init__(self, options: Any, pin: hub.ModelPin) -> None:
+        self.options = options
+        self.pin = pin
+
+    @abstractmethod
+    def load(self) -> Any:
+        """The model, in evaluation mode."""
+
+    @abstractmethod
+    def predict(self, rows: list[Row]) -> list[float]:
+        """Score one batch, whose rows either all have a reference or all have none."""
+
+    @abstractmethod
+    def length(self, row: Row) -> int:
+        """The tokens in the longest input that this row makes."""
+
+    @cached_property
+    def model(self) -> Any:
+        return self.load()
+
+    def uses_reference(self, segment: Segment) -> bool:
+        return self.needs_reference
+
+    def rows(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[Row]:
+        return [
+            Row(
+                _as_text(segment.source),
+                _as_text(text),
+                _as_text(segment.references[0]) if self.uses_reference(segment) else None,
+            )
+            for segment, text in zip(segments, texts, strict=True)
+        ]
+
+    def batched(self, predict: Any, rows: list[Row]) -> list[Any]:
+        """Call `predict` on each distinct row once, in batches of similar length."""
+        import torch
+
+        from mtcore.hardware import hardware
+
+        answers: dict[Row, Any] = {}
+        # COMET chooses its mode from the first row of a batch, so the two kinds never mix.
+        for referenced in (False, True):
+            group = [
+                row for row in dict.fromkeys(rows) if (row.reference is not None) == referenced
+            ]
+            with torch.inference_mode():
+                found = map_by_length(
+                    lambda batch, group=group: predict([group[index] for index in batch]),  # type: ignore[misc]
+                    [self.length(row) for row in group],
+                    hardware().batch_tokens,
+                    hardware().batch_overhead,
+                )
+            answers.update(zip(group, found, strict=True))
+        return [answers[row] for row in rows]
+
+    def sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
+        scores = self.batched(self.predict, self.rows(segments, texts))
+        if not all(map(isfinite, scores)):
+            raise InputError(f"{self.pin.name} gave a score that is not a number")
+        return scores
+
+    def corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
+        scores = self.sentences(segments, texts)
+        reference = "yes" if self.uses_reference(segments[0]) else "no"
+        return CorpusScore(fmean(scores), f"model:{self.pin.label}|ref:{reference}|fp32", scores)
+
+    def overflows(self, segments: Sequence[Segment], texts: Sequence[str]) -> int:
+        limit = self.max_tokens or float("inf")
+        return sum(self.length(row) > limit for row in self.rows(segments, texts))
+
+
+def _as_text(text: str) -> str:
+    """Keep a literal `<pad>` from becoming the token. The length stays, so offsets hold."""
+    return _SPECIAL_TOKEN.sub("‹", text)

@@ -1,0 +1,182 @@
+"""Marks a translation's errors by aligning it with its reference. It needs no model.
+
+It cannot tell a good paraphrase from a mistake: any other wording counts as an error.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from unicodedata import normalize
+
+import regex
+from rapidfuzz import fuzz
+from rapidfuzz.distance import Indel
+
+from mtcore.metrics.base import CorpusScore, Metric
+from mtcore.segments import MQM_PENALTY, Annotation, Omission, Segment, Severity, Span, worst
+from mtcore.text import UNIT
+
+_NEAR_MISS = 70  # similarity of spelling, out of 100, as of `kleine` and `kleinen`
+_THOUSANDS = regex.compile(r"(?<=^[1-9]\d{0,2}(?:\D\d{3})*)[^\d:](?=\d{3}(?!\d))")
+# How bad it is to add, change or drop a unit of each kind.
+_SEVERITY: dict[str, Severity] = {
+    "placeholder": "critical",
+    "number": "critical",
+    "word": "major",
+    "punctuation": "minor",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Unit:
+    start: int
+    end: int
+    kind: str
+    text: str
+
+    @property
+    def value(self) -> str:
+        """What it says, apart from case or the way a number is written."""
+        if self.kind == "number":
+            digits = regex.sub(r"\d", lambda digit: str(int(digit[0])), self.text)
+            return regex.sub(r"\D", ".", _THOUSANDS.sub("", digits))
+        return self.text if self.kind == "placeholder" else self.text.casefold()
+
+
+class ReferenceSpans(Metric):
+    name = "reference_spans"
+    title = "Reference spans"
+    licence = "part of Errata"
+    scale = 100
+
+    def annotate(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[Annotation]:
+        return [_best(*pair)[1] for pair in zip(segments, texts, strict=True)]
+
+    def sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
+        return [_best(*pair)[0] for pair in zip(segments, texts, strict=True)]
+
+    def corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
+        scores = self.sentences(segments, texts)
+        references = max(len(segment.references) for segment in segments)
+        return CorpusScore(fmean(scores), f"nrefs:{references}|rules:1", scores)
+
+
+def _best(segment: Segment, text: str) -> tuple[float, Annotation]:
+    marked = (_mark(segment.source, reference, text) for reference in segment.references)
+    return max(marked, key=lambda pair: pair[0])
+
+
+def _units(text: str) -> list[_Unit]:
+    return [
+        _Unit(*match.span(), str(match.lastgroup), normalize("NFC", match[0]))
+        for match in UNIT.finditer(text)
+    ]
+
+
+def _mark(source: str, reference: str, text: str) -> tuple[float, Annotation]:
+    """The annotation, and a score: 100 less MQM points per unit, so that all-major is 0."""
+    units, wanted = _units(text), _units(reference)
+    gaps = _gaps(units, wanted)
+    wrong = [index for extra, _, _ in gaps for index in extra]
+    unmatched = [index for _, missing, _ in gaps for index in missing]
+
+    # A moved or misspelt unit is a minor error, and accounts for its unit in the reference.
+    severities: dict[int, Severity] = {}
+    source_units = _units(source)
+    for least in (100, _NEAR_MISS):
+        for index in [index for index in wrong if index not in severities]:
+            likeness = {other: _likeness(units[index], wanted[other]) for other in unmatched}
+            match = max(likeness, key=likeness.__getitem__, default=None)
+            if match is not None and likeness[match] >= least:
+                unmatched.remove(match)
+                severities[index] = "minor"
+    if _numbers_swapped(units, wanted, source_units):
+        severities.update(
+            {index: "critical" for index in severities if units[index].kind == "number"}
+        )
+
+    # A number taken over from the source is not changed, though the reference words it otherwise.
+    carried = {unit.value for unit in source_units} - {unit.value for unit in wanted}
+    omitted: list[tuple[int, _Unit]] = []
+    for extra, missing, at in gaps:
+        replacements = [index for index in extra if index not in severities]
+        for index in replacements:
+            unit = units[index]
+            kept = unit.kind == "number" and unit.value in carried
+            severities[index] = "major" if kept else _SEVERITY[unit.kind]
+        lost = [wanted[index] for index in missing if index in unmatched]
+        omitted += [
+            (at, unit) for unit in _not_replaced(lost, [units[i] for i in replacements], carried)
+        ]
+
+    found = [*severities.values(), *(_SEVERITY[unit.kind] for _, unit in omitted)]
+    points = sum(MQM_PENALTY[severity] for severity in found)
+    most = MQM_PENALTY["major"] * max(len(units) + len(omitted), 1)
+    score = 100 * max(0, 1 - points / most) if units else 0.0
+    return score, Annotation(_spans(units, severities), _omissions(reference, omitted))
+
+
+def _gaps(units: list[_Unit], wanted: list[_Unit]) -> list[tuple[range, range, int]]:
+    """Between runs of equal units: the extra ones, the missing ones, and the offset there."""
+    gaps = []
+    i = j = 0
+    texts = ([unit.text for unit in side] for side in (units, wanted))
+    for block in Indel.opcodes(*texts).as_matching_blocks():
+        if (i, j) != (block.a, block.b):
+            at = units[block.a - 1].end if block.a else 0
+            gaps.append((range(i, block.a), range(j, block.b), at))
+        i, j = block.a + block.size, block.b + block.size
+    return gaps
+
+
+def _likeness(unit: _Unit, other: _Unit) -> float:
+    if unit.kind != other.kind:
+        return 0
+    if unit.kind == "word":
+        return fuzz.ratio(unit.value, other.value)
+    return 100 * (unit.value == other.value)
+
+
+def _numbers_swapped(units: list[_Unit], wanted: list[_Unit], source: list[_Unit]) -> bool:
+    """The right numbers, in neither the reference's order nor the source's: "from 5 to 3"."""
+    have, want, given = (
+        [unit.value for unit in side if unit.kind == "number"] for side in (units, wanted, source)
+    )
+    return sorted(have) == sorted(want) and have not in (want, given)
+
+
+def _not_replaced(lost: list[_Unit], replacements: list[_Unit], carried: set[str]) -> list[_Unit]:
+    """A wrong unit stands in for one lost unit of its kind, so one mistake is not counted twice."""
+    left = list(lost)
+    for replacement in replacements:
+        kinds = [replacement.kind, "word"] if replacement.value in carried else [replacement.kind]
+        stands_for = [unit for kind in kinds for unit in left if unit.kind == kind]
+        if stands_for:
+            left.remove(stands_for[0])
+    return left
+
+
+def _spans(units: list[_Unit], severities: dict[int, Severity]) -> tuple[Span, ...]:
+    spans: list[Span] = []
+    for index, severity in sorted(severities.items()):
+        start = spans.pop().start if severities.get(index - 1) == severity else units[index].start
+        spans.append(Span(start, units[index].end, severity))
+    return tuple(spans)
+
+
+def _omissions(reference: str, omitted: list[tuple[int, _Unit]]) -> tuple[Omission, ...]:
+    """Neighbouring lost units make one omission."""
+    runs: list[tuple[int, list[_Unit]]] = []
+    for at, unit in omitted:
+        if runs and runs[-1][0] == at and not reference[runs[-1][1][-1].end : unit.start].strip():
+            runs[-1][1].append(unit)
+        else:
+            runs.append((at, [unit]))
+    return tuple(
+        Omission(
+            at,
+            reference[run[0].start : run[-1].end],
+            worst(*(_SEVERITY[unit.kind] for unit in run)) or "minor",
+        )
+        for at, run in runs
+    )

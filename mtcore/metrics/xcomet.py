@@ -1,0 +1,93 @@
+"""xCOMET. Its scores follow COMET's own span rule, so that they compare with published ones.
+
+That rule drops a span that is still open at the end, and grades a span by its first subword.
+`annotate` decodes the same probabilities without those faults.
+"""
+
+from collections.abc import Sequence
+from itertools import groupby
+from statistics import fmean
+from typing import Any
+
+from mtcore.metrics.comet_model import CometMetric
+from mtcore.metrics.neural import ModelOptions, Row, model_field
+from mtcore.segments import SEVERITIES, Annotation, Omission, Segment, Span
+
+
+class XCometOptions(ModelOptions):
+    model: str = model_field("Unbabel/XCOMET-XL")
+    use_reference: bool = True
+    """Show it the reference, where the data has one."""
+
+
+class XComet(CometMetric):
+    name = "xcomet"
+    title = "xCOMET"
+    licence = "CC-BY-NC-SA-4.0"
+    needs_reference = False
+    configured_by = ("xcomet", XCometOptions)
+    class_identifiers = ("xcomet_metric",)
+
+    def uses_reference(self, segment: Segment) -> bool:
+        return self.options.use_reference and bool(segment.references)
+
+    def annotate(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[Annotation]:
+        found = self.batched(self._annotate, self.rows(segments, texts))
+        # Only the translation is tagged, so an empty one would otherwise be faultless.
+        return [
+            annotation
+            if text.strip()
+            else Annotation(
+                omissions=(Omission(0, segment.reference or segment.source, "critical"),)
+            )
+            for segment, text, annotation in zip(segments, texts, found, strict=True)
+        ]
+
+    def _annotate(self, rows: list[Row]) -> list[Annotation]:
+        passes = self.inputs(rows)  # with the source; then with the reference; then with both
+        offsets = passes[0]["mt_offsets"]
+        width, limit = max(map(len, offsets)), self.model.encoder.max_positions - 2
+        weights = self.model.input_weights_spans.tolist() if len(passes) == 3 else [1]
+        probabilities: Any = sum(
+            weight * self.model(**inputs).logits[:, :width].softmax(-1)
+            for weight, inputs in zip(weights, passes, strict=True)
+        )
+        return [
+            decode_spans(row.text, offsets[index], probabilities[index].tolist(), limit)
+            for index, row in enumerate(rows)
+        ]
+
+
+class XCometMqm(XComet):
+    name = "xcomet_mqm"
+    title = "xCOMET-MQM"
+
+    def predict(self, rows: list[Row]) -> list[float]:
+        return self.model.predict_step(self.inputs(rows)).metadata.mqm_scores.tolist()
+
+
+def decode_spans(
+    text: str,
+    offsets: Sequence[tuple[int, int]],
+    probabilities: Sequence[Sequence[float]],
+    limit: int,
+) -> Annotation:
+    """Join neighbouring subwords of one severity. Label 0 is correct; then come SEVERITIES."""
+    subwords = [
+        (max(range(len(row)), key=row.__getitem__), start, end, max(row))
+        for (start, end), row in zip(offsets, probabilities, strict=False)
+        if text[start:end].strip()  # special tokens and lone word-boundary pieces have no text
+    ]
+    spans: list[Span] = []
+    for label, group in groupby(subwords, key=lambda subword: subword[0]):
+        run = list(group)
+        # A word-boundary piece can overlap the next subword, and some tokenizers keep the space.
+        start, end = max(run[0][1], spans[-1].end if spans else 0), run[-1][2]
+        start = end - len(text[start:end].lstrip())
+        end = start + len(text[start:end].rstrip())
+        if label and start < end:
+            spans.append(Span(start, end, SEVERITIES[label - 1], fmean(piece[3] for piece in run)))
+    read = max(end for _, end in offsets)
+    # Only an input at the limit was cut; a short one may just end in characters that are dropped.
+    cut = len(offsets) >= limit and bool(text[read:].strip())
+    return Annotation(tuple(spans), unscored_from=read if cut else None)

@@ -1,0 +1,1 @@
+"""The translation model: its prompts, decoding, log-probabilities and export."""

@@ -1,0 +1,103 @@
+"""Starting points for a spec: `{"preset": "wrl", ...}`. Whatever the spec says itself wins."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    description: str
+    spec: dict[str, Any]
+    from_paper: bool = False
+
+
+_FIRST_PAPER = {
+    "model": "bigscience/bloomz-7b1-mt",
+    "metrics": ["bleu", "bleurt", "comet"],
+    "optimizer": "rmsprop",
+    "learning_rate": 5e-7,
+    "warmup_steps": 150,
+    "schedule": "constant",
+    "precision": "fp32",
+}
+_SECOND_PAPER = {
+    "model": "facebook/nllb-200-1.3B",
+    "metrics": ["bleu", "chrf", "comet", "xcomet", "cometkiwi", "bleurt"],
+    "metric_options": {"cometkiwi": {"model": "Unbabel/wmt23-cometkiwi-da-xl"}},
+    "optimizer": "adam",
+}
+_PAPER_PPO = _SECOND_PAPER | {
+    "method": "ppo",
+    "learning_rate": 1.41e-6,
+    "schedule": "constant",
+    "warmup_steps": 0,
+    "gamma": 0.99,
+    "batch_size": 16,
+    "ppo_epochs": 4,
+    "max_steps": 625,  # 10,000 trajectories
+}
+
+PRESETS = {
+    "adapt": Preset(
+        "Learn from references",
+        "Supervised fine-tuning. With references in hand, start here.",
+        {"method": "sft"},
+    ),
+    "self_improve": Preset(
+        "Improve without references",
+        "DPO on the model's own samples, ranked by MBR with chrF.",
+        {"method": "dpo_mbr"},
+    ),
+    "fix_errors": Preset(
+        "Fix errors word by word",
+        "Token-level PPO, from each word's difference to the reference.",
+        {"method": "ppo", "reward": {"metric": "reference_spans"}},
+    ),
+    "dpo_mbr": Preset(
+        "DPO-MBR",
+        "BLOOMZ-mt, 8 samples ranked by BLEURT, BMW pairs, β 0.7.",
+        # Two sources with two pairs each make the paper's batch of 4.
+        _FIRST_PAPER | {"method": "dpo_mbr", "utility": "bleurt", "batch_size": 2},
+        from_paper=True,
+    ),
+    "wrl": Preset(
+        "wRL",
+        "NLLB, token-level PPO on xCOMET's error spans, the graded map.",
+        _PAPER_PPO | {"reward": {"level": "token", "metric": "xcomet", "severity_map": "graded"}},
+        from_paper=True,
+    ),
+    "srl": Preset(
+        "sRL",
+        "NLLB, sentence-level PPO on xCOMET's score.",
+        _PAPER_PPO | {"reward": {"level": "sentence", "metric": "xcomet"}},
+        from_paper=True,
+    ),
+    "cpo": Preset(
+        "CPO",
+        "NLLB, its outputs and the reference ranked by xCOMET.",
+        _SECOND_PAPER | {"method": "cpo", "metric": "xcomet"},
+        from_paper=True,
+    ),
+    "sft_nllb": Preset(
+        "SFT of NLLB",
+        "What wRL, sRL and CPO start from: Adam from 1e-5, early stopping.",
+        _SECOND_PAPER | {"method": "sft", "learning_rate": 1e-5, "warmup_steps": 0},
+        from_paper=True,
+    ),
+    "sft_bloomz": Preset(
+        "SFT of BLOOMZ",
+        "The DPO-MBR paper's third base model: RMSProp, two epochs.",
+        _FIRST_PAPER | {"method": "sft", "batch_size": 4, "epochs": 2},
+        from_paper=True,
+    ),
+}
+
+
+def merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    both = {
+        key
+        for key, value in over.items()
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+    }
+    return base | over | {key: merged(base[key], over[key]) for key in both}

@@ -1,0 +1,43 @@
+"""Sends a run's events to whoever listens."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from mtcore.events import Event, Note, Progress, Stage
+
+
+class StageProgress:
+    def __init__(self, emit: Callable[[Event], None], name: str, total: int) -> None:
+        self.cached = False
+        self._emit, self._name, self._total = emit, name, total
+        self._done = 0
+        self._reported = -float("inf")
+
+    def advance(self, count: int = 1) -> None:
+        self._done += count
+        if time.monotonic() - self._reported >= 1:
+            self._reported = time.monotonic()
+            self._emit(Progress(stage=self._name, done=self._done, total=self._total))
+
+
+class Reporter:
+    def __init__(self, emit: Callable[[Event], None]) -> None:
+        self.emit = emit
+
+    def info(self, message: str) -> None:
+        self.emit(Note(level="info", message=message))
+
+    def warn(self, message: str) -> None:
+        self.emit(Note(level="warning", message=message))
+
+    @contextmanager
+    def stage(self, name: str, total: int = 0) -> Iterator[StageProgress]:
+        started = time.monotonic()
+        self.emit(Stage(name=name, state="started"))
+        progress = StageProgress(self.emit, name, total)
+        if total:
+            progress.advance(0)
+        yield progress
+        seconds = round(time.monotonic() - started, 2)
+        self.emit(Stage(name=name, state="finished", cached=progress.cached, seconds=seconds))

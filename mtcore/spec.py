@@ -1,0 +1,273 @@
+"""The options that methods share. Forms, the API and the command line all derive from these."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from string import Formatter
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+
+from mtcore.data.import_options import ImportOptions
+from mtcore.errors import SpecError
+from mtcore.languages import Direction, LanguageCode
+from mtcore.metrics import METRICS, MetricName, MetricOptions, SpanMetricName, Utility, options_of
+from mtcore.metrics.neural import ModelOptions
+from mtcore.options import Options, essential
+
+if TYPE_CHECKING:
+    from mtcore.training.trainer import Trainer
+
+
+class DataFiles(ImportOptions):
+    """Files on the command line that need import options."""
+
+    files: list[str]
+
+
+def _as_data(value: Any, info: ValidationInfo) -> Any:
+    is_id = type(value) is int
+    if (info.context or {}).get("ids_only") and not is_id:
+        raise ValueError("give the id of a dataset, as a number")
+    if not is_id and (not value or not isinstance(value, str | list | dict | DataFiles)):
+        raise ValueError("give a file's path, or a list of a source and a target path")
+    return value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _check_prompt(prompt: str) -> str:
+    fields = [part[1:] for part in Formatter().parse(prompt) if part[1] is not None]
+    for name, style, conversion in fields:
+        if name not in ("source", "source_lang", "target_lang") or style or conversion:
+            raise ValueError(
+                f"{{{name}}} is not one of {{source}}, {{source_lang}} and {{target_lang}}; "
+                "write a literal brace twice"
+            )
+    if [name for name, *_ in fields].count("source") != 1:
+        raise ValueError("a prompt holds {source} once")
+    return prompt
+
+
+# A dataset id on the server; on the command line, a path or a list of aligned paths.
+Data = Annotated[
+    int | str | list[str] | DataFiles,
+    BeforeValidator(_as_data),
+    WithJsonSchema({"type": "integer", "x-choice": "dataset"}),
+]
+ModelName = Annotated[str, Field(min_length=1, max_length=500)]
+Prompt = Annotated[str, Field(max_length=8000), AfterValidator(_check_prompt)]
+
+
+class DataUse(NamedTuple):
+    field: str
+    role: Literal["train", "dev", "test"]
+    data: Data
+    direction: Direction
+    references_for: str | None = None  # what needs it to have references
+
+
+class Sampling(Options):
+    """Ancestral sampling, ranked by minimum Bayes risk."""
+
+    samples: int = essential(8, ge=2, le=1024)
+    """Translations drawn for each source."""
+    utility: Utility = essential("chrf")
+    """The metric by which samples are compared with each other, or a weighted mix of metrics."""
+    temperature: float = Field(0.7, gt=0, le=5)
+    """Below 1, likely tokens become likelier."""
+    epsilon: float = Field(0, ge=0, lt=1)
+    """Never draw a token less likely than this; 0.02 is usual for epsilon sampling."""
+
+    @property
+    def utility_weights(self) -> dict[str, float]:
+        return {self.utility: 1.0} if isinstance(self.utility, str) else self.utility
+
+
+class Decode(Sampling):
+    """How the test sets are translated."""
+
+    strategy: Literal["beam", "greedy", "mbr"] = "beam"
+    beams: int = Field(4, ge=1, le=64)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"strategy": value} if isinstance(value, str) else value
+
+
+class Demonstration(Options):
+    source: str = Field(min_length=1, max_length=2000)
+    translation: str = Field(min_length=1, max_length=2000)
+
+
+class LanguagePair(Options):
+    """One more direction for the same run."""
+
+    source_lang: LanguageCode
+    target_lang: LanguageCode
+    train: Data | None = None
+    test: Annotated[list[Data], BeforeValidator(_as_list)] = []
+
+
+class RunSpec(Options):
+    """Decode and score the test sets."""
+
+    title: ClassVar[str]
+
+    method: str
+    model: ModelName = essential()
+    """A Hugging Face name, a model folder, or on the server `run:ID` for a run's tuned model."""
+    source_lang: LanguageCode = essential()
+    """A language code, such as `en`."""
+    target_lang: LanguageCode = essential()
+    """A language code, such as `de` or `pt-BR`."""
+    test: Annotated[list[Data], BeforeValidator(_as_list)] = essential([], max_length=32)
+    """Translated and scored by the base model and the tuned one."""
+    other_pairs: list[LanguagePair] = Field([], max_length=64)
+    """Further directions, each with its own `source_lang`, `target_lang`, `train` and `test`."""
+    metrics: list[MetricName] = Field(["bleu", "chrf"], min_length=1)
+    """Reported for each test set."""
+    span_metric: SpanMetricName | None = None
+    """Marks errors for the heatmap. By default, the run's own, or else `reference_spans`."""
+    metric_options: MetricOptions = MetricOptions()
+    decode: Decode = Decode()
+    prompt: Prompt | None = None
+    """Holds {source}, and may hold {source_lang} and {target_lang}. By default, the model's."""
+    demonstrations: list[Demonstration] = Field([], max_length=16)
+    """Fixed examples, each a `source` and a `translation`, shown to a decoder-only model."""
+    max_length: int | None = Field(None, ge=1, le=8192)
+    """The most tokens in a translation. By default, 32 more than its source has bytes."""
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    """`auto` uses bf16 where the hardware has it, except to decode test sets on a CPU."""
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @property
+    def direction(self) -> Direction:
+        return Direction(self.source_lang, self.target_lang)
+
+    def data_uses(self) -> Iterator[DataUse]:
+        pairs = {f"other_pairs.{index}.": pair for index, pair in enumerate(self.other_pairs)}
+        for prefix, pair in [("", self), *pairs.items()]:
+            direction = Direction(pair.source_lang, pair.target_lang)  # type: ignore[attr-defined]
+            for index, data in enumerate(pair.test):  # type: ignore[attr-defined]
+                yield DataUse(f"{prefix}test.{index}", "test", data, direction)
+
+    def trained_on(self) -> list[str]:
+        """The metrics that training optimises."""
+        return []
+
+    def metric_names(self) -> list[str]:
+        """Every metric that the run loads."""
+        mbr = self.decode.utility_weights if self.decode.strategy == "mbr" else {}
+        names = [self.span_metric, *self.trained_on(), *self.metrics, *mbr]
+        return list(dict.fromkeys(filter(None, names)))
+
+    def model_uses(self) -> dict[str, str]:
+        uses = {"model": self.model}
+        for name in self.metric_names():
+            options, configured_by = (
+                options_of(name, self.metric_options),
+                METRICS[name].configured_by,
+            )
+            if configured_by and isinstance(options, ModelOptions):
+                uses[f"metric_options.{configured_by[0]}.model"] = options.model
+        return uses
+
+    def severity_map_uses(self) -> dict[str, str]:
+        return {}
+
+
+class Lora(Options):
+    rank: int = Field(16, ge=1, le=1024)
+    alpha: float = Field(32, gt=0)
+
+
+class Guard(Options):
+    """The watch that training keeps on a held-out slice."""
+
+    enabled: bool = True
+    """Keep the best checkpoint, and stop when the model degrades. Off, the last one is kept."""
+    metric: MetricName | None = None
+    """Scores the slice. By default the first of chrF, BLEU and TER that is not trained on."""
+    size: int = Field(200, ge=1, le=10_000)
+    """The most segments held out; never over a tenth of the training data."""
+    every: int | None = Field(None, ge=1)
+    """Steps between checks. By default an eighth of the run, from 10 to 250."""
+    patience: int = Field(5, ge=1)
+    """Stop after this many checks without a new best score."""
+
+
+class TrainingSpec(RunSpec):
+    # The default learning rate for a model 512 wide; see `training.optimizer`.
+    base_learning_rate: ClassVar[float]
+    # Likelihood ratios need the same network on every pass, so only SFT keeps dropout.
+    dropout: ClassVar[bool] = False
+
+    train: Data = essential()
+    """Sources that are also in a test or dev set are left out."""
+    dev: Data | None = None
+    """Chooses the checkpoint to keep. By default, a slice of the training data."""
+    max_steps: int | None = essential(None, ge=1, le=10**8)
+    """Train for this many steps, however many epochs that makes. By default, `epochs` decides."""
+    epochs: float = Field(1, gt=0, le=1000)
+    max_sources: int | None = Field(10_000, ge=1)
+    """Train on a random sample of at most this many segments."""
+    max_source_length: int = Field(512, ge=1, le=8192)
+    """Skip training segments with more tokens than this on either side."""
+    batch_size: int = Field(8, ge=1, le=4096)
+    """Source segments in a step, each with all its samples or pairs."""
+    gradient_accumulation: int = Field(1, ge=1, le=4096)
+    """Split each batch into at least this many passes, to save memory. The result is the same."""
+    gradient_checkpointing: bool = False
+    """Recompute activations, to save memory."""
+    tuning: Literal["full", "lora"] = "full"
+    lora: Lora = Lora()
+    optimizer: Literal["adamw", "adam", "rmsprop", "sgd"] = "adamw"
+    learning_rate: float | None = Field(None, gt=0, le=10)
+    """By default, set from the method and the model's width."""
+    schedule: Literal["constant", "linear", "cosine"] = "linear"
+    """How the learning rate decays after warm-up."""
+    warmup_steps: int | None = Field(None, ge=0)
+    """By default, a twentieth of the run."""
+    weight_decay: float = Field(0, ge=0, le=1)
+    max_grad_norm: float = Field(1, gt=0)
+    guard: Guard = Guard()
+
+    @abstractmethod
+    def fit(self, trainer: "Trainer") -> None:
+        """Train `trainer.policy`."""
+
+    def references_for(self) -> str | None:
+        """What needs the training data to have references, if anything does."""
+        return None
+
+    def data_uses(self) -> Iterator[DataUse]:
+        yield DataUse("train", "train", self.train, self.direction, self.references_for())
+        for index, pair in enumerate(self.other_pairs):
+            if pair.train is not None:
+                direction = Direction(pair.source_lang, pair.target_lang)
+                field = f"other_pairs.{index}.train"
+                yield DataUse(field, "train", pair.train, direction, self.references_for())
+        if self.dev is not None:
+            yield DataUse("dev", "dev", self.dev, self.direction)
+        yield from super().data_uses()
+
+    def metric_names(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [*super().metric_names(), self.guard.metric])))
+
+    @model_validator(mode="after")
+    def _train_is_not_test(self) -> Self:
+        if self.train in [*self.test, self.dev]:
+            raise SpecError(
+                {"train": "the training data is also a test or dev set; split it first"}
+            )
+        return self

@@ -1,0 +1,1 @@
+"""The one training loop, and the losses, rewards, advantages and guards that methods build on."""

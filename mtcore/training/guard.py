@@ -1,0 +1,140 @@
+"""Watches a held-out slice while a run trains: which checkpoint to keep, and when to stop.
+
+A rising reward proves nothing, so the slice is scored by a metric that training does not see.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from math import ceil
+
+import numpy as np
+
+from mtcore.errors import InputError
+from mtcore.events import Check
+from mtcore.metrics.base import Metric
+from mtcore.run import Run, can_score
+from mtcore.segments import Segment
+from mtcore.spec import TrainingSpec
+from mtcore.training.signs import Signs, read_signs
+
+_DROP = 0.04  # of the metric's range, below the base model: 4 points of BLEU or chrF
+_BAD_CHECKS = 2  # in a row, since RL often dips once and recovers
+_SHOWN = 3
+
+
+class Watch:
+    def __init__(
+        self, run: Run, spec: TrainingSpec, segments: Sequence[Segment], steps: int
+    ) -> None:
+        self._run, self._options, self._segments, self._steps = run, spec.guard, segments, steps
+        self.quarters = {ceil(steps * quarter / 4) for quarter in (1, 2, 3, 4)}
+        self._due = self.quarters | (
+            {ceil(steps * eighth / 8) for eighth in range(1, 8)} if steps >= 80 else set()
+        )
+        self._metric = _choose_metric(run, spec, segments)
+        self.kept_step = 0
+        self._scores: dict[int, float] = {}
+        self._base: Signs | None = None
+        self._expected_length = 0
+        self._bad = self._stale = 0
+
+    def is_due(self, step: int) -> bool:
+        if self._options.every:
+            return step % self._options.every == 0 or step == self._steps
+        return step in self._due or (self._steps > 2000 and step % 250 == 0)
+
+    def check(self, step: int) -> str | None:
+        """Look at the policy, perhaps keep it, and return the reason to stop if there is one."""
+        if not self._segments:
+            self.kept_step = step
+            return None
+        hypotheses = self._run.policy.search(self._segments, beams=1)
+        texts = [hypothesis.text for hypothesis in hypotheses]
+        if self._base is None:
+            pairs = zip(self._segments, texts, strict=True)
+            self._expected_length = sum(len(segment.reference or text) for segment, text in pairs)
+        signs = read_signs(self._segments, hypotheses, self._expected_length)
+        self._base = self._base or signs
+        faults = signs.faults(self._base, len(texts))
+        values = asdict(signs)
+        better = True
+        if self._metric:
+            values["score"] = self._scores[step] = self._score(texts)
+            now, base, kept = self._metric.quality(
+                [self._scores[at] for at in (step, 0, self.kept_step)]
+            )
+            better = now > kept
+            if now < base - _DROP * max(1, (100 / len(texts)) ** 0.5):
+                faults.append(
+                    f"held-out {self._metric.title} has gone from {self._shown(0)} "
+                    f"to {self._shown(step)}"
+                )
+        if (better and not faults) or not self._options.enabled:
+            self.kept_step = step
+        self._bad = self._bad + 1 if faults else 0
+        self._stale = 0 if self.kept_step == step else self._stale + 1
+
+        name = self._metric.name if self._metric else None
+        self._run.reporter.emit(
+            Check(step=step, metric=name, values=values, faults=faults, kept=self.kept_step == step)
+        )
+        self._run.show(
+            step,
+            [
+                (*pair, "held-out", None)
+                for pair in zip(self._segments[:_SHOWN], texts, strict=False)
+            ],
+        )
+        if self._options.enabled and self._bad >= _BAD_CHECKS:
+            return "; ".join(faults)
+        if self._metric and self._stale >= self._options.patience:
+            return f"held-out {self._metric.title} has not improved in {self._stale} checks"
+        return None
+
+    def verdict(self) -> str:
+        step = self.kept_step
+        if not step:
+            return "No checkpoint beat the base model, so the tuned model is the base model."
+        if not self._segments:
+            return f"Kept step {step}, unchecked: there is too little data to hold any out."
+        if not self._options.enabled:
+            return f"Kept step {step}, as the guard is off."
+        if not self._metric:
+            return (
+                f"Kept step {step}, the last with no sign of damage; "
+                "with no references, no gain was measured."
+            )
+        return (
+            f"Kept step {step}, where held-out {self._metric.title} was {self._shown(step)} "
+            f"against the base model's {self._shown(0)}."
+        )
+
+    def _score(self, texts: Sequence[str]) -> float:
+        """Each direction is scored with its own tokenizer, and weighs by its size."""
+        assert self._metric
+        scores, sizes = [], []
+        for direction in dict.fromkeys(segment.direction for segment in self._segments):
+            rows = [i for i, segment in enumerate(self._segments) if segment.direction == direction]
+            scores.append(
+                self._metric.corpus(
+                    [self._segments[i] for i in rows], [texts[i] for i in rows]
+                ).score
+            )
+            sizes.append(len(rows))
+        return float(np.average(scores, weights=sizes))
+
+    def _shown(self, step: int) -> str:
+        assert self._metric
+        return self._metric.display(self._scores[step])
+
+
+def _choose_metric(run: Run, spec: TrainingSpec, segments: Sequence[Segment]) -> Metric | None:
+    if spec.guard.metric and not can_score(spec.guard.metric, segments):
+        raise InputError(
+            f"guard.metric: {spec.guard.metric} needs references, and the held-out data has none"
+        )
+    names = [
+        name for name in ("chrf", "bleu", "ter", *spec.metrics) if name not in spec.trained_on()
+    ]
+    usable = (name for name in [spec.guard.metric, *names] if name and can_score(name, segments))
+    return next(map(run.metric, usable), None)

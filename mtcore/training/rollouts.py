@@ -1,0 +1,142 @@
+"""Sampling from the policy, and scoring the samples, for every RL method."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mtcore.events import Sample, Samples, TokenReward
+from mtcore.methods.rl import RlSpec
+from mtcore.policy.network import Network
+from mtcore.policy.policy import Policy, Targets, TokenScores
+from mtcore.segments import Hypothesis, Segment
+from mtcore.training.rewards import Rewards, reward
+from mtcore.training.trainer import Trainer
+
+_SHOWN = 3
+_KL_GAIN = 0.1  # an adaptive KL weight moves by at most 2% a step
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    """A batch. Flat lists have one entry a rollout, `group_size` to a segment."""
+
+    segments: list[Segment]
+    targets: Targets
+    group_size: int
+    old: list[TokenScores]  # under the policy that drew them
+    reference: list[Tensor]  # log-probabilities under the model that training started from
+    rewards: list[np.ndarray]
+    kl_weight: float
+    values: dict[str, float]
+
+    @property
+    def tokens(self) -> int:
+        return sum(map(len, self.rewards))
+
+    def rows(self, part: Sequence[int]) -> list[int]:
+        """The rollouts of some of the segments."""
+        return [index * self.group_size + i for index in part for i in range(self.group_size)]
+
+    def penalized(self) -> list[np.ndarray]:
+        """The rewards, less each token's KL penalty."""
+        return [
+            rewards - self.kl_weight * (old.log_probs - reference).cpu().numpy()
+            for rewards, old, reference in zip(self.rewards, self.old, self.reference, strict=True)
+        ]
+
+    def tensors(self, rows: Sequence[np.ndarray]) -> list[Tensor]:
+        return [self.reference[0].new_tensor(row) for row in rows]
+
+
+class Collector:
+    def __init__(self, trainer: Trainer, spec: RlSpec) -> None:
+        self._trainer, self._spec = trainer, spec
+        self._kl_weight = spec.kl_weight
+        self._frozen: Policy | None = None
+        if spec.tuning == "full":
+            policy = trainer.policy
+            model = copy.deepcopy(policy.model).requires_grad_(False)
+            model = model.bfloat16() if spec.half_reference else model
+            self._frozen = Policy(
+                Network(model, policy.network.bf16), policy.family, policy.max_length
+            )
+
+    def collect(self) -> Rollouts:
+        trainer, spec = self._trainer, self._spec
+        segments = trainer.data.next(spec.batch_size)
+        seed = int(trainer.random.integers(2**63))
+        groups = trainer.policy.sample(segments, spec.group_size, spec.temperature, seed=seed)
+        targets = [[rollout.ids for rollout in group] for group in groups]
+        rollouts = [rollout for group in groups for rollout in group]
+        owners = [segment for segment in segments for _ in range(spec.group_size)]
+        rewards = reward(trainer.run, spec.reward, owners, rollouts)
+        if trainer.shows_samples:
+            self._show(owners, rollouts, rewards)
+
+        scored = trainer.policy.score_frozen(segments, targets, spec.temperature, states=True)
+        old = [scores for group in scored for scores in group]
+        with self._reference() as frozen:
+            scored = frozen.score_frozen(segments, targets, spec.temperature)
+        reference = [scores.log_probs for group in scored for scores in group]
+
+        kl = (
+            torch.cat([scores.log_probs for scores in old]) - torch.cat(reference)
+        ).sum().item() / len(old)
+        values = rewards.values | {
+            "kl": kl,
+            "kl_weight": self._kl_weight,
+            "length": float(np.mean([len(rollout.ids) for rollout in rollouts])),
+            "unfinished": float(np.mean([not rollout.finished for rollout in rollouts])),
+            "entropy": torch.cat([s.entropy for s in old if s.entropy is not None]).mean().item(),
+        }
+        batch = Rollouts(
+            segments,
+            targets,
+            spec.group_size,
+            old,
+            reference,
+            rewards.shaped,
+            self._kl_weight,
+            values,
+        )
+        if spec.kl_target:  # the proportional controller of Ziegler et al. (2019)
+            self._kl_weight *= 1 + float(np.clip(kl / spec.kl_target - 1, -0.2, 0.2)) * _KL_GAIN
+        return batch
+
+    @contextmanager
+    def _reference(self) -> Iterator[Policy]:
+        if self._frozen:
+            yield self._frozen
+        else:
+            with self._trainer.policy.model.disable_adapter():
+                yield self._trainer.policy
+
+    def _show(self, segments: list[Segment], rollouts: list[Hypothesis], rewards: Rewards) -> None:
+        run, shown = self._trainer.run, range(min(_SHOWN, len(rollouts)))
+        texts = [rollouts[i].text for i in shown]
+        annotations = rewards.annotations or run.annotate(segments[:_SHOWN], texts)
+        samples = [
+            Sample.of(
+                segments[i],
+                label="rollout",
+                text=texts[i],
+                annotation=annotations[i],
+                score=rewards.sentences[i] if rewards.sentences else None,
+                tokens=[
+                    TokenReward(start=start, end=end, reward=value)
+                    for (start, end), value in zip(
+                        run.policy.spell(rollouts[i].ids).ranges,
+                        rewards.tokens[i] if rewards.tokens else (),
+                        strict=False,
+                    )
+                ],
+            )
+            for i in shown
+        ]
+        by = self._spec.reward.metric if rewards.annotations else run.span_metric(segments)
+        run.reporter.emit(Samples(step=self._trainer.step, span_metric=by, samples=samples))

@@ -1,0 +1,171 @@
+"""The training loop that every method drives: `for step in trainer.steps(): ...`."""
+
+import math
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from mtcore.batching import by_length
+from mtcore.events import Step
+from mtcore.hardware import hardware
+from mtcore.policy.decoding import NotANumberError
+from mtcore.policy.loading import uses_bf16
+from mtcore.policy.policy import Targets, TokenScores
+from mtcore.run import Run
+from mtcore.segments import Segment
+from mtcore.spec import TrainingSpec
+from mtcore.training.data import TrainingData
+from mtcore.training.guard import Watch
+from mtcore.training.optimizer import build_optimizer
+
+T = TypeVar("T")
+# From the positions of some of a batch's segments and their scores, to those segments' shares of
+# the batch's values. The share of `loss` is what is minimised.
+Loss = Callable[[list[int], list[list[TokenScores]]], dict[str, Tensor]]
+
+_SHOWN_STEPS = 200  # about how many of a run's steps send samples to be seen
+
+
+class StopTraining(Exception):
+    """Ends training early, for the reason given. The run still succeeds."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kept_step: int
+    stop_reason: str | None
+    verdict: str
+
+
+class Trainer:
+    def __init__(self, run: Run, spec: TrainingSpec, data: TrainingData) -> None:
+        self.run, self.spec, self.data = run, spec, data
+        self.policy = run.policy
+        self.total_steps = spec.max_steps or math.ceil(spec.epochs * len(data) / spec.batch_size)
+        self.step = 0
+        self.random = np.random.default_rng([spec.seed, 1])
+        self._accelerator = Accelerator(cpu=hardware().device.type == "cpu")
+        self._optimizer, self._schedule = build_optimizer(spec, self.policy.model, self.total_steps)
+        self._weights = {n: w for n, w in self.policy.model.named_parameters() if w.requires_grad}
+        self._watch = Watch(run, spec, data.held_out, self.total_steps)
+
+    def train(self) -> Outcome:
+        """Run the method, and leave the run's policy at the checkpoint that is kept."""
+        reason = None
+        self.policy.network.bf16 = uses_bf16(self.spec, training=True)
+        with tempfile.TemporaryDirectory(dir=self.run.folder.root) as folder:
+            self._kept = Path(folder, "kept.safetensors")
+            with self.run.reporter.stage("Check the base model"):
+                self._watch.check(0)
+            try:
+                self.spec.fit(self)
+            except (StopTraining, NotANumberError) as stop:
+                reason = str(stop)
+                self.run.reporter.warn(f"Training stopped at step {self.step}: {reason}.")
+            self.policy.network.bf16 = uses_bf16(self.spec)
+            self._optimizer.zero_grad()
+            self._optimizer.state.clear()
+            if not self._watch.kept_step:
+                del self.policy, self._weights, self._optimizer, self._schedule
+                self.run.restore_base()
+            elif self._watch.kept_step != self.step:
+                self.policy.model.load_state_dict(load_file(self._kept), strict=False)
+        if self.data.too_long:
+            self.run.reporter.info(
+                f"{self.data.too_long:,} training segments were too long, and skipped."
+            )
+        stopped = (
+            f"Training stopped at step {self.step} of {self.total_steps}: {reason}. "
+            if reason
+            else ""
+        )
+        return Outcome(self._watch.kept_step, reason, stopped + self._watch.verdict())
+
+    def steps(self, count: int | None = None, name: str = "Train") -> Iterator[int]:
+        """The next `count` step numbers, or all. Between steps the guard checks, and may stop."""
+        count = self.total_steps if count is None else count
+        with self.run.reporter.stage(name, count) as progress:
+            for _ in range(count):
+                self.step += 1
+                yield self.step
+                self._schedule.step()
+                progress.advance()
+                if self._watch.is_due(self.step):
+                    self._check()
+
+    def sources(self, steps: int) -> list[Segment]:
+        """As many segments as these steps will use, so that no others need be sampled."""
+        return self.data.next(min(steps * self.spec.batch_size, len(self.data)))
+
+    def batches(self, examples: Sequence[T]) -> Iterator[list[T]]:
+        """Without end: first as given, and then in a new order each time round."""
+        if not examples:
+            raise StopTraining("no source gave an example to learn from")
+
+        def cycle() -> Iterator[T]:
+            yield from examples
+            while True:
+                yield from (examples[index] for index in self.random.permutation(len(examples)))
+
+        stream = cycle()
+        return iter(lambda: list(islice(stream, min(self.spec.batch_size, len(examples)))), None)
+
+    def update(
+        self, segments: Sequence[Segment], targets: Targets, loss: Loss, temperature: float = 1
+    ) -> dict[str, float]:
+        """One optimiser step, from as many passes as suit the device."""
+        costs = self.policy.costs(segments, targets)
+        budget = hardware().batch_tokens
+        most = math.ceil(len(segments) / self.spec.gradient_accumulation)
+        totals: dict[str, float] = defaultdict(float)
+        for similar in by_length(costs, budget, hardware().batch_overhead):
+            for start in range(0, len(similar), most):
+                part = similar[start : start + most]
+                scores = self.policy.score(
+                    [segments[i] for i in part], [targets[i] for i in part], temperature
+                )
+                shares = loss(part, scores)
+                self._accelerator.backward(shares["loss"])
+                for name, share in shares.items():
+                    totals[name] += share.item()
+        norm = float(
+            self._accelerator.clip_grad_norm_(self._weights.values(), self.spec.max_grad_norm)
+        )
+        if not math.isfinite(totals["loss"] + norm):
+            self.report(totals)
+            raise NotANumberError("the loss is no longer a number")
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        self.run.trained = True
+        return {**totals, "grad_norm": norm}
+
+    def report(self, values: dict[str, float]) -> None:
+        rate = self._schedule.get_last_lr()[0]
+        self.run.reporter.emit(Step(step=self.step, values={**values, "learning_rate": rate}))
+
+    @property
+    def shows_samples(self) -> bool:
+        return (self.step - 1) % math.ceil(self.total_steps / _SHOWN_STEPS) == 0
+
+    @property
+    def at_quarter(self) -> bool:
+        return self.step in self._watch.quarters
+
+    def _check(self) -> None:
+        reason = self._watch.check(self.step)
+        # The last step's weights are in the policy already, and nothing comes to spoil them.
+        if self._watch.kept_step == self.step < self.total_steps:
+            with torch.no_grad():
+                save_file({name: weight.data for name, weight in self._weights.items()}, self._kept)
+        if reason and self.step < self.total_steps:
+            raise StopTraining(reason)

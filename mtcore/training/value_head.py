@@ -1,0 +1,37 @@
+"""PPO's critic."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class ValueHead:
+    """A linear map from the policy's detached states, so its errors never disturb the policy."""
+
+    def __init__(self, width: int, device: torch.device, learning_rate: float) -> None:
+        self._layer = nn.Linear(width, 1, device=device)
+        nn.init.zeros_(self._layer.weight)
+        nn.init.zeros_(self._layer.bias)
+        self._optimizer = torch.optim.Adam(self._layer.parameters(), learning_rate * 512 / width)
+
+    @torch.no_grad()
+    def predict(self, states: Sequence[Tensor]) -> list[np.ndarray]:
+        values = self._values(states).cpu().split([len(row) for row in states])
+        return [row.double().numpy() for row in values]
+
+    def fit(self, states: Sequence[Tensor], returns: Sequence[np.ndarray]) -> float:
+        """One step towards the returns; gives the squared error before it."""
+        values = self._values(states)
+        loss = functional.mse_loss(values, values.new_tensor(np.concatenate(returns)))
+        self._optimizer.zero_grad()
+        loss.backward()
+        self._optimizer.step()
+        return loss.item()
+
+    def _values(self, states: Sequence[Tensor]) -> Tensor:
+        flat = torch.cat(list(states))
+        # Families differ a hundredfold in the size of their last hidden state.
+        return self._layer(functional.layer_norm(flat, flat.shape[1:]))[:, 0]

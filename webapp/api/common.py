@@ -1,0 +1,36 @@
+"""Permissions, paging and errors, for all of the API."""
+
+from typing import Any
+
+from rest_framework import exceptions, pagination, permissions, views
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from mtcore.data.import_options import AmbiguousColumns
+from mtcore.errors import InputError, SpecError
+
+
+class OwnerChanges(permissions.IsAuthenticated):
+    """Whoever is signed in may read. Only an owner or an admin may change or delete."""
+
+    message = "only its owner or an admin may do this, and nobody may change what is built in"
+
+    def has_object_permission(self, request: Request, view: Any, obj: Any) -> bool:
+        return request.method in permissions.SAFE_METHODS or obj.may_change(request.user)
+
+
+class Pagination(pagination.LimitOffsetPagination):
+    default_limit = 100
+    max_limit = 10_000
+
+
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, AmbiguousColumns):
+        return Response({"detail": str(error), "preview": error.preview.model_dump()}, 400)
+    if isinstance(error, SpecError):
+        error = exceptions.ValidationError(
+            {"spec": {field: [why] for field, why in error.problems.items()}}
+        )
+    elif isinstance(error, InputError):
+        error = exceptions.ParseError(str(error))
+    return views.exception_handler(error, context)

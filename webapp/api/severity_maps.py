@@ -1,0 +1,31 @@
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from rest_framework import serializers, viewsets
+
+from jobs.models import SeverityMap
+from jobs.models.severity_map import WEIGHTS
+
+
+class SeverityMapSerializer(serializers.ModelSerializer[SeverityMap]):
+    class Meta:
+        model = SeverityMap
+        fields = ["id", "name", *WEIGHTS, "built_in"]
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        weights = {name: attrs.get(name, getattr(self.instance, name, None)) for name in WEIGHTS}
+        try:
+            SeverityMap(**weights).clean()
+        except ValidationError as error:
+            raise serializers.ValidationError(error.messages) from error
+        return attrs
+
+
+class SeverityMapViewSet(viewsets.ModelViewSet[SeverityMap]):
+    """Token rewards by severity. A run keeps the weights that it was launched with."""
+
+    queryset = SeverityMap.objects.all()
+    serializer_class = SeverityMapSerializer
+
+    def perform_create(self, serializer: serializers.BaseSerializer[SeverityMap]) -> None:
+        serializer.save(owner=self.request.user)

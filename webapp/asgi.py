@@ -1,0 +1,36 @@
+import os
+from typing import Any
+
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "webapp.settings")
+django_application = get_asgi_application()
+
+# These need Django to be set up.
+from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
+from channels.sessions import CookieMiddleware  # noqa: E402
+from django.urls import get_resolver, path, re_path  # noqa: E402
+
+from mtcore.data.limits import MAX_FILE_BYTES  # noqa: E402
+from webapp.consumers import NoSuchSocket, RunConsumer  # noqa: E402
+
+get_resolver().url_patterns  # noqa: B018 - import the views now, and not during the first request
+
+
+async def http(scope: Any, receive: Any, send: Any) -> None:
+    """Django spools a whole body to disk before it looks at it, so its size is checked first."""
+    if int(dict(scope["headers"]).get(b"content-length", 0)) <= MAX_FILE_BYTES:
+        return await django_application(scope, receive, send)
+    body = f'{{"detail": "an upload is at most {MAX_FILE_BYTES >> 30} GiB"}}'.encode()
+    await send(
+        {
+            "type": "http.response.start",
+            "status": 413,
+            "headers": [(b"content-type", b"application/json")],
+        }
+    )
+    return await send({"type": "http.response.body", "body": body})
+
+
+sockets = [path("ws/runs/<int:pk>/", RunConsumer.as_asgi()), re_path("", NoSuchSocket.as_asgi())]
+application = ProtocolTypeRouter({"http": http, "websocket": CookieMiddleware(URLRouter(sockets))})

@@ -1,0 +1,55 @@
+"""Filters that the pages and the API share."""
+
+from typing import Any
+
+import django_filters as filters
+from django.db.models import F, QuerySet
+
+from jobs.models import Run, Translation
+from jobs.models.base import Status
+from mtcore.methods import METHODS
+from mtcore.segments import SEVERITIES
+
+_WORST = [
+    *((name, f"Worst error: {name}") for name in reversed(SEVERITIES)),
+    ("none", "No errors"),
+    ("unscored", "Not scored"),
+]
+
+
+class RunFilter(filters.FilterSet):
+    q = filters.CharFilter("name", "icontains", label="Search")
+    status = filters.ChoiceFilter(choices=Status.choices, empty_label="Any", label="State")
+    method = filters.ChoiceFilter(
+        "spec__method",
+        choices=[(name, spec.title) for name, spec in METHODS.items()],
+        empty_label="Any",
+        label="Method",
+    )
+
+    class Meta:
+        model = Run
+        fields: list[str] = []
+
+
+class TranslationFilter(filters.FilterSet):
+    test = filters.NumberFilter(label="Test set", min_value=0, max_value=10_000)
+    q = filters.CharFilter(method="search", label="Search")
+    base = filters.ChoiceFilter("base_worst", choices=_WORST, empty_label="Any", label="Base")
+    tuned = filters.ChoiceFilter("tuned_worst", choices=_WORST, empty_label="Any", label="Tuned")
+    sort = filters.ChoiceFilter(
+        method="order",
+        choices=[("gain", "Largest gain first"), ("loss", "Largest loss first")],
+        empty_label="File order",
+        label="Sort",
+    )
+
+    class Meta:
+        model = Translation
+        fields: list[str] = []
+
+    def search(self, rows: QuerySet[Any], name: str, text: str) -> QuerySet[Any]:
+        return rows.filter(text__contains=text.casefold())
+
+    def order(self, rows: QuerySet[Any], name: str, by: str) -> QuerySet[Any]:
+        return rows.order_by(F("gain").desc() if by == "gain" else F("gain").asc(), "number")

@@ -1,0 +1,1 @@
+"""Forms. Their fields derive from the options that `mtcore` declares."""

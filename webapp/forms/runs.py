@@ -1,0 +1,145 @@
+from itertools import groupby
+from typing import Any
+
+from django import forms
+
+from jobs import runs
+from jobs.models import Dataset, Run, SeverityMap
+from jobs.models.base import Status
+from mtcore.errors import SpecError
+from mtcore.methods import METHODS
+from mtcore.metrics import METRICS
+from mtcore.spec import RunSpec
+from webapp.forms.options import (
+    Choices,
+    field_for,
+    flattened,
+    label_of,
+    nested,
+    options_of,
+    suggest,
+)
+
+_FIRST = ["model", "train", "test", "source_lang", "target_lang"]
+_SUGGESTED = [
+    ("google-t5/t5-small", "English to German, French or Romanian; small enough for a CPU"),
+    ("Helsinki-NLP/opus-mt-en-de", "Marian has a model for most language pairs"),
+    ("facebook/m2m100_418M", "100 languages"),
+    ("facebook/nllb-200-distilled-600M", "200 languages; non-commercial"),
+    ("google/gemma-2-2b-it", "A chat model; gated"),
+]
+
+
+class RunForm(forms.Form):
+    name = forms.CharField(max_length=200, required=False, help_text="Optional.")
+    method = forms.ChoiceField(choices=[(name, spec.title) for name, spec in METHODS.items()])
+
+    def __init__(self, method: str, data: Any = None, spec: dict[str, Any] | None = None) -> None:
+        self.kind = METHODS[method]
+        self.options = options_of(self.kind)
+        super().__init__(data, initial={"method": method, **flattened(self.options, spec or {})})
+        self.fields["method"].help_text = self.kind.__doc__ or ""
+        choices = {"dataset": _datasets, "severity_map": _severity_maps}
+        for option in self.options:
+            field = self.fields[option.name] = field_for(option, choices)
+            if isinstance(field, forms.ChoiceField) and option.name.endswith(("metric", "metrics")):
+                field.choices = [
+                    (name, _metric_label(name) if name else label)
+                    for name, label in field.widget.choices
+                ]
+        suggest(self.fields["model"], "model", _models())
+        for name in ("source_lang", "target_lang"):
+            self.fields[name].widget.attrs["placeholder"] = "As in the data"
+
+    def spec(self) -> dict[str, Any]:
+        """The shortest spec that says what the form says."""
+        self.is_valid()
+        values = dict(self.cleaned_data)
+        first = values.get("train") or next(iter(values.get("test") or ()), 0)
+        if dataset := Dataset.objects.filter(pk=first).first():
+            for name in ("source_lang", "target_lang"):
+                values[name] = values.get(name) or getattr(dataset, name)
+        return {"method": self.initial["method"], **nested(self.options, values)}
+
+    def launch(self, owner: Any) -> Run | None:
+        """None if the form has errors, which are then beside their fields."""
+        try:
+            return (
+                runs.launch(owner, self.cleaned_data["name"], self.spec())
+                if self.is_valid()
+                else None
+            )
+        except SpecError as error:
+            for path, message in error.problems.items():
+                name = next(
+                    (name for name in self.fields if f"{path}.".startswith(f"{name}.")), None
+                )
+                self.add_error(name, message if name == path else f"{path}: {message}")
+            return None
+
+    def essentials(self) -> list[forms.BoundField]:
+        names = [
+            option.name for option in self.options if _is_essential(option.name, option.schema)
+        ]
+        for name in names:
+            self.fields[name].label = label_of(name)
+        return [self[name] for name in sorted(names, key=lambda name: [*_FIRST, name].index(name))]
+
+    def advanced(self) -> list[tuple[str, list[forms.BoundField]]]:
+        """The other fields, under headings."""
+        rest = [option for option in self.options if not _is_essential(option.name, option.schema)]
+
+        def heading(name: str) -> str:
+            group, dot, _ = name.partition(".")
+            return (
+                label_of(group)
+                if dot
+                else "General"
+                if name in RunSpec.model_fields
+                else "Training"
+            )
+
+        rest.sort(key=lambda option: (heading(option.name) != "Training", heading(option.name)))
+        return [
+            (title, [self[option.name] for option in options])
+            for title, options in groupby(rest, key=lambda option: heading(option.name))
+        ]
+
+    def has_advanced_errors(self) -> bool:
+        return any(field.errors for _, fields in self.advanced() for field in fields)
+
+
+def _is_essential(name: str, schema: dict[str, Any]) -> bool:
+    # Sampling's options are essential to DPO-MBR, but not where decoding or SFT borrows them.
+    return "x-essential" in schema and not name.startswith(("decode.", "mbr."))
+
+
+def _metric_label(name: str) -> str:
+    metric = METRICS[name]
+    return metric.title + (" (non-commercial)" if "-NC" in metric.licence else "")
+
+
+def _datasets() -> Choices:
+    return [
+        (
+            dataset.pk,
+            f"{dataset.name} · {dataset.source_lang} → {dataset.target_lang} · {dataset.segments:,}",
+        )
+        for dataset in Dataset.objects.filter(status=Dataset.Status.READY)
+    ]
+
+
+def _severity_maps() -> Choices:
+    def label(each: SeverityMap) -> str:
+        return f"{each} ({', '.join(f'{weight:g}' for _, weight in each.weights)})"
+
+    return [(each.name, label(each)) for each in SeverityMap.objects.all()]
+
+
+def _models() -> Choices:
+    tuned = [
+        (f"run:{run.pk}", run.name)
+        for run in Run.objects.filter(status=Status.SUCCEEDED)[:30]
+        if run.has_model
+    ]
+    return [*tuned, *((name, "On this server") for name in runs.local_models()), *_SUGGESTED]

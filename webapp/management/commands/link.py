@@ -1,0 +1,18 @@
+from typing import Any
+
+from django.core.management import BaseCommand, CommandParser
+
+from webapp.accounts import find_user, migrate, sign_in_path
+
+
+class Command(BaseCommand):
+    help = "Print a link that signs a user in, once."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("user", nargs="?", help="default: the first admin")
+        parser.add_argument("--url", default="http://127.0.0.1:8000", help="the server's address")
+
+    def handle(self, *args: Any, user: str | None, url: str, **options: Any) -> None:
+        migrate()
+        self.stdout.write(url.rstrip("/") + sign_in_path(find_user(user)))

@@ -1,0 +1,18 @@
+from typing import Any
+
+from django.core.management import BaseCommand, CommandParser
+from knox.models import AuthToken
+
+from webapp.accounts import find_user, migrate
+
+
+class Command(BaseCommand):
+    help = "Print a new API token."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("user", nargs="?", help="default: the first admin")
+
+    def handle(self, *args: Any, user: str | None, **options: Any) -> None:
+        migrate()
+        self.stdout.write(AuthToken.objects.create(find_user(user))[1])

@@ -1,0 +1,60 @@
+"""A run's results, arranged to be read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from jobs.models import Run
+from mtcore.metrics import METRICS
+from mtcore.results import HELD_OUT
+
+
+@dataclass(frozen=True)
+class Score:
+    test: Any
+    title: str
+    base: str
+    tuned: str | None
+    change: str | None
+    trend: str  # better, worse or level
+    trained_on: bool
+    signature: str
+
+
+def scores_of(run: Run) -> list[Score]:
+    tuned = {
+        (row["test"], row["metric"]): row["score"]
+        for row in run.results
+        if row["system"] == "tuned"
+    }
+    scores = []
+    for row in (row for row in run.results if row["system"] == "base"):
+        metric, after = METRICS[row["metric"]], tuned.get((row["test"], row["metric"]))
+        change = None if after is None else metric.display(after - row["score"], signed=True)
+        gain = metric.quality(float(change or 0))
+        scores.append(
+            Score(
+                test=row["test"],
+                title=metric.title,
+                base=metric.display(row["score"]),
+                tuned=None if after is None else metric.display(after),
+                change=change,
+                trend="better" if gain > 0 else "worse" if gain < 0 else "level",
+                trained_on=row["trained_on"],
+                signature=row["signature"],
+            )
+        )
+    return scores
+
+
+def tests_of(run: Run) -> list[dict[str, Any]]:
+    """Each test set's summary, with its name and scores."""
+    names = {
+        HELD_OUT: "Held-out slice of the training data",
+        **dict(run.datasets.values_list("pk", "name")),
+    }
+    scores = scores_of(run)
+    return [
+        test
+        | {"name": names[test["test"]], "scores": [s for s in scores if s.test == test["test"]]}
+        for test in (run.summary or {}).get("tests", [])
+    ]

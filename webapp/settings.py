@@ -1,0 +1,188 @@
+"""Everything is set through the environment; docs/deployment.md lists the variables."""
+
+import hashlib
+import os
+import secrets
+import tempfile
+from pathlib import Path
+from urllib.parse import quote
+
+import environ
+from filelock import FileLock
+
+from mtcore.home import errata_home
+
+env = environ.Env()
+
+ERRATA_HOME = errata_home()
+ERRATA_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+for _name in ("datasets", "models", "uploads"):
+    (ERRATA_HOME / _name).mkdir(exist_ok=True)
+MODEL_DIRS = [
+    ERRATA_HOME / "models",
+    *(
+        Path(path).absolute()
+        for path in os.environ.get("ERRATA_MODEL_DIRS", "").split(os.pathsep)
+        if path
+    ),
+]
+
+
+def _secret_key() -> str:
+    file = ERRATA_HOME / "secret_key"
+    with FileLock(file.with_suffix(".lock")):
+        file.touch(mode=0o600)
+        if not file.stat().st_size:
+            file.write_text(secrets.token_urlsafe(50))
+        return file.read_text()
+
+
+def _redis_socket() -> Path:
+    socket = ERRATA_HOME / "broker.sock"
+    # A socket's path has about 100 bytes at most, and this one must pass through URLs unchanged.
+    if len(bytes(socket)) < 100 and quote(str(socket)) == str(socket):
+        return socket
+    name = hashlib.sha256(bytes(ERRATA_HOME)).hexdigest()[:16]
+    return Path(tempfile.gettempdir(), f"errata-{name}", socket.name)
+
+
+SECRET_KEY = os.environ.get("ERRATA_SECRET_KEY") or _secret_key()
+DEBUG = False
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.list("ERRATA_ALLOWED_HOSTS", default=[])]
+REDIS_SOCKET = None if os.environ.get("REDIS_URL") else _redis_socket()
+REDIS_URL = os.environ.get("REDIS_URL") or f"unix://{REDIS_SOCKET}"
+
+if os.environ.get("DATABASE_URL"):
+    DATABASES = {"default": env.db_url_config(os.environ["DATABASE_URL"])}
+else:
+    DATABASES = {
+        "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ERRATA_HOME / "errata.db"}
+    }
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # Without IMMEDIATE, a transaction that reads and then writes fails at once if another writes.
+    DATABASES["default"]["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "webapp",
+    "jobs",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "knox",
+    "rest_framework",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+ROOT_URLCONF = "webapp.urls"
+
+# The wheel carries templates and static files inside this package; a checkout has them beside it.
+_PACKAGE = Path(__file__).parent
+_ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").exists() else _PACKAGE.parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": [
+                "django.contrib.humanize.templatetags.humanize",
+                "webapp.templatetags.errata",
+            ],
+            "context_processors": [
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "django.template.context_processors.request",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "webapp.forms.renderer.Renderer"
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_ASSETS / "static"]
+SERVESTATIC_USE_FINDERS = True
+
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
+FILE_UPLOAD_TEMP_DIR = str(ERRATA_HOME / "uploads")
+
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "runs"
+PASSWORD_RESET_TIMEOUT = 24 * 3600  # how long a sign-in link lasts
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword")
+]
+# Cookies are shared among all ports of a host, and other Django apps use the default names.
+SESSION_COOKIE_NAME = "errata_session"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = env.bool("ERRATA_HTTPS", default=False)
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+CHANNEL_LAYERS = {
+    "default": {
+        # The core layer drops a slow reader's newest messages, and its idle sockets time out.
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": 15}]},
+    }
+}
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "knox.auth.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["webapp.api.common.OwnerChanges"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "webapp.api.common.Pagination",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "webapp.api.common.handle_exception",
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}
+REST_KNOX = {"TOKEN_TTL": None}  # the default, 10 hours, is shorter than a run
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Errata",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"validatorUrl": None},
+    "ENUM_NAME_OVERRIDES": {
+        "RunStatus": "jobs.models.base.Status",
+        "DatasetStatus": "jobs.models.dataset.Dataset.Status",
+    },
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

@@ -1,0 +1,53 @@
+from django.contrib import admin
+from django.contrib.auth.views import LogoutView
+from django.urls import include, path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+from rest_framework.routers import SimpleRouter
+
+from webapp.api.datasets import DatasetViewSet
+from webapp.api.runs import RunViewSet, TranslationViewSet
+from webapp.api.severity_maps import SeverityMapViewSet
+from webapp.views import account, datasets, heatmap, new_run, runs, severity_maps
+
+router = SimpleRouter()
+router.register("datasets", DatasetViewSet, "api-dataset")
+router.register("runs", RunViewSet, "api-run")
+router.register("severity-maps", SeverityMapViewSet, "api-severity-map")
+
+api = [
+    *router.urls,
+    path("runs/<int:run_id>/translations/", TranslationViewSet.as_view({"get": "list"})),
+    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("docs/", SpectacularSwaggerView.as_view(), name="api-docs"),
+]
+
+urlpatterns = [
+    path("", runs.index, name="runs"),
+    path("runs/new/", new_run.new_run, name="new-run"),
+    path("runs/<int:pk>/", runs.detail, name="run"),
+    path("runs/<int:pk>/state/", runs.state, name="run-state"),
+    path("runs/<int:pk>/samples/", runs.samples, name="run-samples"),
+    path("runs/<int:pk>/log/", runs.log, name="run-log"),
+    path("runs/<int:pk>/model/", runs.model, name="run-model"),
+    path("runs/<int:pk>/cancel/", runs.cancel, name="cancel-run"),
+    path("runs/<int:pk>/delete/", runs.delete, name="delete-run"),
+    path("runs/<int:pk>/heatmap/", heatmap.heatmap, name="heatmap"),
+    path("datasets/", datasets.index, name="datasets"),
+    path("datasets/new/", datasets.upload, name="upload"),
+    path("datasets/<int:pk>/", datasets.detail, name="dataset"),
+    path("datasets/<int:pk>/progress/", datasets.progress, name="dataset-progress"),
+    path("datasets/<int:pk>/skipped/", datasets.skipped, name="dataset-skipped"),
+    path("datasets/<int:pk>/clean/", datasets.clean, name="clean-dataset"),
+    path("datasets/<int:pk>/split/", datasets.split, name="split-dataset"),
+    path("datasets/<int:pk>/delete/", datasets.delete, name="delete-dataset"),
+    path("severity-maps/", severity_maps.index, name="severity-maps"),
+    path("severity-maps/<int:pk>/delete/", severity_maps.delete, name="delete-severity-map"),
+    path("account/", account.account, name="account"),
+    path("account/tokens/", account.new_token, name="new-token"),
+    path("account/tokens/<str:key>/revoke/", account.revoke_token, name="revoke-token"),
+    path("sign-in/", account.SignIn.as_view(), name="login"),
+    path("sign-in/<int:pk>/<str:token>/", account.sign_in_by_link),
+    path("sign-out/", LogoutView.as_view(), name="logout"),
+    path("admin/", admin.site.urls),
+    path("api/v1/", include(api)),
+]

@@ -1,0 +1,1 @@
+"""The pages. Middleware requires sign-in for all that do not opt out."""

@@ -1,0 +1,77 @@
+"""Signing in, passwords and API tokens."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.models import User
+from django.contrib.auth.tokens import default_token_generator
+from django.contrib.auth.views import LoginView
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET, require_POST
+from django_htmx.http import HttpResponseClientRefresh
+from knox.models import AuthToken
+
+
+class SignIn(LoginView):
+    def get(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        # A live page whose session has ended must not have this form swapped into it.
+        return (
+            HttpResponseClientRefresh() if request.htmx else super().get(request, *args, **kwargs)
+        )
+
+
+@login_not_required
+@require_GET
+def sign_in_by_link(request: HttpRequest, pk: int, token: str) -> HttpResponse:
+    user = User.objects.filter(pk=pk, is_active=True).first()
+    if user and default_token_generator.check_token(user, token):
+        login(request, user)
+    elif not request.user.is_authenticated:
+        messages.error(
+            request, "That link has been used or has expired. `errata link` prints a new one."
+        )
+        return redirect("login")
+    return redirect("runs")
+
+
+def account(request: Any) -> HttpResponse:
+    form = _password_form(request.user, request.POST or None)
+    if form.is_valid():
+        update_session_auth_hash(request, form.save())
+        messages.success(request, "Your password is set.")
+        return redirect("account")
+    return _page(request, form)
+
+
+@require_POST
+@never_cache
+def new_token(request: Any) -> HttpResponse:
+    return _page(
+        request, _password_form(request.user, None), AuthToken.objects.create(request.user)[1]
+    )
+
+
+@require_POST
+def revoke_token(request: Any, key: str) -> HttpResponse:
+    request.user.auth_token_set.filter(token_key=key).delete()
+    return redirect("account")
+
+
+def _password_form(user: User, data: Any) -> Any:
+    form = (PasswordChangeForm if user.has_usable_password() else SetPasswordForm)(user, data)
+    for field in form.fields.values():
+        field.help_text = ""
+        field.widget.attrs.pop("autofocus", None)
+    return form
+
+
+def _page(request: Any, form: Any, token: str | None = None) -> HttpResponse:
+    tokens = request.user.auth_token_set.order_by("-created")
+    return render(
+        request, "registration/account.html", {"form": form, "tokens": tokens, "token": token}
+    )

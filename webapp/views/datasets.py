@@ -1,0 +1,129 @@
+from contextlib import suppress
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from jobs import datasets, uploads
+from jobs.models import Dataset
+from mtcore.data.checks import FLAGS
+from mtcore.data.import_options import AmbiguousColumns
+from mtcore.data.skipped import SkippedUnits
+from mtcore.errors import InputError
+from webapp.dataset_rows import rows_of
+from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
+from webapp.views.common import as_owner, page_of
+
+_FLAG_TITLES = {
+    "duplicate": "Duplicates",
+    "untranslated": "Untranslated",
+    "wrong_language": "Wrong language",
+    "misaligned": "Likely misaligned",
+}
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    page = page_of(request, Dataset.objects.select_related("task"))
+    live = any(dataset.status == Dataset.Status.IMPORTING for dataset in page)
+    return render(request, "datasets/index.html", {"page": page, "live": live})
+
+
+def upload(request: HttpRequest) -> HttpResponse:
+    form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+    context: dict[str, Any] = {"form": form}
+    try:
+        if form.is_valid():
+            return redirect(form.save(request.user))
+        if form.is_bound:
+            form.keep_files()
+    except InputError as error:
+        form.add_error(None, str(error))
+        if isinstance(error, AmbiguousColumns):
+            form.offer(error.preview)
+            context["preview"] = error.preview
+    with suppress(InputError):
+        context["kept"] = (
+            [file.name for file in uploads.files_of(form.upload)] if form.upload else []
+        )
+    return render(request, "datasets/upload.html", context)
+
+
+def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=pk)
+    checks = dataset.checks or {}
+    flag = next((flag for flag in FLAGS if checks and flag == request.GET.get("flag")), None)
+    q = request.GET.get("q", "")[:1000]
+    bins = checks.get("lengths", [])
+    context = {
+        "dataset": dataset,
+        "page": page_of(request, rows_of(dataset, q, flag)),
+        "q": q,
+        "flag": flag,
+        "flags": [
+            (name, _FLAG_TITLES[name], count) for name, count in checks.get("flagged", {}).items()
+        ],
+        "bins": bins,
+        "tallest": max((max(row["sources"], row["references"]) for row in bins), default=0),
+        "split_form": split_form or SplitForm(),
+        "skipped": sum(dataset.skipped.values()),
+        "siblings": _siblings(dataset),
+    }
+    return render(request, "datasets/detail.html", context)
+
+
+def progress(request: HttpRequest, pk: int) -> HttpResponse:
+    """The progress bar; once what it shows has ended, the page is loaded anew."""
+    dataset = get_object_or_404(Dataset, pk=pk)
+    if not dataset.task or dataset.checks or request.GET.get("ready") != str(dataset.is_ready):
+        return HttpResponseClientRefresh()
+    doing = "Checking" if dataset.is_ready else "Importing"
+    return render(request, "datasets/working.html", {"dataset": dataset, "doing": doing})
+
+
+def skipped(request: HttpRequest, pk: int) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=pk)
+    context = {"dataset": dataset, "page": page_of(request, SkippedUnits(dataset.path), 100)}
+    return render(request, "datasets/skipped.html", context)
+
+
+@require_POST
+def clean(request: HttpRequest, pk: int) -> HttpResponse:
+    dataset, form = get_object_or_404(Dataset, pk=pk), CleanForm(request.POST)
+    try:
+        if not form.is_valid() or not form.cleaned_data["drop"]:
+            raise InputError("tick the kinds of row to leave out")
+        return redirect(datasets.clean(request.user, dataset, form.cleaned_data["drop"]))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(dataset)
+
+
+@require_POST
+def split(request: HttpRequest, pk: int) -> HttpResponse:
+    form = SplitForm(request.POST)
+    try:
+        if form.is_valid():
+            return redirect(
+                datasets.split(request.user, get_object_or_404(Dataset, pk=pk), form.options)[0]
+            )
+    except InputError as error:
+        form.add_error(None, str(error))
+    return detail(request, pk, form)
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    return as_owner(request, get_object_or_404(Dataset, pk=pk), datasets.delete, "datasets")
+
+
+def _siblings(dataset: Dataset) -> dict[str, Dataset]:
+    """For the train part of a split, its dev and test parts."""
+    if dataset.part != "train":
+        return {}
+    return {
+        each.part: each
+        for each in Dataset.objects.filter(split=dataset.split).exclude(pk=dataset.pk)
+    }

@@ -1,0 +1,98 @@
+import json
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_POST
+
+from jobs import runs
+from jobs.models import Dataset, Run
+from mtcore.events import Samples
+from webapp.downloads import model_response
+from webapp.filters import RunFilter
+from webapp.scores import tests_of
+from webapp.views.common import as_owner, page_of
+
+_LOG_BYTES = 200_000
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    found = RunFilter(request.GET, Run.objects.defer("pins"))
+    page = page_of(request, found.qs)
+    context = {
+        "filter": found,
+        "page": page,
+        "live": any(run.is_active for run in page),
+        "any_runs": Run.objects.exists(),
+        "any_datasets": Dataset.objects.exists(),
+    }
+    return render(request, "runs/index.html", context)
+
+
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    run = get_object_or_404(Run, pk=pk)
+    pinned = {
+        "models": {name: pin["revision"] for name, pin in run.pins["models"].items()},
+        "data": {field: pin["digest"] for field, pin in run.pins["corpora"].items()},
+        "severity_maps": run.pins["severity_maps"],
+    }
+    texts = {
+        name: json.dumps(value, indent=2, ensure_ascii=False)
+        for name, value in (("spec", run.spec), ("pinned", pinned))
+    }
+    return render(request, "runs/detail.html", _state(run) | _samples(run) | texts)
+
+
+def state(request: HttpRequest, pk: int) -> HttpResponse:
+    return render(request, "runs/refresh.html", _state(get_object_or_404(Run, pk=pk)))
+
+
+def samples(request: HttpRequest, pk: int) -> HttpResponse:
+    return render(request, "runs/samples.html", _samples(get_object_or_404(Run, pk=pk)))
+
+
+def log(request: HttpRequest, pk: int) -> HttpResponse:
+    path, tail = get_object_or_404(Run, pk=pk).log, b""
+    if path.exists():
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - _LOG_BYTES, 0))
+            tail = file.read()
+    return render(request, "runs/log.html", {"log": tail.decode(errors="replace")})
+
+
+def model(request: HttpRequest, pk: int) -> StreamingHttpResponse:
+    return model_response(get_object_or_404(Run, pk=pk))
+
+
+@require_POST
+def cancel(request: HttpRequest, pk: int) -> HttpResponse:
+    run = get_object_or_404(Run, pk=pk)
+    return as_owner(request, run, runs.cancel, run)
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    return as_owner(request, get_object_or_404(Run, pk=pk), runs.delete, "runs")
+
+
+def _state(run: Run) -> dict[str, Any]:
+    def logged(kind: str) -> list[dict[str, Any]]:
+        return list(run.events.filter(type=kind).values_list("data", flat=True))
+
+    return {
+        "run": run,
+        "tests": tests_of(run),
+        "stages": list({stage["name"]: stage for stage in logged("stage")}.values()),
+        "notes": logged("note"),
+        "ahead": Run.objects.filter(status="queued", pk__lt=run.pk).count()
+        + Run.objects.filter(status="running").count(),
+    }
+
+
+def _samples(run: Run) -> dict[str, Any]:
+    """The latest training samples, and the latest from the held-out slice."""
+    latest: dict[bool, Samples] = {}
+    for data in run.events.filter(type="samples").reverse().values_list("data", flat=True)[:60]:
+        if (held_out := data["samples"][0]["label"] == "held-out") not in latest:
+            latest[held_out] = Samples.model_validate(data)
+    return {"run": run, "groups": [(held_out, latest[held_out]) for held_out in sorted(latest)]}

@@ -1,0 +1,51 @@
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.safestring import SafeString
+from django.views.decorators.http import require_POST
+
+from jobs.models import SeverityMap
+from mtcore.events import TokenReward
+from mtcore.languages import Direction
+from mtcore.metrics.reference_spans import ReferenceSpans
+from mtcore.segments import Segment
+from mtcore.text import UNIT
+from mtcore.training.token_rewards import span_rewards
+from webapp.forms.severity_maps import SeverityMapForm
+from webapp.highlights import highlight
+from webapp.views.common import as_owner
+
+_EXAMPLE = Segment(
+    "Your table for 4 is booked.", ("Ihr Tisch für 4 ist reserviert.",), Direction("en", "de")
+)
+_TRANSLATION = "Ihre Tabelle für 14 ist reserviert."
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    form = SeverityMapForm(request.POST or None)
+    if form.is_valid():
+        form.instance.owner = request.user
+        form.save()
+        return redirect("severity-maps")
+    maps = [(each, _preview(each)) for each in SeverityMap.objects.all()]
+    return render(
+        request, "severity_maps/index.html", {"maps": maps, "form": form, "example": _EXAMPLE}
+    )
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    return as_owner(
+        request, get_object_or_404(SeverityMap, pk=pk), SeverityMap.delete, "severity-maps"
+    )
+
+
+def _preview(severity_map: SeverityMap) -> SafeString:
+    """Through the same code as training, with words for tokens."""
+    [annotation] = ReferenceSpans().annotate([_EXAMPLE], [_TRANSLATION])
+    ranges = [unit.span() for unit in UNIT.finditer(_TRANSLATION)]
+    rewards = span_rewards(_TRANSLATION, ranges, True, annotation, severity_map.weights, 1)
+    tokens = [
+        TokenReward(start=a, end=b, reward=reward)
+        for (a, b), reward in zip(ranges, rewards, strict=True)
+    ]
+    return highlight(_TRANSLATION, annotation, tokens)
