@@ -54,9 +54,7 @@ def _weights(related: float, unrelated: float) -> tuple[float, float]:
 
 class AlignmentModel:
     def __init__(self, corpus: Corpus) -> None:
-        rows = np.unique(np.linspace(0, len(corpus) - 1, _SAMPLE_ROWS).astype(np.int64))
-        pairs = list(dict.fromkeys((row.source, row.references[0]) for row in corpus.take(rows)))
-        sources, targets = zip(*pairs, strict=True)
+        sources, targets = zip(*_sample(corpus), strict=True)
         source_lengths, target_lengths = _lengths(sources), _lengths(targets)
         self._ratio = float(np.median(target_lengths) / np.median(source_lengths))
         self._mean = float(np.log(target_lengths).mean())
@@ -103,6 +101,16 @@ def misaligned(evidence: np.ndarray) -> np.ndarray:
     for row in reversed(range(len(leads))):
         flags[row] = flag = leads[row] > (-_START if flag else _END)
     return np.frombuffer(flags, bool) | (evidence < _ALONE)
+
+
+def _sample(corpus: Corpus) -> list[tuple[str, str]]:
+    """Distinct pairs from all through the corpus. A scan, as `take` would map in most of it."""
+    step = math.ceil(len(corpus) / _SAMPLE_ROWS)
+    pairs: dict[tuple[str, str], None] = {}
+    for start, batch in corpus.scan():
+        for row in batch.take(np.arange(-start % step, len(batch), step)).to_pylist():
+            pairs[row["source"], row["references"][0]] = None
+    return list(pairs)
 
 
 def _learn_lexicon(sources: Sequence[str], targets: Sequence[str]) -> dict[str, _Entry]:
