@@ -33,7 +33,7 @@ def queue_demo(owner: Any) -> None:
     )
     if train is None or test is None:
         train, test = datasets.split(
-            owner, _import_catalogues(owner), SplitOptions(dev=0, test=120)
+            owner, _import_catalogues(owner), SplitOptions(dev=0, test=100)
         )
     for name, spec in _RUNS.items():
         if not Run.objects.filter(name=name).exists():
@@ -43,8 +43,13 @@ def queue_demo(owner: Any) -> None:
 def _import_catalogues(owner: Any) -> Dataset:
     merged = polib.POFile()
     for package in (django, rest_framework):
-        for path in sorted(Path(package.__path__[0]).glob("**/locale/de/LC_MESSAGES/*.po")):
-            merged.extend(polib.pofile(path).translated_entries())
+        for path in sorted(Path(package.__path__[0]).glob("**/locale/de/LC_MESSAGES/*.mo")):
+            merged.extend(
+                polib.POEntry(msgid=entry.msgid, msgstr=entry.msgstr)
+                for entry in polib.mofile(str(path))
+                # Single words are mostly the names of languages and months.
+                if entry.msgstr and " " in entry.msgid
+            )
     with TemporaryUploadedFile("django.de.po", "text/plain", 0, "utf-8") as file:
         merged.save(file.temporary_file_path())
         upload = uploads.stage([file])

@@ -207,8 +207,6 @@ class Guard(Options):
 
 
 class TrainingSpec(RunSpec):
-    # The default learning rate for a model 512 wide; see `training.optimizer`.
-    base_learning_rate: ClassVar[float]
     # Likelihood ratios need the same network on every pass, so only SFT keeps dropout.
     dropout: ClassVar[bool] = False
 
@@ -241,6 +239,11 @@ class TrainingSpec(RunSpec):
     weight_decay: float = Field(0, ge=0, le=1)
     max_grad_norm: float = Field(1, gt=0)
     guard: Guard = Guard()
+
+    @property
+    @abstractmethod
+    def base_learning_rate(self) -> float:
+        """The default for a T5 that is 512 wide; `training.optimizer` scales it."""
 
     @abstractmethod
     def fit(self, trainer: "Trainer") -> None:

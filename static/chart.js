@@ -27,6 +27,12 @@ function smooth(values, weight) {
   });
 }
 
+/** A flat curve that differs only by rounding would otherwise ask for ticks without end. */
+function padded(_, low, high) {
+  const margin = Math.max((high - low) / 10, Math.abs(high) / 200) || 0.5;
+  return [low - margin, high + margin];
+}
+
 export class Chart {
   steps = [];
   values = [];
@@ -44,16 +50,16 @@ export class Chart {
     this.element.innerHTML = '<header><h3></h3><span class="muted"></span></header><div></div>';
     this.element.querySelector("h3").textContent = title;
     const frame = this.element.lastChild;
+    const size = () => ({ width: frame.clientWidth || 300, height: HEIGHT }); // it may be folded away
     const axis = { stroke: () => colour("muted"), grid: { stroke: () => colour("line"), width: 1 }, ticks: { show: false }, font: "11px system-ui" };
     const edge = { stroke: "transparent", points: { show: false } };
     this.plot = new uPlot(
       {
-        width: frame.clientWidth,
-        height: HEIGHT,
+        ...size(),
         padding: [8, 10, 0, 0],
         legend: { show: false },
         cursor: { y: false, sync: { key: "steps" }, points: { show: false } },
-        scales: { x: { time: false } },
+        scales: { x: { time: false, range: (_, low, high) => [low, Math.max(high, low + 1)] }, y: { range: padded } },
         axes: [
           { ...axis, size: 24, incrs: [0, 1, 2, 3, 4, 5, 6, 7].flatMap((n) => [1, 2, 5].map((m) => m * 10 ** n)) },
           { ...axis, size: 46, values: (_, ticks) => ticks.map(format) },
@@ -75,7 +81,7 @@ export class Chart {
       frame,
     );
     frame.addEventListener("dblclick", () => (this.#zoomed = false));
-    new ResizeObserver(() => this.plot.setSize({ width: frame.clientWidth, height: HEIGHT })).observe(frame);
+    new ResizeObserver(() => this.plot.setSize(size())).observe(frame);
     dark.addEventListener("change", () => this.plot.redraw(false, true));
   }
 

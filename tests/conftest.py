@@ -1,7 +1,26 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("quick")
+# The models here are tiny, and gain nothing from a second thread.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("ERRATA_NO_SKIPS"):
+        report.outcome, report.longrepr = (
+            "failed",
+            f"may not be skipped here: {report.longrepr[-1]}",
+        )
+    return report
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +29,48 @@ def test_data():
     if not folder:
         pytest.skip("ERRATA_TEST_DATA does not name the folder of public test data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, model_dir):
+    """`errata serve`, with real Redis and real workers."""
+    from tests.support.server import Server
+
+    with Server(tmp_path_factory.mktemp("home"), model_dir) as running:
+        yield running
+
+
+@pytest.fixture
+def user(django_user_model):
+    return django_user_model.objects.create_user("owner")
+
+
+@pytest.fixture
+def stored(user, tiny, model_dir, settings, tmp_path):
+    """Makes datasets and runs in this process, where nothing takes them from the queue."""
+    from tests.support.stored import Stored
+
+    settings.ERRATA_HOME, settings.MODEL_DIRS = tmp_path / "home", [model_dir]
+    return Stored(user, tiny)
+
+
+@pytest.fixture(scope="session")
+def model_dir(tmp_path_factory):
+    return tmp_path_factory.mktemp("models")
+
+
+@pytest.fixture(scope="session")
+def tiny(model_dir):
+    """From a model family or a neural metric to a folder with a tiny checkpoint of it."""
+
+    @cache
+    def folder_of(name):
+        from tests.support import tiny_metrics, tiny_models
+
+        if name in tiny_models.BUILDERS:
+            tiny_models.build(name, model_dir / name)
+        else:
+            tiny_metrics.BUILDERS[name](model_dir / name)
+        return model_dir / name
+
+    return folder_of

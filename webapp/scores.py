@@ -48,10 +48,8 @@ def scores_of(run: Run) -> list[Score]:
 
 def tests_of(run: Run) -> list[dict[str, Any]]:
     """Each test set's summary, with its name and scores."""
-    names = {
-        HELD_OUT: "Held-out slice of the training data",
-        **dict(run.datasets.values_list("pk", "name")),
-    }
+    names: dict[Any, str] = dict(run.datasets.values_list("pk", "name"))
+    names[HELD_OUT] = "Held-out slice of the training data"
     scores = scores_of(run)
     return [
         test

@@ -173,10 +173,7 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     "SWAGGER_UI_SETTINGS": {"validatorUrl": None},
-    "ENUM_NAME_OVERRIDES": {
-        "RunStatus": "jobs.models.base.Status",
-        "DatasetStatus": "jobs.models.dataset.Dataset.Status",
-    },
+    "POSTPROCESSING_HOOKS": [],  # the default one names enums after their fields, which collide
 }
 
 LOGGING = {

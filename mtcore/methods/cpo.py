@@ -19,7 +19,6 @@ class CpoSpec(TrainingSpec):
     """Contrastive preference optimisation, on the best and worst of samples and the reference."""
 
     title = "CPO"
-    base_learning_rate = 3e-4
 
     method: Literal["cpo"] = "cpo"
     metric: MetricName = essential("chrf")
@@ -34,6 +33,10 @@ class CpoSpec(TrainingSpec):
 
     def references_for(self) -> str | None:
         return "CPO"
+
+    @property
+    def base_learning_rate(self) -> float:
+        return 3e-4
 
     def trained_on(self) -> list[str]:
         return [self.metric]

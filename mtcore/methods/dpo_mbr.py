@@ -23,7 +23,6 @@ class DpoMbrSpec(Sampling, TrainingSpec):
     """Teach the model to prefer what MBR prefers among its own samples. Needs no references."""
 
     title = "DPO-MBR"
-    base_learning_rate = 6e-5
 
     method: Literal["dpo_mbr"] = "dpo_mbr"
     pairs: Literal["bw", "bmw", "cp", "cps"] = essential("bmw")
@@ -40,6 +39,10 @@ class DpoMbrSpec(Sampling, TrainingSpec):
         if self.pairs == "cps" and (self.stride or 1) >= self.samples:
             raise SpecError({"stride": f"must be below the number of samples, {self.samples}"})
         return self
+
+    @property
+    def base_learning_rate(self) -> float:
+        return 6e-5
 
     def trained_on(self) -> list[str]:
         return list(self.utility_weights)

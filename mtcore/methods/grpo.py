@@ -17,7 +17,6 @@ class GrpoSpec(RlSpec):
     """Group relative policy optimisation: a source's rollouts are each other's baseline."""
 
     title = "GRPO"
-    base_learning_rate = 2e-4
 
     method: Literal["grpo"] = "grpo"
     samples: int = essential(4, ge=2, le=256)

@@ -16,16 +16,15 @@ class PpoSpec(RlSpec):
     """Proximal policy optimisation, with a value head. With token rewards, the paper's wRL."""
 
     title = "PPO"
-    base_learning_rate = 2.5e-4
 
     method: Literal["ppo"] = "ppo"
     gamma: float = Field(0.99, ge=0, le=1)
     """The discount on later tokens' rewards."""
-    gae_lambda: float = Field(0.7, ge=0, le=1)
-    """Lower trusts the value head more, and the sampled rewards less."""
+    gae_lambda: float | None = Field(None, ge=0, le=1)
+    """Lower trusts the value head more. By default 0.7 at token level, else 0.95."""
     clip_range: float = Field(0.2, gt=0, lt=1)
-    ppo_epochs: int = Field(2, ge=1, le=32)
-    """Optimiser steps on each batch."""
+    ppo_epochs: int = Field(1, ge=1, le=32)
+    """Optimiser steps on each batch. The clip acts from the second."""
     ratio: Literal["token", "sentence"] = "token"
     """Clip each token's ratio, as TRL does at either level, or the sentence's, as in equation 3."""
     value_learning_rate: float = Field(3e-3, gt=0, le=1)
@@ -38,6 +37,9 @@ class PpoSpec(RlSpec):
         collector = Collector(trainer, self)
         width = trainer.policy.model.get_output_embeddings().in_features
         critic = ValueHead(width, trainer.policy.network.device, self.value_learning_rate)
+        lam = self.gae_lambda
+        if lam is None:  # a sentence's reward must travel back to its first token
+            lam = 0.7 if self.reward.level == "token" else 0.95
         for _ in trainer.steps():
             batch = collector.collect()
             rewards = batch.penalized()
@@ -46,9 +48,7 @@ class PpoSpec(RlSpec):
                 rewards = [row.sum(keepdims=True) for row in rewards]
                 states = [row[:1] for row in states]
             values = critic.predict(states)
-            advantages = [
-                gae(*row, self.gamma, self.gae_lambda) for row in zip(rewards, values, strict=True)
-            ]
+            advantages = [gae(*row, self.gamma, lam) for row in zip(rewards, values, strict=True)]
             returns = [a + v for a, v in zip(advantages, values, strict=True)]
 
             health = clipped_updates(

@@ -19,7 +19,6 @@ class ReinforceSpec(RlSpec):
     """REINFORCE, with the mean of earlier rewards as its baseline."""
 
     title = "REINFORCE"
-    base_learning_rate = 2e-4
 
     method: Literal["reinforce"] = "reinforce"
 
@@ -39,7 +38,7 @@ class ReinforceSpec(RlSpec):
 
         from mtcore.training.losses import reinforce_loss
 
-        gains = batch.tensors(advantages)
+        gains = batch.gains(advantages)
 
         def loss(part: list[int], scores: list[list[TokenScores]]) -> dict[str, Tensor]:
             log_probs = torch.cat([group[0].log_probs for group in scores])

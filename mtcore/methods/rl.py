@@ -25,8 +25,8 @@ class Reward(Options):
     """The cost of each missing word, as a multiple of a wrong word's cost."""
     sentence_metric: MetricName | None = None
     """Mix this metric's sentence reward in with the token rewards."""
-    sentence_weight: float = Field(6, gt=0, le=1000)
-    """The mixed-in sentence reward counts as this many tokens."""
+    sentence_weight: float = Field(0.25, gt=0, le=100)
+    """The weight of the mixed-in sentence reward, where the token rewards have 1."""
     normalize: bool = True
     """Standardise each batch's rewards. Raw, a map such as `graded` pays the model to ramble."""
     clip: float = Field(10, gt=0)
@@ -47,7 +47,7 @@ class RlSpec(TrainingSpec):
     reward: Reward
     batch_size: int = Field(16, ge=1, le=4096)
     """Source segments in a step."""
-    temperature: float = Field(1, gt=0, le=5)
+    temperature: float = Field(0.7, gt=0, le=5)
     """Of the rollouts."""
     kl_weight: float = Field(0.05, ge=0, le=100)
     """The cost of each nat by which the policy leaves the model it started from."""
@@ -55,6 +55,10 @@ class RlSpec(TrainingSpec):
     """Adapt the KL weight towards this many nats a sentence. By default, it is fixed."""
     half_reference: bool = False
     """Keep the frozen copy of the model in bf16. LoRA needs no copy."""
+
+    @property
+    def base_learning_rate(self) -> float:
+        return 3e-4 if self.reward.level == "token" else 1e-4  # one reward a sentence is noisier
 
     @property
     def group_size(self) -> int:

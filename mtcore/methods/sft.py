@@ -17,7 +17,6 @@ class SftSpec(TrainingSpec):
     """Supervised fine-tuning. With references in hand, start here, then go on from its model."""
 
     title = "SFT"
-    base_learning_rate = 3e-4
     dropout = True
 
     method: Literal["sft"] = "sft"
@@ -31,6 +30,10 @@ class SftSpec(TrainingSpec):
 
     def references_for(self) -> str | None:
         return "SFT on references" if self.targets == "references" else None
+
+    @property
+    def base_learning_rate(self) -> float:
+        return 3e-4
 
     def trained_on(self) -> list[str]:
         return list(self.mbr.utility_weights) if self.targets == "mbr" else []
@@ -54,10 +57,12 @@ class SftSpec(TrainingSpec):
                 for segments in iter(lambda: trainer.data.next(self.batch_size), None)
             )
         for _ in trainer.steps():
-            trainer.report(_update(trainer, next(batches)))
+            trainer.report(sft_update(trainer, next(batches)))
 
 
-def _update(trainer: "Trainer", batch: "list[tuple[Segment, tuple[int, ...]]]") -> dict[str, float]:
+def sft_update(
+    trainer: "Trainer", batch: "list[tuple[Segment, tuple[int, ...]]]"
+) -> dict[str, float]:
     tokens = sum(len(ids) for _, ids in batch)
 
     def loss(part: list[int], scores: "list[list[TokenScores]]") -> "dict[str, Tensor]":

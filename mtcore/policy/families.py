@@ -43,10 +43,7 @@ class Family(ABC):
 
     def target_ids(self, text: str) -> list[int]:
         """A reference as the model would write it, with the token that ends it."""
-        encoded = self.tokenizer(
-            text_target=self.as_text(text), add_special_tokens=False, verbose=False
-        )
-        return [*encoded.input_ids, self.end_ids[0]]
+        return [*self.encode(self.as_text(text)), self.end_ids[0]]
 
     def check(self, direction: Direction) -> str | None:
         """Raise InputError for a language that the model has no tag for; return any doubt."""
@@ -128,6 +125,10 @@ class Marian(T5):
         tag = [tag_for(direction.target, self._tags)[1]] if self._tags else []
         return tag + super().prompt_ids(source, direction)
 
+    def target_ids(self, text: str) -> list[int]:
+        """The target side has a SentencePiece model of its own."""
+        return self.tokenizer(text_target=self.as_text(text), verbose=False).input_ids
+
     def check(self, direction: Direction) -> str | None:
         Family.check(self, direction)
         made_for = (self.tokenizer.source_lang, self.tokenizer.target_lang)
@@ -163,7 +164,9 @@ class Nllb(Family):
 
 
 class M2M100(Nllb):
-    tag_pattern = r"__([a-z]{2,3})__"
+    @cached_property
+    def _tags(self) -> dict[str, int]:
+        return self.tokenizer.lang_code_to_id  # its vocabulary need not list them
 
 
 class MBart50(Nllb):

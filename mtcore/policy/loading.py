@@ -3,9 +3,11 @@
 import json
 import shutil
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from mtcore.errors import InputError
@@ -51,7 +53,14 @@ def load_policy(folder: Path, spec: RunSpec) -> Policy:
             output_loading_info=True,
         )
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except (OSError, ValueError, TypeError) as error:
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        RuntimeError,
+        SafetensorError,
+        UnpicklingError,
+    ) as error:
         raise InputError(f"{spec.model} cannot be loaded: {str(error).splitlines()[0]}") from error
     if report["missing_keys"]:
         raise InputError(f"{spec.model} lacks weights, such as {report['missing_keys'][0]}")

@@ -24,7 +24,7 @@ def clipped_updates(
     kl_weight: float = 0,
 ) -> dict[str, float]:
     """Several steps on one batch. With `whole_sentences`, a rollout has one ratio and advantage."""
-    gains = batch.tensors(advantages)
+    gains = batch.gains(advantages)
     count = sum(map(len, gains))
 
     def loss(part: list[int], scores: list[list[TokenScores]]) -> dict[str, Tensor]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
 from mtcore.methods.rl import Reward
-from mtcore.metrics.base import SpanMetric
+from mtcore.metrics.base import Metric, SpanMetric
 from mtcore.run import Run
 from mtcore.segments import Annotation, Hypothesis, Segment
 from mtcore.training.advantages import standardize
@@ -16,6 +17,9 @@ from mtcore.training.token_rewards import partial_scores, span_rewards
 @dataclass(frozen=True)
 class Rewards:
     shaped: list[np.ndarray]  # what training sees: a reward for each token of each rollout
+    # A mixed-in sentence reward, to be added to the advantage of each of its rollout's tokens.
+    # On the end token, it would reach the first ones only through a long and noisy horizon.
+    bonus: np.ndarray
     values: dict[str, float]  # what the curves show, before any normalising
     tokens: list[np.ndarray] | None = None  # each token's own reward, at token level
     annotations: list[Annotation] | None = None
@@ -25,26 +29,33 @@ class Rewards:
 def reward(
     run: Run, options: Reward, segments: Sequence[Segment], rollouts: Sequence[Hypothesis]
 ) -> Rewards:
-    shaped = [np.zeros(len(rollout.ids)) for rollout in rollouts]
-    values: dict[str, float] = {}
-    tokens = annotations = sentences = None
-    if options.level == "token":
-        tokens, annotations = _by_token(run, options, segments, rollouts)
-        values["reward"] = float(np.concatenate(tokens).mean())
-        shaped = _normalized(options, tokens)
+    bonus = np.zeros(len(rollouts))
+    if options.level == "sentence":
+        scores, quality = _by_sentence(run.metric(options.metric), segments, rollouts)
+        [last] = _normalized(options, [quality])
+        shaped = [
+            np.append(np.zeros(len(r.ids) - 1), end) for r, end in zip(rollouts, last, strict=True)
+        ]
+        return Rewards(shaped, bonus, {"reward": fmean(scores)}, sentences=scores)
 
-    if name := options.metric if options.level == "sentence" else options.sentence_metric:
-        metric = run.metric(name)
-        sentences = metric.sentences(segments, [rollout.text for rollout in rollouts])
-        values["sentence_reward" if tokens else "reward"] = float(np.mean(sentences))
-        quality = metric.quality(sentences)
-        # A model-based metric can like an empty or cut-off translation; they go below all others.
-        broken = [not (rollout.finished and rollout.text) for rollout in rollouts]
-        quality[broken] = min(quality.min() - quality.std(), 0)
-        weight = options.sentence_weight if tokens else 1
-        for row, score in zip(shaped, _normalized(options, [quality])[0], strict=True):
-            row[-1] += weight * score
-    return Rewards(shaped, values, tokens, annotations, sentences)
+    tokens, annotations = _by_token(run, options, segments, rollouts)
+    values, sentences = {"reward": float(np.concatenate(tokens).mean())}, None
+    if options.sentence_metric:
+        sentences, quality = _by_sentence(run.metric(options.sentence_metric), segments, rollouts)
+        values["sentence_reward"] = fmean(sentences)
+        bonus = options.sentence_weight * standardize([quality])[0]
+    return Rewards(_normalized(options, tokens), bonus, values, tokens, annotations, sentences)
+
+
+def _by_sentence(
+    metric: Metric, segments: Sequence[Segment], rollouts: Sequence[Hypothesis]
+) -> tuple[list[float], np.ndarray]:
+    scores = metric.sentences(segments, [rollout.text for rollout in rollouts])
+    quality = metric.quality(scores)
+    # A metric can like an empty or cut-off translation, so they go below all others.
+    broken = [not (rollout.finished and rollout.text) for rollout in rollouts]
+    quality[broken] = min(quality.min() - quality.std(), 0)
+    return scores, quality
 
 
 def _by_token(
@@ -73,5 +84,5 @@ def _by_token(
 
 def _normalized(options: Reward, rows: Sequence[np.ndarray]) -> list[np.ndarray]:
     if not options.normalize:
-        return [row.copy() for row in rows]
+        return list(rows)
     return [row.clip(-options.clip, options.clip) for row in standardize(rows)]

@@ -31,6 +31,7 @@ class Rollouts:
     old: list[TokenScores]  # under the policy that drew them
     reference: list[Tensor]  # log-probabilities under the model that training started from
     rewards: list[np.ndarray]
+    bonus: np.ndarray  # see Rewards
     kl_weight: float
     values: dict[str, float]
 
@@ -49,8 +50,10 @@ class Rollouts:
             for rewards, old, reference in zip(self.rewards, self.old, self.reference, strict=True)
         ]
 
-    def tensors(self, rows: Sequence[np.ndarray]) -> list[Tensor]:
-        return [self.reference[0].new_tensor(row) for row in rows]
+    def gains(self, advantages: Sequence[np.ndarray]) -> list[Tensor]:
+        """A method's advantages with the bonus added, on the device."""
+        rows = zip(advantages, self.bonus, strict=True)
+        return [self.reference[0].new_tensor(row + bonus) for row, bonus in rows]
 
 
 class Collector:
@@ -101,6 +104,7 @@ class Collector:
             old,
             reference,
             rewards.shaped,
+            rewards.bonus,
             self._kl_weight,
             values,
         )

@@ -123,8 +123,6 @@ class UploadForm(_OptionsForm):
             if self.upload:
                 uploads.discard(self.upload)
             self.upload = uploads.stage([file, *given.get("target_file", ())])
-        self.data = self.data.copy()  # type: ignore[attr-defined]
-        self.data["staged"] = self.upload
 
     def save(self, owner: Any) -> Dataset:
         """Raises InputError for a file that cannot be imported."""

@@ -121,11 +121,8 @@ def _metric_label(name: str) -> str:
 
 def _datasets() -> Choices:
     return [
-        (
-            dataset.pk,
-            f"{dataset.name} · {dataset.source_lang} → {dataset.target_lang} · {dataset.segments:,}",
-        )
-        for dataset in Dataset.objects.filter(status=Dataset.Status.READY)
+        (each.pk, f"{each} · {each.source_lang} → {each.target_lang} · {each.segments:,}")
+        for each in Dataset.objects.filter(status=Dataset.Status.READY)
     ]
 
 

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: demo test lock quality bench-import
+
+# `exec`, so that a signal to make reaches the server.
+demo: $(READY)
+	exec $(BIN)/errata serve --demo $(if $(PORT),--port $(PORT))
+
+test: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+# These need ERRATA_TEST_DATA; see docs/development.md.
+quality: $(READY)
+	$(BIN)/python -m tests.benchmarks.quality build/quality
+
+bench-import: $(READY)
+	$(BIN)/python tests/benchmarks/import_size.py 1000000 10000000
+
+$(READY): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 13) else \
+		"Errata needs Python 3.11 or 3.12. Name one, as in: make demo PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+# Resolve pyproject.toml anew. Torch's own dependencies differ by platform, and it pins them itself.
+lock:
+	$(PYTHON) -m venv --clear build/lock
+	build/lock/bin/pip install --quiet torch==2.13.0 '.[dev]'
+	{ echo '# Written by `make lock`.'; build/lock/bin/pip freeze --all \
+		| grep -vE '^(errata-mt|pip==|nvidia-|cuda-|triton)' | sed 's/+.*//'; } > requirements.lock

@@ -1,0 +1,63 @@
+from datetime import timedelta
+
+import pytest
+from django.core.management import call_command
+from django.utils import timezone
+
+from jobs import event_log, reaper, runs
+from jobs.models import DataTask, Run
+from jobs.models.base import LeaseLost, Status
+
+
+def expire(kind=Run):
+    kind.objects.update(lease_until=timezone.now() - timedelta(seconds=5))
+    reaper.requeue_lost()
+
+
+def test_a_repeated_message_claims_nothing(stored):
+    pk = stored.run().pk
+    assert Run.claim(pk).attempt == 1
+    assert Run.claim(pk) is None
+
+
+def test_a_live_lease_is_left_alone(stored):
+    run = Run.claim(stored.run().pk)
+    reaper.requeue_lost()
+    assert run.held().exists()
+
+
+def test_a_worker_that_lost_its_lease_can_write_nothing_more(stored):
+    stale = Run.claim(stored.run().pk)
+    expire()
+    assert Run.claim(stale.pk).attempt == 2
+    with pytest.raises(LeaseLost):
+        stale.renew()
+    assert not event_log.append(stale.held(), stale.pk, [{"type": "step"}])
+    assert not event_log.set_status(stale.held(), stale.pk, Status.SUCCEEDED)
+    assert Run.objects.get().status == "running"
+
+
+def test_a_run_that_keeps_killing_workers_fails(stored):
+    pk = stored.run().pk
+    while Run.claim(pk):
+        expire()
+    assert Run.objects.values_list("status", "error").get() == ("failed", "its worker died 3 times")
+
+
+def test_a_cancelled_run_whose_worker_died_is_not_run_again(stored):
+    runs.cancel(Run.claim(stored.run().pk))
+    expire()
+    assert Run.objects.get().status == "cancelled"
+
+
+def test_a_data_task_whose_worker_died_is_done_again(stored):
+    dataset = stored.dataset(checked=False)
+    DataTask.claim(dataset.task_id)
+    expire(DataTask)
+    stored.work()
+    dataset.refresh_from_db()
+    assert dataset.checks["rows"] == dataset.segments
+
+
+def test_the_migrations_match_the_models(db):
+    call_command("makemigrations", check=True, dry_run=True)

@@ -1,0 +1,95 @@
+from dataclasses import dataclass
+from itertools import count
+
+import pytest
+
+from mtcore import hub
+from mtcore.local import LocalResolver
+from mtcore.methods import parse_spec
+from mtcore.pins import pin
+from mtcore.reporter import Reporter
+from mtcore.results import RunFolder
+from mtcore.run import Run
+from mtcore.store import Store
+from tests.support.texts import TEST, TRAIN, tsv
+
+LANGUAGES = {"source_lang": "en", "target_lang": "de"}
+
+
+@dataclass
+class Launched:
+    run: Run
+    events: list
+
+    def execute(self):
+        from mtcore.pipeline import execute
+
+        self.finished = execute(self.run)
+        return self
+
+    def of(self, kind):
+        return [event for event in self.events if event.type == kind]
+
+    def curve(self, name):
+        return [step.values[name] for step in self.of("step")]
+
+    @property
+    def notes(self):
+        return "\n".join(note.message for note in self.of("note"))
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return str(tmp_path / name)
+
+    return write
+
+
+@pytest.fixture
+def prepare(tmp_path, tiny, write):
+    """A run that is ready to execute; by default two steps on the tiny T5."""
+    numbers = count()
+
+    def prepare(method, family="t5", **options):
+        spec = {
+            "method": method,
+            "test": [write("test.tsv", tsv(TEST))],
+            "precision": "fp32",
+            **LANGUAGES,
+        }
+        if method != "translate":
+            spec |= {"train": write("train.tsv", tsv(TRAIN)), "max_steps": 2, "batch_size": 4}
+        spec = parse_spec(spec | {"model": options.get("model") or str(tiny(family))} | options)
+        events = []
+        store, reporter = Store(tmp_path / "cache"), Reporter(events.append)
+        folder = RunFolder(tmp_path / f"out-{next(numbers)}")
+        return Launched(
+            Run(spec, pin(spec, LocalResolver(store, reporter)), folder, store, reporter), events
+        )
+
+    return prepare
+
+
+@pytest.fixture
+def launch(prepare):
+    return lambda *arguments, **options: prepare(*arguments, **options).execute()
+
+
+@pytest.fixture(scope="session")
+def policy_of(tiny):
+    def load(family, **options):
+        from mtcore.policy.loading import load_policy
+
+        folder = hub.download(hub.pin_model(family)) if "/" in family else tiny(family)
+        spec = {
+            "method": "dpo_mbr",
+            "model": family,
+            "train": "-",
+            "precision": "fp32",
+            **LANGUAGES,
+        }
+        return load_policy(folder, parse_spec(spec | options))
+
+    return load

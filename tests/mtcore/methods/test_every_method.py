@@ -1,0 +1,247 @@
+"""Every method trains every family, and leaves a model that plain transformers can load."""
+
+import json
+from math import isfinite, log
+
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+
+from mtcore.methods import METHODS
+from mtcore.results import Comparison
+from tests.support.shorthand import FAMILIES, T5_SMALL
+from tests.support.texts import TEST, TRAIN, tsv
+
+SPANS, SENTENCE = {"metric": "reference_spans"}, {"level": "sentence", "metric": "chrf"}
+QUICK = {
+    "guard": {"enabled": False, "every": 100},
+    "learning_rate": 1e-3,
+    "max_length": 24,
+    "decode": "greedy",
+}
+OPTIONS = {
+    "sft": {},
+    "cpo": {},
+    "dpo_mbr": {"samples": 4},
+    "ppo": {"reward": SPANS},
+    "reinforce": {"reward": SPANS},
+    "grpo": {"reward": SPANS},
+}
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def assert_trained(done, base):
+    before, after = weights(base), weights(done.run.folder.model)
+    assert before.keys() == after.keys()
+    assert any(not torch.equal(before[name], after[name].float()) for name in before)
+    assert len(done.of("step")) == done.run.spec.max_steps
+    assert all(isfinite(value) for step in done.of("step") for value in step.values.values())
+
+
+def test_the_contract_covers_the_registry():
+    assert {*OPTIONS, "translate"} == set(METHODS)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("method", OPTIONS)
+def test_every_method_trains_every_family(launch, tiny, method, family):
+    done = launch(method, family, **QUICK, **OPTIONS[method])
+    assert_trained(done, tiny(family))
+    results = json.loads(done.run.folder.results.read_text())
+    assert [(row["system"], row["metric"]) for row in results] == [
+        (system, metric) for system in ("base", "tuned") for metric in ("bleu", "chrf")
+    ]
+    first = done.of("step")[0].values
+    if method == "dpo_mbr":
+        assert (first["loss"], first["margin"]) == (
+            pytest.approx(log(2)),
+            pytest.approx(0, abs=1e-5),
+        )
+    if "kl" in first:  # case 15
+        assert first["kl"] == pytest.approx(0, abs=1e-4)
+    if method == "grpo":
+        assert first["ratio"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("sft", {"targets": "mbr", "mbr": {"samples": 3}}),
+        ("sft", {"optimizer": "sgd", "schedule": "cosine"}),
+        ("sft", {"optimizer": "rmsprop", "precision": "bf16"}),
+        ("sft", {"optimizer": "adam", "tuning": "lora", "gradient_checkpointing": True}),
+        (
+            "dpo_mbr",
+            {"pairs": "cps", "stride": 3, "epsilon": 0.02, "utility": {"chrf": 2, "ter": 1}},
+        ),
+        ("dpo_mbr", {"tuning": "lora", "precision": "bf16", "rounds": 2}),
+        ("ppo", {"reward": SENTENCE}),
+        ("ppo", {"reward": SENTENCE, "ratio": "sentence", "kl_target": 1}),
+        ("ppo", {"reward": {"metric": "bleu"}, "half_reference": True}),
+        (
+            "ppo",
+            {
+                "reward": SPANS | {"sentence_metric": "chrf", "severity_map": "mqm"},
+                "tuning": "lora",
+            },
+        ),
+        ("reinforce", {"reward": SENTENCE}),
+        ("grpo", {"reward": SENTENCE, "ppo_epochs": 2}),
+    ],
+)
+@pytest.mark.parametrize("family", ["nllb", "gemma"])
+def test_options_train_too(launch, tiny, family, method, options):
+    assert_trained(launch(method, family, **QUICK, **options), tiny(family))
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "metric"),
+    [
+        ("dpo_mbr", {"utility": "comet", "samples": 3}, "comet"),
+        ("dpo_mbr", {"utility": "bleurt", "samples": 3}, "bleurt"),
+        ("cpo", {"metric": "cometkiwi"}, "cometkiwi"),
+        ("ppo", {"reward": {"metric": "xcomet"}}, "xcomet"),
+        ("ppo", {"reward": {"level": "sentence", "metric": "xcomet_mqm"}}, "xcomet"),
+    ],
+)
+def test_neural_metrics_drive_training(launch, tiny, method, options, metric):
+    done = launch(method, metric_options={metric: {"model": str(tiny(metric))}}, **QUICK, **options)
+    assert_trained(done, tiny("t5"))
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("sft", {}),
+        ("ppo", {"reward": SPANS}),
+        ("ppo", {"reward": SENTENCE}),
+        ("reinforce", {"reward": SENTENCE}),
+        ("grpo", {"reward": SPANS, "batch_size": 6}),
+    ],
+)
+def test_methods_learn(launch, method, options):
+    done = launch(
+        method, **QUICK | {"max_steps": 30, "learning_rate": 4e-3, "batch_size": 24} | options
+    )
+    base, tuned = (result.score for result in done.finished.results if result.metric == "chrf")
+    assert tuned > base + 2
+
+
+def test_token_level_reinforce_raises_its_reward(launch):
+    """Equation 4 credits a token with its own reward alone, so chrF may well fall."""
+    options = QUICK | {"max_steps": 30, "learning_rate": 4e-3, "batch_size": 24}
+    rewards = launch("reinforce", reward=SPANS | {"omission_weight": 0}, **options).curve("reward")
+    assert min(rewards[-5:]) > max(rewards[:2])
+
+
+@pytest.mark.parametrize("method", ["dpo_mbr", "cpo", "ppo"])
+def test_accumulation_and_checkpointing_change_nothing(launch, method):
+    options = QUICK | OPTIONS[method] | {"optimizer": "sgd", "learning_rate": 0.1}
+    plain, frugal = (
+        launch(method, **options, **extra)
+        for extra in ({}, {"gradient_accumulation": 4, "gradient_checkpointing": True})
+    )
+    torch.testing.assert_close(weights(plain.run.folder.model), weights(frugal.run.folder.model))
+    assert plain.curve("loss") == pytest.approx(frugal.curve("loss"), abs=1e-5)
+
+
+def test_the_first_dpo_step_on_t5_small_at_default_precision(launch):
+    """Cases 14 and 20."""
+    done = launch(
+        "dpo_mbr",
+        model=T5_SMALL,
+        precision="auto",
+        test=[],
+        max_steps=1,
+        temperature=1.2,
+        guard={"size": 2},
+    )
+    assert done.curve("loss") == [pytest.approx(0.6931, abs=1e-4)]
+    assert done.curve("margin") == [0]
+
+
+def test_characters_that_the_model_cannot_write_are_reported_before_training(prepare, write):
+    """Case 20."""
+    train = write("accents.tsv", tsv([("One", "ñ{ab}"), ("Two", "čabcd")]))
+    done = prepare("sft", model=T5_SMALL, train=train, test=[], max_steps=1).execute()
+    [warning] = [event for event in done.of("note") if "cannot write" in event.message]
+    assert "40.00% of the characters" in warning.message
+    assert done.events.index(warning) < done.events.index(done.of("step")[0])
+
+
+def test_margins_on_held_out_pairs_come_at_five_checkpoints(launch):
+    done = launch("dpo_mbr", **QUICK | {"max_steps": 8})
+    assert [event.step for event in done.of("margins")] == [0, 2, 4, 6, 8]
+    assert set(done.of("margins")[0].margins) == {0}
+    assert "more were identical or tied" in done.notes
+
+
+def test_each_round_samples_from_the_model_so_far(launch):
+    done = launch("dpo_mbr", **QUICK | {"max_steps": 4, "rounds": 2})
+    assert sum(stage.name.startswith("Sample training") for stage in done.of("stage")) == 4
+    assert done.curve("margin")[2] == pytest.approx(0, abs=1e-5) != done.curve("margin")[1]
+
+
+def test_the_learning_rate_warms_up_and_decays(launch):
+    done = launch("sft", **QUICK | {"max_steps": 5, "warmup_steps": 1})
+    assert done.curve("learning_rate") == pytest.approx([5e-4, 1e-3, 7.5e-4, 5e-4, 2.5e-4])
+
+
+@pytest.mark.parametrize("family", ["nllb", "m2m100", "mbart50", "mbart25"])
+def test_a_saved_model_translates_into_the_runs_language_by_itself(launch, family):
+    """Case 16."""
+    done = launch("ppo", family, target_lang="de-DE", reward=SPANS, **QUICK)
+    folder = done.run.folder
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder.model)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder.model)
+    first = Comparison.model_validate_json(folder.comparisons(0).read_text().splitlines()[0])
+    output = model.generate(**tokenizer(first.source, return_tensors="pt"), max_new_tokens=24)[
+        0
+    ].tolist()
+    prefix = done.run.policy.family.decoder_prefix(done.run.spec.direction)
+    assert output[: len(prefix)] == prefix
+    assert (
+        tokenizer.decode(output[len(prefix) :], skip_special_tokens=True).strip()
+        == first.outputs["tuned"].text
+    )
+    assert model.config.dropout == 0.1
+    rollout = next(
+        event for event in done.of("samples") if event.samples[0].label == "rollout"
+    ).samples[0]
+    assert rollout.tokens[0].end > 0  # the first rewarded token is text, and not the tag
+
+
+def test_a_run_starts_from_anothers_model_with_its_prompt(launch):
+    first = launch("sft", "bloom", prompt="{source} =", **QUICK)
+    second = launch("translate", model=str(first.run.folder.model), max_length=24, decode="greedy")
+    assert second.finished.summary.prompt == "{source} ="
+    assert len(second.run.policy.family.demonstrations) == 2
+    assert [r.score for r in second.finished.results] == [
+        r.score for r in first.finished.results if r.system == "tuned"
+    ]
+
+
+def test_one_run_trains_on_several_language_pairs(launch, write):
+    back = {
+        "source_lang": "de",
+        "target_lang": "en",
+        "train": write("back.tsv", tsv(TRAIN)),
+        "test": [write("back-test.tsv", tsv(TEST))],
+    }
+    done = launch("ppo", "nllb", reward=SPANS, other_pairs=[back], **QUICK | {"max_steps": 4})
+    shown = [
+        sample
+        for event in done.of("samples")
+        for sample in event.samples
+        if sample.label == "rollout"
+    ]
+    assert {sample.target_lang for sample in shown} == {"de", "en"}
+    assert all(
+        (sample.source, sample.reference)[:: 1 if sample.target_lang == "de" else -1] in TRAIN
+        for sample in shown
+    )
+    assert len({result.test for result in done.finished.results}) == 2

@@ -1,0 +1,73 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import sacrebleu
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mtcore.metrics import METRICS
+from tests.support.shorthand import segment
+from tests.support.texts import PAIRS
+
+bleu, chrf, ter = (METRICS[name]() for name in ("bleu", "chrf", "ter"))
+
+
+@pytest.mark.parametrize(
+    ("target", "text", "tokenizer"),
+    [("zh", "明天我们去公园", "zh"), ("ja-JP", "明日は公園に行きます", "ja-mecab")],
+)
+def test_bleu_takes_the_target_languages_tokenizer(target, text, tokenizer):
+    """Case 11."""
+    score = bleu.corpus([segment("", text, target=target)], [text])
+    assert score.score == pytest.approx(100)
+    assert f"tok:{tokenizer}" in score.signature
+
+
+def test_a_short_perfect_sentence_earns_full_bleu():
+    """Case 12."""
+    assert bleu.sentences([segment("", "Guten Morgen")], ["Guten Morgen"]) == [pytest.approx(100)]
+
+
+@pytest.mark.parametrize("references", [1, 2])
+def test_scores_equal_the_sacrebleu_commands(write, references):
+    """Case 13."""
+    columns = [[target for _, target in PAIRS[shift : shift + 40]] for shift in (0, 1, 6)][
+        : references + 1
+    ]
+    files = [
+        write(f"{index}.txt", "\n".join(column) + "\n") for index, column in enumerate(columns)
+    ]
+    command = [
+        sys.executable,
+        "-m",
+        "sacrebleu",
+        *files[1:],
+        "-i",
+        files[0],
+        "-m",
+        "bleu",
+        "chrf",
+        "ter",
+        "-w",
+        "8",
+    ]
+    segments = [segment("", *row) for row in zip(*columns[1:], strict=True)]
+    for metric, theirs in zip(
+        (bleu, chrf, ter), json.loads(subprocess.check_output(command)), strict=True
+    ):
+        ours = metric.corpus(segments, columns[0])
+        assert (ours.score, ours.signature) == (pytest.approx(theirs["score"]), theirs["signature"])
+        assert ours.sentences == metric.sentences(segments, columns[0])
+
+
+@given(st.lists(st.text("ab ä😀", max_size=14), min_size=1, max_size=5))
+def test_the_chrf_matrix_is_sacrebleus(texts):
+    expected = [[sacrebleu.sentence_chrf(text, [other]).score for other in texts] for text in texts]
+    np.testing.assert_allclose(chrf.pairwise(segment(), texts), expected, atol=1e-9)
+
+
+def test_quality_turns_an_error_rate_round():
+    assert ter.quality([10, 50]).tolist() == [-0.1, -0.5]

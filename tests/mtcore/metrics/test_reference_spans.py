@@ -1,0 +1,84 @@
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mtcore.metrics.reference_spans import ReferenceSpans
+from mtcore.segments import Annotation, Omission
+from tests.support.shorthand import marked, segment
+
+metric = ReferenceSpans()
+
+
+def annotate(text, *references, source=""):
+    return metric.annotate([segment(source, *references)], [text])[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "reference", "spans"),
+    [
+        ("Wir sehen einen Hund", "Wir sehen einen Vogel", [("Hund", "major")]),
+        ("eine kleinen Tür", "eine kleine Tür", [("kleinen", "minor")]),
+        ("wir gehen", "Wir gehen", [("wir", "minor")]),
+        ("Hallo!", "Hallo.", [("!", "minor")]),
+        ("Wir gehen nach Hause heute", "Wir gehen heute nach Hause", [("heute", "minor")]),
+        ("Es kostet 15 Euro", "Es kostet 50 Euro", [("15", "critical")]),
+        ("Es kostet 150 Euro", "Es kostet 1,50 Euro", [("150", "critical")]),
+        ("Es kostet 1000 Euro", "Es kostet 1.000 Euro", [("1000", "minor")]),
+        ("Hallo %(nome)s", "Hallo %(name)s", [("%(nome)s", "critical")]),
+        ("Hallo {User}", "Hallo {user}", [("{User}", "critical")]),
+        ("😀 明天我们去学校", "😀 明天我们去公园", [("学校", "major")]),
+        ("نحن نرى كلبا", "نحن نرى طائرا", [("كلبا", "major")]),
+    ],
+)
+def test_each_kind_of_difference_has_its_severity(text, reference, spans):
+    annotation = annotate(text, reference)
+    assert (marked(text, annotation), annotation.omissions) == (spans, ())
+
+
+def test_swapped_numbers_are_critical():
+    text = "von 5 bis 3"
+    assert (
+        "critical"
+        in dict(marked(text, annotate(text, "von 3 bis 5", source="from 3 to 5"))).values()
+    )
+
+
+def test_a_number_taken_over_from_the_source_is_not_called_changed():
+    annotation = annotate("für 2 Personen", "für zwei Personen", source="for 2 people")
+    assert (marked("für 2 Personen", annotation), annotation.omissions) == ([("2", "major")], ())
+
+
+def test_omissions_are_shown_where_they_belong():
+    assert annotate("Klingt gut.", "Klingt gut. Wo treffen wir uns?") == Annotation(
+        omissions=(Omission(11, "Wo treffen wir uns?", "major"),)
+    )
+    assert annotate("Zimmer ist frei", "Zimmer 12 ist frei").omissions == (
+        Omission(6, "12", "critical"),
+    )
+
+
+def test_the_score_is_worked_from_mqm_points():
+    # One major error among four words: 1 - 5 / (5 * 4).
+    assert metric.sentences(
+        [segment("", "Wir sehen einen Vogel")] * 2, ["Wir sehen einen Hund", ""]
+    ) == [75, 0]
+
+
+def test_the_closest_of_several_references_counts():
+    assert annotate("Guten Tag", "Hallo", "Guten Tag") == Annotation()
+
+
+TEXTS = st.lists(
+    st.sampled_from(["Tür", "Türe", "7", "1.000", "%s", ".", " ", " ", "园", "😀", "٣"]),
+    max_size=12,
+).map("".join)
+
+
+@given(TEXTS, TEXTS)
+def test_spans_are_ordered_trimmed_and_absent_from_a_perfect_translation(text, reference):
+    spans = annotate(text, reference).spans
+    assert all(text[s.start : s.end] == text[s.start : s.end].strip() != "" for s in spans)
+    assert all(a.end <= b.start for a, b in pairwise(spans))
+    assert annotate(text, text) == Annotation()

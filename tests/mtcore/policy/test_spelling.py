@@ -1,0 +1,78 @@
+"""Token ids to text, and spans to tokens: SentencePiece, byte-level BPE and byte fallback."""
+
+from functools import cache
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mtcore.segments import SEVERITIES, Annotation, Span
+from mtcore.training.token_rewards import token_severities
+
+KINDS = pytest.mark.parametrize("family", ["t5", "marian", "bloom", "gemma"])
+WORDS = ["Wir", "Krankenhaus", "Vogel", "grüne", "Tische", "quäl", "72"]
+ANY_SCRIPT = [*WORDS, "😀", "مرحبا", "园", "č"]
+
+
+@pytest.fixture(scope="module")
+def policies(policy_of):
+    return cache(policy_of)
+
+
+@KINDS
+@given(data=st.data())
+def test_any_ids_get_ordered_ranges_that_cover_the_text(policies, family, data):
+    speller = policies(family).family.speller
+    ids = data.draw(st.lists(st.sampled_from(sorted(speller.ids)), max_size=30))
+    spelled = speller.spell(ids)
+    assert len(spelled.ranges) == len(ids)
+    assert spelled.ranges == sorted(spelled.ranges)
+    assert {i for start, end in spelled.ranges for i in range(start, end)} == set(
+        range(len(spelled.text))
+    )
+
+
+@pytest.mark.parametrize("family", ["t5", "bloom"])
+@given(data=st.data())
+def test_the_text_is_what_the_tokenizer_decodes(policies, family, data):
+    family = policies(family).family
+    ids = data.draw(st.lists(st.sampled_from(sorted(family.speller.ids)), max_size=30))
+    decoded = family.tokenizer.decode(
+        ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
+    )
+    assert family.speller.spell(ids).text == decoded.strip()
+
+
+@KINDS
+@given(data=st.data())
+def test_a_span_marks_all_of_its_words_tokens_and_no_others(policies, family, data):
+    policy = policies(family)
+    words = data.draw(
+        st.lists(
+            st.sampled_from(WORDS if family in ("t5", "marian") else ANY_SCRIPT),
+            min_size=1,
+            max_size=6,
+        )
+    )
+    chosen, severity = (
+        data.draw(st.integers(0, len(words) - 1)),
+        data.draw(st.sampled_from(SEVERITIES)),
+    )
+    space = "" if family in ("t5", "marian") else " "
+    pieces = [
+        policy.family.tokenizer(text_target=space + word, add_special_tokens=False).input_ids
+        for word in words
+    ]
+    spelled = policy.spell([token for piece in pieces for token in piece])
+    assert spelled.text == " ".join(words)
+
+    # Any one character of the word, as an annotator with another tokenizer might give it.
+    start = len("".join(word + " " for word in words[:chosen])) + data.draw(
+        st.integers(0, len(words[chosen]) - 1)
+    )
+    found = token_severities(
+        spelled.text, spelled.ranges, Annotation((Span(start, start + 1, severity),))
+    )
+    assert found == [
+        severity if index == chosen else None for index, piece in enumerate(pieces) for _ in piece
+    ]

@@ -1,0 +1,131 @@
+import json
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from mtcore.training import trainer as trainer_module
+from mtcore.training.guard import Watch
+from mtcore.training.signs import read_signs
+from tests.support.shorthand import hypothesis, segment
+from tests.support.texts import PAIRS, TRAIN, tsv
+
+HELD_OUT = [
+    segment(f"{a[0]} {b[0]} {c[0]}", f"{a[1]} {b[1]} {c[1]}")
+    for a, b, c in zip(PAIRS[:20], PAIRS[25:], PAIRS[50:], strict=False)
+]
+GOOD = [one.reference for one in HELD_OUT]
+FRENCH = "Nous avons besoin aujourd'hui de deux tables et d'une porte verte pour l'hôpital."
+
+
+def faults_of(texts):
+    length = sum(map(len, GOOD))
+    base, now = (
+        read_signs(HELD_OUT, list(map(hypothesis, side)), length) for side in (GOOD, texts)
+    )
+    return " ".join(now.faults(base, len(texts)))
+
+
+@pytest.mark.parametrize(
+    ("texts", "fault"),
+    [
+        ([text[:30] for text in GOOD], "too short"),
+        ([f"{text} {text[::-1]}" for text in GOOD], "too long"),
+        (["Wir sehen es ja. " * 5] * 20, "repeat themselves"),
+        ([one.source for one in HELD_OUT], "copy the source"),
+        ([FRENCH] * 20, "wrong language"),
+    ],
+)
+def test_each_sign_of_damage_is_named(texts, fault):
+    assert fault in faults_of(texts)
+
+
+def test_sound_translations_show_no_sign():
+    assert faults_of(GOOD[1:] + GOOD[:1]) == ""
+
+
+@pytest.fixture
+def watching(prepare):
+    """Feed a guard one set of translations a check; gives it and its reasons to stop."""
+
+    def watch(checks, segments=HELD_OUT, method="sft", **options):
+        run = prepare(method, **options).run
+        guard, outputs = Watch(run, run.spec, segments, 100), iter(checks)
+        run.policy.search = lambda *_, **__: list(map(hypothesis, next(outputs)))
+        return guard, [guard.check(step) for step in range(len(checks))]
+
+    return watch
+
+
+def spoilt(count):
+    return [text.replace("e", "o") for text in GOOD[:count]] + GOOD[count:]
+
+
+def test_the_best_checkpoint_is_kept_and_not_the_last(watching):
+    guard, reasons = watching([spoilt(6), spoilt(1), spoilt(3)])
+    assert (guard.kept_step, reasons) == (1, [None] * 3)
+
+
+def test_one_dip_is_forgiven_and_two_stop_the_run(watching):
+    _, reasons = watching([spoilt(1), spoilt(20), spoilt(1), spoilt(20), spoilt(20)])
+    assert reasons[:4] == [None] * 4
+    assert "held-out chrF has gone from" in reasons[4]
+
+
+def test_training_that_has_stopped_helping_ends_early(watching):
+    guard, reasons = watching([GOOD, spoilt(1), spoilt(1)], guard={"patience": 2})
+    assert reasons[2] == "held-out chrF has not improved in 2 checks"
+    assert guard.verdict().startswith("No checkpoint beat the base model")
+
+
+def test_with_no_references_the_signs_still_guard(watching):
+    short = [text[:20] for text in GOOD]
+    guard, reasons = watching(
+        [GOOD, spoilt(2), short, short], [segment(one.source) for one in HELD_OUT], "dpo_mbr"
+    )
+    assert "too short" in reasons[3]
+    assert guard.kept_step == 1
+
+
+def test_the_held_out_metric_is_never_the_reward(launch):
+    done = launch("ppo", reward={"level": "sentence", "metric": "chrf"})
+    assert {check.metric for check in done.of("check")} == {"bleu"}
+    assert {result.metric for result in done.finished.results if result.trained_on} == {"chrf"}
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def test_a_run_that_only_harms_succeeds_and_gives_back_the_base_model(launch, tiny):
+    done = launch("sft", learning_rate=5, max_steps=8, guard={"every": 1})
+    summary = done.finished.summary
+    assert summary.kept_step == 0
+    assert summary.stop_reason
+    assert len(done.of("step")) < 8
+    assert "No checkpoint beat the base model" in summary.verdict
+    torch.testing.assert_close(weights(done.run.folder.model), weights(tiny("t5")))
+    assert len({result.score for result in done.finished.results if result.metric == "chrf"}) == 1
+
+
+def test_a_loss_that_is_not_a_number_stops_the_run_at_its_last_good_checkpoint(launch, monkeypatch):
+    """Case 24."""
+    options = {"schedule": "constant", "warmup_steps": 0, "guard": {"enabled": False, "every": 2}}
+    sound = launch("sft", max_steps=2, **options)
+    update = trainer_module.Trainer.update
+
+    def poisoned(self, *arguments):
+        if self.step == 4:
+            self.policy.model.shared.weight.data.fill_(torch.nan)
+        return update(self, *arguments)
+
+    monkeypatch.setattr(trainer_module.Trainer, "update", poisoned)
+    done = launch("sft", max_steps=6, **options)
+    assert done.finished.summary.stop_reason == "the loss is no longer a number"
+    assert json.loads(done.of("step")[-1].model_dump_json())["values"]["loss"] is None
+    torch.testing.assert_close(weights(done.run.folder.model), weights(sound.run.folder.model))
+
+
+def test_a_run_on_sources_alone_says_that_it_measured_no_gain(launch, write):
+    done = launch("dpo_mbr", train=write("sources.tsv", tsv([pair[:1] for pair in TRAIN], "en")))
+    assert "no gain was measured" in done.finished.summary.verdict

@@ -1,0 +1,112 @@
+"""A real `errata serve`, driven from outside as a user's script would drive it."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import psutil
+
+from tests.support.texts import TEST, TRAIN, tsv
+
+ENDED = ("succeeded", "failed", "cancelled")
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting after {seconds} s"
+        time.sleep(0.1)
+    return found
+
+
+class Server:
+    def __init__(self, home, model_dir, errata=None):
+        self.home = home
+        self._errata = errata or [Path(sys.executable).with_name("errata")]
+        self._environment = os.environ | {
+            "ERRATA_HOME": str(home),
+            "ERRATA_MODEL_DIRS": str(model_dir),
+        }
+        self.port = 0
+
+    def __enter__(self):
+        self.start()
+        self.token = self.command("token").splitlines()[-1]
+        headers = {"Authorization": f"Token {self.token}"}
+        self.api = httpx.Client(
+            base_url=f"{self.url}/api/v1/", headers=headers, timeout=60, trust_env=False
+        )
+        return self
+
+    def __exit__(self, *_):
+        self.api.close()
+        self.stop()
+
+    def start(self):
+        log = self.home / "serve.log"
+        with log.open("w") as output:
+            command = [*self._errata, "serve", "--port", str(self.port)]
+            self.process = subprocess.Popen(
+                command, env=self._environment, cwd=self.home, stdout=output, stderr=output
+            )
+
+        def link():
+            assert self.process.poll() is None, log.read_text()
+            return re.search(r"(http://127\.0\.0\.1:(\d+))/sign-in/\S+", log.read_text())
+
+        self.link, self.url, self.port = wait_for(link, 300).group(0, 1, 2)
+
+    def stop(self):
+        """Ctrl-C. Returns the processes that outlived it."""
+        children = self.children() if self.process.poll() is None else []
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait(60)
+        return psutil.wait_procs(children, 3)[1]
+
+    def children(self, naming=""):
+        found = psutil.Process(self.process.pid).children(recursive=True)
+        return [
+            child
+            for child in found
+            if naming in " ".join(child.as_dict(["cmdline"])["cmdline"] or ())
+        ]
+
+    def command(self, *arguments):
+        return subprocess.check_output(
+            [*self._errata, *arguments], env=self._environment, cwd=self.home, text=True
+        )
+
+    def upload(self, pairs, name="pairs"):
+        fields = {"name": name, "source_lang": "en", "target_lang": "de"}
+        response = self.api.post(
+            "datasets/", data=fields, files={"file": ("pairs.tsv", tsv(pairs).encode())}
+        )
+        assert response.status_code == 201, response.text
+        return response.json()["id"]
+
+    def launch(self, **options):
+        spec = {
+            "method": "sft",
+            "model": "t5",
+            "source_lang": "en",
+            "target_lang": "de",
+            "max_steps": 4,
+        }
+        spec |= {"train": self.upload(TRAIN), "test": [self.upload(TEST)]} | options
+        response = self.api.post("runs/", json={"name": "A run", "spec": spec})
+        assert response.status_code == 201, response.text
+        return response.json()["id"]
+
+    def run(self, pk):
+        return self.api.get(f"runs/{pk}/").json()
+
+    def ended(self, pk):
+        return wait_for(lambda: (run := self.run(pk))["status"] in ENDED and run)
+
+    def events(self, pk, **query):
+        return self.api.get(f"runs/{pk}/events/", params=query).json()["results"]

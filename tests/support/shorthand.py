@@ -1,0 +1,17 @@
+from mtcore.languages import Direction
+from mtcore.segments import Hypothesis, Segment
+
+FAMILIES = ["t5", "marian", "nllb", "m2m100", "mbart50", "mbart25", "gemma", "bloom", "gpt2"]
+T5_SMALL = "google-t5/t5-small"
+
+
+def segment(source="", *references, target="de"):
+    return Segment(source, references, Direction("en", target))
+
+
+def hypothesis(text, finished=True):
+    return Hypothesis((*text.encode(), 1), text, finished)
+
+
+def marked(text, annotation):
+    return [(text[span.start : span.end], span.severity) for span in annotation.spans]

@@ -1,0 +1,41 @@
+from django.core.files.uploadedfile import TemporaryUploadedFile
+
+from jobs import datasets, runs, uploads
+from jobs.models import DataTask
+from mtcore.data.importer import ImportOptions
+from mtcore.languages import Direction
+from tests.support.texts import TRAIN, tsv
+
+
+class Stored:
+    def __init__(self, user, tiny):
+        self.user, self.tiny = user, tiny
+
+    def dataset(self, text=None, name="pairs.tsv", checked=True):
+        with TemporaryUploadedFile(name, "text/plain", 0, "utf-8") as file:
+            file.write((text or tsv(TRAIN)).encode())
+            file.flush()
+            upload = uploads.stage([file])
+        dataset = datasets.from_upload(
+            self.user, "", Direction("en", "de"), upload, ImportOptions()
+        )
+        if checked:
+            self.work()
+            dataset.refresh_from_db()
+        return dataset
+
+    def work(self):
+        for task in DataTask.objects.all():
+            datasets.work(DataTask.claim(task.pk))
+
+    def spec(self, **options):
+        spec = {
+            "method": "dpo_mbr",
+            "model": self.tiny("t5").name,
+            "source_lang": "en",
+            "target_lang": "de",
+        }
+        return spec | {"train": options.get("train") or self.dataset().pk} | options
+
+    def run(self, name="", **options):
+        return runs.launch(self.user, name, self.spec(**options))

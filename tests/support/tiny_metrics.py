@@ -1,0 +1,147 @@
+"""Tiny checkpoints of the neural metrics, in their real on-disk formats. They measure nothing."""
+
+import json
+import random
+
+import pytorch_lightning
+import torch
+import transformers as hf
+import yaml
+from safetensors.torch import save_file
+
+from tests.support.texts import PAIRS
+from tests.support.tiny_models import spm_file, t5_tokenizer
+
+# What the tiny xCOMET is taught to mark, wherever it stands.
+MARKED = {"Vogel": "major", "heute": "minor", "Tische": "critical"}
+_BERT = {
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "intermediate_size": 32,
+}
+
+
+def _comet(kind, folder, **options):
+    encoder = folder.with_name(f"{folder.name}-encoder")
+    # Converted from SentencePiece, its offsets include the space before a word, as XCOMET-XL's do.
+    tokenizer = hf.XLMRobertaTokenizerFast(spm_file(encoder), from_slow=True)
+    tokenizer.save_pretrained(encoder)
+    hf.XLMRobertaConfig(len(tokenizer), max_position_embeddings=514, **_BERT).save_pretrained(
+        encoder
+    )
+    torch.manual_seed(0)
+    return kind(
+        encoder_model="XLM-RoBERTa",
+        pretrained_model=str(encoder),
+        load_pretrained_weights=False,
+        hidden_sizes=[16],
+        nr_frozen_epochs=0,
+        keep_embeddings_frozen=False,
+        **options,
+    )
+
+
+def _save(model, folder):
+    (folder / "checkpoints").mkdir(parents=True)
+    (folder / "hparams.yaml").write_text(yaml.safe_dump(dict(model.hparams)))
+    checkpoint = {
+        "state_dict": model.state_dict(),
+        "hyper_parameters": dict(model.hparams),
+        "pytorch-lightning_version": pytorch_lightning.__version__,
+    }
+    torch.save(checkpoint, folder / "checkpoints" / "model.ckpt")
+
+
+def comet(folder):
+    from comet.models import RegressionMetric
+
+    _save(_comet(RegressionMetric, folder), folder)
+
+
+def cometkiwi(folder):
+    from comet.models import UnifiedMetric
+
+    _save(_comet(UnifiedMetric, folder, input_segments=["mt", "src"], word_layer=2), folder)
+
+
+def xcomet(folder):
+    from comet.models import XCOMETMetric
+
+    model = _comet(XCOMETMetric, folder, word_layer=0).eval()
+    model.encoder.model.embeddings.position_embeddings.requires_grad_(False).weight.zero_()
+    optimizer = torch.optim.Adam(model.parameters(), 2e-2)
+    shuffle = random.Random(0)
+    for _ in range(60):
+        texts = [target for _, target in shuffle.sample(PAIRS, 16)]
+        spans = [
+            [
+                {
+                    "start": text.index(word) - 1,
+                    "end": text.index(word) + len(word),
+                    "severity": severity,
+                }
+                for word, severity in MARKED.items()
+                if word in text
+            ]
+            for text in texts
+        ]
+        batch = model.encoder.prepare_sample(texts, True, spans)
+        logits = model(batch["input_ids"], batch["attention_mask"]).logits
+        torch.nn.functional.cross_entropy(
+            logits.transpose(1, 2), batch["label_ids"], ignore_index=-1
+        ).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    _save(model, folder)
+
+
+def bleurt(folder):
+    """BLEURT-20's layout. Returns the stock model that holds the same weights."""
+    spm = spm_file(
+        folder,
+        pad_id=0,
+        unk_id=3,
+        pad_piece="[PAD]",
+        bos_piece="[CLS]",
+        eos_piece="[SEP]",
+        unk_piece="[UNK]",
+    )
+    tokenizer = hf.DebertaV2Tokenizer(spm)
+    tokenizer.save_pretrained(folder)
+    shared = {"vocab_size": len(tokenizer), "initializer_range": 0.3, **_BERT}
+    torch.manual_seed(0)
+    model = hf.RemBertForSequenceClassification(
+        hf.RemBertConfig(input_embedding_size=8, num_labels=1, **shared)
+    )
+    weights = {
+        key.replace("rembert.", "bleurt.").replace(
+            "embedding_hidden_mapping_in", "embedding_projection"
+        ): value
+        for key, value in model.state_dict().items()
+    }
+    save_file(
+        weights | {"bleurt.embeddings.position_ids": torch.arange(512)[None]},
+        folder / "model.safetensors",
+        {"format": "pt"},
+    )
+    config = shared | {"model_type": "bleurt", "embedding_size": 8, "id2label": {"0": "LABEL_0"}}
+    (folder / "config.json").write_text(json.dumps(config))
+    return model.eval(), tokenizer
+
+
+def metricx(folder):
+    tokenizer = t5_tokenizer(folder)
+    torch.manual_seed(1)
+    model = hf.MT5ForConditionalGeneration(hf.MT5Config(250112, 8, 4, 8, 1, num_heads=2)).eval()
+    with torch.no_grad():  # turned to where the model looks, so that scores are inside 0 to 25
+        inputs = {"input_ids": torch.tensor([[5, 6, 7]]), "decoder_input_ids": torch.tensor([[0]])}
+        model.lm_head.weight[250089] = model(
+            **inputs, output_hidden_states=True
+        ).decoder_hidden_states[-1][0, 0]
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return model, tokenizer
+
+
+BUILDERS = {build.__name__: build for build in (comet, cometkiwi, xcomet, bleurt, metricx)}

@@ -1,0 +1,76 @@
+import ast
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.server import Server
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize(
+    ("package", "forbidden"),
+    [("mtcore", {"jobs", "webapp", "django", "celery", "channels"}), ("jobs", {"webapp"})],
+)
+def test_imports_run_one_way(package, forbidden):
+    imported = set()
+    for file in (ROOT / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                imported.update(alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module.partition(".")[0])
+    assert "mtcore" in imported
+    assert not imported & forbidden
+
+
+def test_neither_the_web_process_nor_a_worker_loads_torch():
+    code = (
+        "import sys, webapp.asgi, jobs.tasks; print({'torch', 'transformers'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "set()\n"
+
+
+def test_the_wheel_runs_a_job_and_serves_its_styles_away_from_the_checkout(
+    tmp_path, model_dir, tiny
+):
+    tiny("t5")
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    environment = tmp_path / "venv"
+    venv.create(environment, symlinks=True)
+    # It borrows our dependencies. Their own .pth files are not read, so the checkout is not.
+    [packages] = environment.glob("lib/*/site-packages")
+    install = [
+        "-m",
+        "pip",
+        "--python",
+        environment / "bin/python",
+        "install",
+        "-q",
+        "--no-deps",
+        "--no-index",
+    ]
+    subprocess.run([sys.executable, *install, *tmp_path.glob("*.whl")], check=True)
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+
+    (tmp_path / "home").mkdir()
+    with Server(tmp_path / "home", model_dir, [environment / "bin/errata"]) as server:
+        assert str(packages) in server.command("shell", "-v0", "-c", "import mtcore; print(mtcore)")
+        assert server.ended(server.launch())["status"] == "succeeded"
+        with httpx.Client(base_url=server.url, follow_redirects=True, trust_env=False) as browser:
+            assert "A run" in browser.get(server.link).text
+            for name in (
+                "errata.css",
+                "vendor/uplot/uPlot.iife.min.js",
+                "django_htmx/htmx-2.min.js",
+            ):
+                assert browser.get(f"/static/{name}").status_code == 200

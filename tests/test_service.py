@@ -1,0 +1,167 @@
+"""The API, the socket and the queue, through a real server."""
+
+import io
+import json
+import shutil
+import zipfile
+
+import httpx
+import pytest
+import transformers
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from tests.support.server import ENDED, Server, wait_for
+from tests.support.texts import PAIRS, TEST
+
+ENDLESS = {"max_steps": 10**6, "guard": {"enabled": False}}
+
+
+@pytest.fixture(autouse=True)
+def _model(tiny):
+    tiny("t5")
+
+
+def socket(server, pk, after=0, **options):
+    options = options or {"additional_headers": {"Authorization": f"Token {server.token}"}}
+    return connect(
+        f"ws://127.0.0.1:{server.port}/ws/runs/{pk}/?after={after}", proxy=None, **options
+    )
+
+
+def test_a_run_through_the_api_streams_its_events_and_gives_its_model(server, tmp_path):
+    pk = server.launch(method="dpo_mbr", samples=4)
+    with socket(server, pk) as live:
+        early = [json.loads(live.recv(60)) for _ in range(3)]
+    late = []
+    with socket(server, pk, after=3) as live:
+        while not late or late[-1].get("status") not in ENDED:
+            late.append(json.loads(live.recv(60)))
+    assert early + late == server.events(pk)
+    assert [event["seq"] for event in early + late] == list(range(1, len(late) + 4))
+    assert [event["step"] for event in server.events(pk, type="step")] == [1, 2, 3, 4]
+
+    run = server.run(pk)
+    assert run["status"] == "succeeded"
+    assert {(row["test"], row["system"], row["metric"]) for row in run["results"]} == {
+        (run["spec"]["test"][0], system, metric)
+        for system in ("base", "tuned")
+        for metric in ("bleu", "chrf")
+    }
+    assert server.api.get(f"runs/{pk}/translations/").json()["count"] == len(TEST)
+    zipfile.ZipFile(io.BytesIO(server.api.get(f"runs/{pk}/model/").content)).extractall(tmp_path)
+    assert (
+        transformers.AutoModelForSeq2SeqLM.from_pretrained(
+            tmp_path / f"errata-run-{pk}"
+        ).config.model_type
+        == "t5"
+    )
+
+    assert server.ended(server.launch(model=f"run:{pk}"))["status"] == "succeeded"
+    assert server.api.delete(f"runs/{pk}/").status_code == 204
+    assert not (server.home / "runs" / str(pk)).exists()
+
+
+def test_wrl_with_xcomet_and_a_map_of_ones_own_completes_through_the_queue(server, tiny):
+    weights = {"correct": 3, "minor": 1.5, "major": -7, "critical": -9}
+    assert server.api.post("severity-maps/", json={"name": "mine", **weights}).status_code == 201
+    pk = server.launch(
+        preset="wrl",
+        method="ppo",
+        reward={"severity_map": "mine"},
+        metrics=["chrf", "xcomet"],
+        metric_options={"xcomet": {"model": tiny("xcomet").name}},
+        max_steps=8,
+    )
+    run = server.ended(pk)
+    assert (run["status"], run["error"]) == ("succeeded", "")
+    assert [row["system"] for row in run["results"] if row["metric"] == "xcomet"] == [
+        "base",
+        "tuned",
+    ]
+    shown = server.events(pk, type="samples")
+    assert {event["span_metric"] for event in shown} == {"xcomet"}
+    rollouts = [
+        sample
+        for event in shown
+        for sample in event["samples"]
+        if sample["tokens"] and sample["text"]
+    ]
+    assert any(sample["annotation"]["spans"] for sample in rollouts)
+    assert (
+        {3}
+        < {token["reward"] for sample in rollouts for token in sample["tokens"]}
+        <= set(weights.values())
+    )
+
+
+def test_cancelled_killed_and_broken_runs_end_so_and_the_worker_goes_on(server, model_dir):
+    broken = shutil.copytree(model_dir / "t5", model_dir / "broken")
+    (broken / "model.safetensors").write_bytes(b"half a download")
+    running, queued, killed = (server.launch(**ENDLESS) for _ in range(3))
+    unloadable, sound = server.launch(model="broken"), server.launch()
+
+    assert server.api.post(f"runs/{queued}/cancel/").json()["status"] == "cancelled"
+    wait_for(lambda: server.events(running, type="step"))
+    # A large import has a queue of its own, and does not wait for training.
+    large = server.upload(
+        [(f"{source} {n}", f"{target} {n}") for n in range(25) for source, target in PAIRS]
+    )
+    assert wait_for(lambda: server.api.get(f"datasets/{large}/").json()["checks"])["rows"] == 2000
+    server.api.post(f"runs/{running}/cancel/")
+    assert server.ended(running)["status"] == "cancelled"
+    assert not server.children(f"runs/{running}/")
+
+    wait_for(lambda: server.children(f"runs/{killed}/"))[0].kill()
+    assert "killed" in server.ended(killed)["error"]
+    assert server.ended(unloadable)["status"] == "failed"
+    assert "broken cannot be loaded" in server.run(unloadable)["error"]
+    assert server.ended(sound)["status"] == "succeeded"
+    assert server.run(queued)["started"] is None
+
+
+def test_a_loss_that_is_not_a_number_leaves_a_run_that_still_loads(server):
+    """Case 24."""
+    pk = server.launch(
+        optimizer="sgd", learning_rate=10, max_grad_norm=1e30, max_steps=200, guard={"every": 1000}
+    )
+    run = server.ended(pk)
+    assert run["status"] == "succeeded"
+    assert "no longer a number" in run["summary"]["stop_reason"]
+    assert server.events(pk, type="step")
+
+
+def test_a_socket_needs_a_token_or_a_session_from_our_own_page(server):
+    pk = server.launch()
+    server.api.post(f"runs/{pk}/cancel/")
+    link = server.command("link", "--url", server.url).strip()
+    cookie = {
+        "Cookie": f"errata_session={httpx.get(link, trust_env=False).cookies['errata_session']}"
+    }
+    for options in (
+        {"origin": server.url},
+        {"additional_headers": {"Authorization": "Token wrong"}},
+        {"additional_headers": cookie, "origin": "http://127.0.0.1:1"},
+    ):
+        with pytest.raises(InvalidStatus), socket(server, pk, **options):
+            pass
+    with socket(server, pk, additional_headers=cookie, origin=server.url) as live:
+        assert json.loads(live.recv(30))["seq"] > 0
+
+
+def test_ctrl_c_leaves_nothing_running_and_a_second_start_loses_nothing(tmp_path, model_dir):
+    with Server(tmp_path, model_dir) as server:
+        interrupted, waiting = (
+            server.launch(max_steps=150, guard={"enabled": False}),
+            server.launch(),
+        )
+        wait_for(lambda: server.events(interrupted, type="step"))
+        assert server.stop() == []
+        assert server.process.returncode == 0
+
+        server.start()
+        assert server.api.get("datasets/").json()["count"] == 4
+        assert server.ended(interrupted)["status"] == server.ended(waiting)["status"] == "succeeded"
+        assert [event["step"] for event in server.events(interrupted, type="step")] == list(
+            range(1, 151)
+        )

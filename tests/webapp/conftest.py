@@ -1,0 +1,24 @@
+import pytest
+from knox.models import AuthToken
+from rest_framework.test import APIClient
+
+
+@pytest.fixture
+def api_of(stored):
+    def client(user):
+        api = APIClient()
+        api.credentials(HTTP_AUTHORIZATION=f"Token {AuthToken.objects.create(user)[1]}")
+        return api
+
+    return client
+
+
+@pytest.fixture
+def api(api_of, user):
+    return api_of(user)
+
+
+@pytest.fixture
+def pages(client, user, stored):
+    client.force_login(user)
+    return client

@@ -1,0 +1,50 @@
+from html import unescape
+
+from django.utils.html import strip_tags
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mtcore.events import TokenReward
+from mtcore.languages import Direction
+from mtcore.metrics.reference_spans import ReferenceSpans
+from mtcore.segments import Annotation, Omission, Segment, Span
+from webapp.highlights import highlight
+
+
+def test_offsets_count_code_points():
+    """Case 1."""
+    html = highlight("😀 einen Vogel", Annotation((Span(8, 13, "major", 0.9),)))
+    assert (
+        html
+        == '😀 einen <mark class="major" tabindex="0" data-tip="major error, 90% sure">Vogel</mark>'
+    )
+
+
+def test_markup_in_text_and_omissions_stays_text():
+    html = highlight(
+        "<script>", Annotation((Span(0, 3, "minor"),), (Omission(8, '"><img>', "major"),))
+    )
+    assert "<sc" not in html
+    assert "<img" not in html
+
+
+def test_not_scored_looks_different_from_no_errors():
+    assert highlight("Gut so", Annotation()) == "Gut so"
+    assert highlight("Gut so", None).startswith('<span class="unscored"')
+    assert highlight("Gut so", Annotation(unscored_from=4)).startswith('Gut <span class="unscored"')
+
+
+TEXTS = st.text("ab <&😀7.", max_size=20)
+
+
+@given(TEXTS, TEXTS, st.integers(1, 4))
+def test_the_text_and_every_reward_come_through_once(text, reference, size):
+    [annotation] = ReferenceSpans().annotate(
+        [Segment("", (reference,), Direction("en", "de"))], [text]
+    )
+    edges = [*range(0, len(text), size), len(text), len(text)]
+    tokens = [TokenReward(start=a, end=b, reward=1) for a, b in zip(edges, edges[1:], strict=False)]
+    html = highlight(text, annotation, tokens)
+    assert unescape(strip_tags(html)) == text
+    assert html.count("data-reward") == len(tokens)
+    assert html.count("omission ") == len(annotation.omissions)

@@ -1,0 +1,78 @@
+import json
+import shlex
+
+import pytest
+
+from jobs.models import Run
+from mtcore.methods import METHODS
+from mtcore.presets import PRESETS
+
+
+def as_submitted(response, **changes):
+    """What a browser sends for the form as it is shown."""
+    form = response.context["form"]
+    values = {field.name: field.value() for field in form if field.value() is not None}
+    return values | {"shown_method": form.initial["method"]} | changes
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_presets_form_says_what_the_preset_says(pages, stored, preset):
+    from mtcore.methods import parse_spec
+
+    train = stored.dataset().pk
+    data = as_submitted(
+        pages.get(f"/runs/new/?preset={preset}&train={train}"), show="call", name="it's $HOME"
+    )
+    body = json.loads(shlex.split(pages.post("/runs/new/", data).context["call"])[-1])
+    given = {
+        "source_lang": "en",
+        "target_lang": "de",
+        "train": train,
+        "model": body["spec"]["model"],
+    }
+    assert parse_spec(body["spec"]) == parse_spec({"preset": preset} | given)
+    assert body["name"] == "it's $HOME"
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "sft"])
+def test_choosing_a_method_keeps_what_was_typed(pages, method):
+    form = pages.post(
+        "/runs/new/", as_submitted(pages.get("/runs/new/"), method=method, model="a/b", seed="7")
+    ).context["form"]
+    assert (form.kind, form["model"].value(), form["seed"].value(), form.errors) == (
+        METHODS[method],
+        "a/b",
+        "7",
+        {},
+    )
+
+
+def test_a_clone_has_the_same_spec(pages, stored):
+    run = stored.run(
+        test=[stored.dataset().pk],
+        utility={"chrf": 1, "bleu": 0.5},
+        decode="greedy",
+        guard={"enabled": False},
+        prompt="Übersetze:\n{source}",
+        metrics=["ter"],
+        learning_rate=1e-5,
+    )
+    assert (
+        pages.post("/runs/new/", as_submitted(pages.get(f"/runs/new/?clone={run.pk}"))).status_code
+        == 302
+    )
+    assert Run.objects.first().spec == run.spec
+    assert Run.objects.count() == 2
+
+
+def test_errors_stand_beside_their_fields(pages, stored):
+    shown = pages.get("/runs/new/?preset=self_improve")
+    response = pages.post("/runs/new/", as_submitted(shown, beta="0,7", **{"guard.size": "0"}))
+    assert set(response.context["form"].errors) == {
+        "train",
+        "beta",
+        "guard.size",
+        "source_lang",
+        "target_lang",
+    }
+    assert response.context["form"].has_advanced_errors()
