@@ -15,7 +15,7 @@ test: $(READY)
 	$(BIN)/mypy
 	$(BIN)/pytest
 
-# These need ERRATA_TEST_DATA; see docs/development.md.
+# Needs ERRATA_TEST_DATA; see docs/architecture.md.
 quality: $(READY)
 	$(BIN)/python -m tests.benchmarks.quality build/quality
 

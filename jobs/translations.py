@@ -32,7 +32,6 @@ def _rows(run: Run, tests: int) -> Iterator[Translation]:
                     gain=row.gain,
                     base_worst=_worst(base),
                     tuned_worst=_worst(tuned),
-                    changed=base.text != tuned.text,
                     text="\n".join(
                         [row.source, row.reference or "", base.text, tuned.text]
                     ).casefold(),

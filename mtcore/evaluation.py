@@ -90,6 +90,8 @@ def results_of(run: Run, test: TestSet) -> list[Result]:
     return [
         Result(
             test=test.name,
+            source_lang=test.segments[0].direction.source,
+            target_lang=test.segments[0].direction.target,
             system=system,
             metric=name,
             score=score.score,

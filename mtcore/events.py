@@ -11,7 +11,7 @@ from mtcore.segments import Annotation, Segment
 class Stage(BaseModel):
     type: Literal["stage"] = "stage"
     name: str
-    state: Literal["started", "finished"]
+    state: Literal["started", "finished", "stopped"]
     cached: bool = False
     seconds: float = 0
 

@@ -27,16 +27,17 @@ _SECOND_PAPER = {
     "metric_options": {"cometkiwi": {"model": "Unbabel/wmt23-cometkiwi-da-xl"}},
     "optimizer": "adam",
 }
-_PAPER_PPO = _SECOND_PAPER | {
-    "method": "ppo",
+_PAPER_RL = _SECOND_PAPER | {
     "learning_rate": 1.41e-6,
     "schedule": "constant",
     "warmup_steps": 0,
-    "gamma": 0.99,
+    "temperature": 1,
     "batch_size": 16,
-    "ppo_epochs": 4,
     "max_steps": 625,  # 10,000 trajectories
 }
+_PAPER_PPO = _PAPER_RL | {"method": "ppo", "gamma": 0.99, "ppo_epochs": 4}
+_BY_TOKEN = {"reward": {"level": "token", "metric": "xcomet", "severity_map": "graded"}}
+_BY_SENTENCE = {"reward": {"level": "sentence", "metric": "xcomet"}}
 
 PRESETS = {
     "adapt": Preset(
@@ -64,13 +65,25 @@ PRESETS = {
     "wrl": Preset(
         "wRL",
         "NLLB, token-level PPO on xCOMET's error spans, the graded map.",
-        _PAPER_PPO | {"reward": {"level": "token", "metric": "xcomet", "severity_map": "graded"}},
+        _PAPER_PPO | _BY_TOKEN,
         from_paper=True,
     ),
     "srl": Preset(
         "sRL",
         "NLLB, sentence-level PPO on xCOMET's score.",
-        _PAPER_PPO | {"reward": {"level": "sentence", "metric": "xcomet"}},
+        _PAPER_PPO | _BY_SENTENCE,
+        from_paper=True,
+    ),
+    "wreinforce": Preset(
+        "wREINFORCE",
+        "As wRL, with REINFORCE in place of PPO.",
+        _PAPER_RL | _BY_TOKEN | {"method": "reinforce"},
+        from_paper=True,
+    ),
+    "sreinforce": Preset(
+        "sREINFORCE",
+        "As sRL, with REINFORCE in place of PPO.",
+        _PAPER_RL | _BY_SENTENCE | {"method": "reinforce"},
         from_paper=True,
     ),
     "cpo": Preset(

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 from mtcore.events import Event, Note, Progress, Stage
 
@@ -38,6 +39,10 @@ class Reporter:
         progress = StageProgress(self.emit, name, total)
         if total:
             progress.advance(0)
-        yield progress
-        seconds = round(time.monotonic() - started, 2)
-        self.emit(Stage(name=name, state="finished", cached=progress.cached, seconds=seconds))
+        state: Literal["finished", "stopped"] = "stopped"
+        try:
+            yield progress
+            state = "finished"
+        finally:
+            seconds = round(time.monotonic() - started, 2)
+            self.emit(Stage(name=name, state=state, cached=progress.cached, seconds=seconds))

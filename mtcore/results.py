@@ -14,6 +14,8 @@ HELD_OUT = "held-out"  # the `test` of a training run that was given no test set
 class Result(BaseModel):
     test: Any
     """The test set as the spec named it: a dataset id, or a path."""
+    source_lang: str
+    target_lang: str
     system: str
     metric: str
     score: float

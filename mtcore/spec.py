@@ -41,7 +41,10 @@ def _as_data(value: Any, info: ValidationInfo) -> Any:
 
 
 def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
+    values = value if isinstance(value, list) else [value]
+    if len(values) > 32 or any(values.count(each) > 1 for each in values):
+        raise ValueError("give at most 32 test sets, and each of them once")
+    return values
 
 
 def _check_prompt(prompt: str) -> str:
@@ -117,6 +120,10 @@ class LanguagePair(Options):
     train: Data | None = None
     test: Annotated[list[Data], BeforeValidator(_as_list)] = []
 
+    @property
+    def direction(self) -> Direction:
+        return Direction(self.source_lang, self.target_lang)
+
 
 class RunSpec(Options):
     """Decode and score the test sets."""
@@ -130,7 +137,7 @@ class RunSpec(Options):
     """A language code, such as `en`."""
     target_lang: LanguageCode = essential()
     """A language code, such as `de` or `pt-BR`."""
-    test: Annotated[list[Data], BeforeValidator(_as_list)] = essential([], max_length=32)
+    test: Annotated[list[Data], BeforeValidator(_as_list)] = essential([])
     """Translated and scored by the base model and the tuned one."""
     other_pairs: list[LanguagePair] = Field([], max_length=64)
     """Further directions, each with its own `source_lang`, `target_lang`, `train` and `test`."""
@@ -155,11 +162,11 @@ class RunSpec(Options):
         return Direction(self.source_lang, self.target_lang)
 
     def data_uses(self) -> Iterator[DataUse]:
-        pairs = {f"other_pairs.{index}.": pair for index, pair in enumerate(self.other_pairs)}
-        for prefix, pair in [("", self), *pairs.items()]:
-            direction = Direction(pair.source_lang, pair.target_lang)  # type: ignore[attr-defined]
-            for index, data in enumerate(pair.test):  # type: ignore[attr-defined]
-                yield DataUse(f"{prefix}test.{index}", "test", data, direction)
+        pairs: dict[str, RunSpec | LanguagePair] = {"": self}
+        pairs |= {f"other_pairs.{index}.": pair for index, pair in enumerate(self.other_pairs)}
+        for prefix, pair in pairs.items():
+            for index, data in enumerate(pair.test):
+                yield DataUse(f"{prefix}test.{index}", "test", data, pair.direction)
 
     def trained_on(self) -> list[str]:
         """The metrics that training optimises."""
@@ -257,9 +264,8 @@ class TrainingSpec(RunSpec):
         yield DataUse("train", "train", self.train, self.direction, self.references_for())
         for index, pair in enumerate(self.other_pairs):
             if pair.train is not None:
-                direction = Direction(pair.source_lang, pair.target_lang)
                 field = f"other_pairs.{index}.train"
-                yield DataUse(field, "train", pair.train, direction, self.references_for())
+                yield DataUse(field, "train", pair.train, pair.direction, self.references_for())
         if self.dev is not None:
             yield DataUse("dev", "dev", self.dev, self.direction)
         yield from super().data_uses()

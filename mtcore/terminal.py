@@ -28,7 +28,8 @@ class Terminal:
                 self._tasks[event.name] = self._bars.add_task(event.name, total=None)
             case Stage():
                 self._bars.remove_task(self._tasks.pop(event.name))
-                say(f"{event.name}: {'cached' if event.cached else f'{event.seconds:.1f} s'}")
+                if event.state == "finished":
+                    say(f"{event.name}: {'cached' if event.cached else f'{event.seconds:.1f} s'}")
             case Progress():
                 self._bars.update(self._tasks[event.stage], completed=event.done, total=event.total)
             case Step() if self._tasks:

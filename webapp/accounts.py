@@ -1,12 +1,15 @@
 """The first admin, and ways in for someone who has a shell on the server."""
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
 from django.core.management import CommandError, call_command
+from filelock import FileLock
 
 
 def migrate() -> None:
-    call_command("migrate", verbosity=0, skip_checks=True)
+    with FileLock(settings.ERRATA_HOME / "migrate.lock"):
+        call_command("migrate", verbosity=0, skip_checks=True)
 
 
 def find_user(name: str | None = None) -> User:

@@ -49,7 +49,7 @@ def scores_of(run: Run) -> list[Score]:
 def tests_of(run: Run) -> list[dict[str, Any]]:
     """Each test set's summary, with its name and scores."""
     names: dict[Any, str] = dict(run.datasets.values_list("pk", "name"))
-    names[HELD_OUT] = "Held-out slice of the training data"
+    names[HELD_OUT] = "Held-out data"
     scores = scores_of(run)
     return [
         test

@@ -279,7 +279,6 @@ class Migration(migrations.Migration):
                 ("gain", models.FloatField(null=True)),
                 ("base_worst", models.CharField(max_length=8)),
                 ("tuned_worst", models.CharField(max_length=8)),
-                ("changed", models.BooleanField()),
                 ("text", models.TextField()),
                 ("data", models.JSONField()),
                 (

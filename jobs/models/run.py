@@ -100,7 +100,6 @@ class Translation(models.Model):
     gain = models.FloatField(null=True)
     base_worst = models.CharField(max_length=8)  # a severity, `none` or `unscored`
     tuned_worst = models.CharField(max_length=8)
-    changed = models.BooleanField()
     text = models.TextField()  # all its text, case-folded, since SQLite folds ASCII only
     data = models.JSONField()  # a results.Comparison
 

@@ -4,17 +4,14 @@ from typing import Any
 
 from mtcore import hub
 from mtcore.errors import InputError
-from mtcore.metrics.neural import ModelOptions, NeuralMetric, Row, model_field
-from mtcore.segments import Segment
+from mtcore.metrics.neural import NeuralMetric, ReferenceOptional, Row, model_field
 
 _SCORE_TOKEN = 250089
 _TOKENIZER = "google/mt5-xl"  # the published checkpoints come without one
 
 
-class MetricXOptions(ModelOptions):
+class MetricXOptions(ReferenceOptional):
     model: str = model_field("google/metricx-24-hybrid-large-v2p6")
-    use_reference: bool = True
-    """Show it the reference, where the data has one."""
 
 
 class MetricX(NeuralMetric):
@@ -41,9 +38,6 @@ class MetricX(NeuralMetric):
         place(model)
         has_tokenizer = (folder / "tokenizer_config.json").exists()
         return model.eval(), AutoTokenizer.from_pretrained(folder if has_tokenizer else _TOKENIZER)
-
-    def uses_reference(self, segment: Segment) -> bool:
-        return self.options.use_reference and bool(segment.references)
 
     def length(self, row: Row) -> int:
         return len(self.model[1](_input(row), verbose=False).input_ids)

@@ -26,6 +26,11 @@ class ModelOptions(Options):
     model: str = Field(min_length=1, max_length=500)
 
 
+class ReferenceOptional(ModelOptions):
+    use_reference: bool = True
+    """Show it the reference, where the data has one."""
+
+
 def model_field(default: str) -> Any:
     return Field(
         default, min_length=1, max_length=500, description="A Hugging Face name or a model folder."
@@ -60,6 +65,8 @@ class NeuralMetric(Metric):
         return self.load()
 
     def uses_reference(self, segment: Segment) -> bool:
+        if isinstance(self.options, ReferenceOptional):
+            return self.options.use_reference and bool(segment.references)
         return self.needs_reference
 
     def rows(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[Row]:

@@ -10,14 +10,12 @@ from statistics import fmean
 from typing import Any
 
 from mtcore.metrics.comet_model import CometMetric
-from mtcore.metrics.neural import ModelOptions, Row, model_field
+from mtcore.metrics.neural import ReferenceOptional, Row, model_field
 from mtcore.segments import SEVERITIES, Annotation, Omission, Segment, Span
 
 
-class XCometOptions(ModelOptions):
+class XCometOptions(ReferenceOptional):
     model: str = model_field("Unbabel/XCOMET-XL")
-    use_reference: bool = True
-    """Show it the reference, where the data has one."""
 
 
 class XComet(CometMetric):
@@ -27,9 +25,6 @@ class XComet(CometMetric):
     needs_reference = False
     configured_by = ("xcomet", XCometOptions)
     class_identifiers = ("xcomet_metric",)
-
-    def uses_reference(self, segment: Segment) -> bool:
-        return self.options.use_reference and bool(segment.references)
 
     def annotate(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[Annotation]:
         found = self.batched(self._annotate, self.rows(segments, texts))

@@ -25,6 +25,7 @@ class Family(ABC):
         demonstrations: Sequence[Demonstration],
     ) -> None:
         self.config = model.config
+        self.decoder_start = model.generation_config.decoder_start_token_id
         self.tokenizer = tokenizer
         self.speller = Speller(tokenizer)
         self.prompt = prompt or self.default_prompt
@@ -100,14 +101,18 @@ class T5(Family):
         return self.encode(self.render(source, direction), special_tokens=True)
 
     def decoder_prefix(self, direction: Direction) -> list[int]:
-        return [self.config.decoder_start_token_id]
+        return [self.decoder_start]
 
     def check(self, direction: Direction) -> str | None:
         tasks = [
             task.get("prefix", "") for task in (self.config.task_specific_params or {}).values()
         ]
         taught = [task.strip(": ") for task in tasks if task.startswith("translate")]
-        if taught and self.render("", direction) not in tasks:
+        if (
+            taught
+            and self.prompt == self.default_prompt
+            and self.render("", direction) not in tasks
+        ):
             return f"The model was only taught to {', '.join(taught)}."
         return None
 

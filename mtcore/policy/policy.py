@@ -16,6 +16,7 @@ from mtcore.policy.spelling import Spelled
 from mtcore.segments import Hypothesis, Segment
 
 _MAX_TOKENS = 2048  # on either side, for a model whose positions have no limit or a higher one
+_MAX_LOGITS = 2**28  # at once: a gigabyte, of which a pass holds a few copies
 
 Targets = Sequence[Sequence[Sequence[int]]]  # for each segment, the token ids of its translations
 
@@ -37,6 +38,9 @@ class Policy:
         config = network.model.config.get_text_config()
         self._positions = getattr(config, "max_position_embeddings", None) or 2 * _MAX_TOKENS
         size = network.model.get_output_embeddings().out_features
+        # With a large vocabulary it is the logits that fill the memory.
+        self.batch_tokens = min(hardware().batch_tokens, _MAX_LOGITS // size)
+        self._least_cost = hardware().decode_tokens * size // _MAX_LOGITS
         speller, device = family.speller, network.device
         ends = torch.zeros(size, dtype=torch.bool, device=device)
         ends[[token for token in family.end_ids if token < size]] = True
@@ -157,7 +161,7 @@ class Policy:
 
         costs = self.costs(segments, targets)
         with self.network.precision():
-            return map_by_length(work, costs, hardware().batch_tokens, hardware().batch_overhead)
+            return map_by_length(work, costs, self.batch_tokens, hardware().batch_overhead)
 
     def costs(self, segments: Sequence[Segment], targets: Targets) -> list[int]:
         """About how many tokens `score` passes through the model for each segment."""
@@ -187,6 +191,6 @@ class Policy:
                 advance(len(batch))
             return [list(map(self.hypothesis, group)) for group in decoded]
 
-        lengths = [len(prompt.ids) * rows_each for prompt in prompts]
+        lengths = [max(len(prompt.ids), self._least_cost) * rows_each for prompt in prompts]
         with self.network.precision():
             return map_by_length(work, lengths, hardware().decode_tokens)

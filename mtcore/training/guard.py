@@ -102,7 +102,7 @@ class Watch:
         if not self._metric:
             return (
                 f"Kept step {step}, the last with no sign of damage; "
-                "with no references, no gain was measured."
+                "the held-out data has no references to choose by."
             )
         return (
             f"Kept step {step}, where held-out {self._metric.title} was {self._shown(step)} "

@@ -125,10 +125,9 @@ class Trainer:
     ) -> dict[str, float]:
         """One optimiser step, from as many passes as suit the device."""
         costs = self.policy.costs(segments, targets)
-        budget = hardware().batch_tokens
         most = math.ceil(len(segments) / self.spec.gradient_accumulation)
         totals: dict[str, float] = defaultdict(float)
-        for similar in by_length(costs, budget, hardware().batch_overhead):
+        for similar in by_length(costs, self.policy.batch_tokens, hardware().batch_overhead):
             for start in range(0, len(similar), most):
                 part = similar[start : start + most]
                 scores = self.policy.score(

@@ -21,7 +21,7 @@ SPANS = {"metric": "reference_spans"}
 BLIND = SPANS | {"omission_weight": 0}
 CHRF = {"level": "sentence", "metric": "chrf"}
 PPO = {"method": "ppo", "max_steps": 80, "reward": SPANS}
-SHORT = {"max_steps": 40}
+SHORT = {"max_steps": 30}
 
 # Name: (seeds, spec). A run that another starts from comes before it.
 RUNS = {

@@ -1,4 +1,5 @@
 from html import unescape
+from itertools import pairwise
 
 from django.utils.html import strip_tags
 from hypothesis import given
@@ -43,7 +44,7 @@ def test_the_text_and_every_reward_come_through_once(text, reference, size):
         [Segment("", (reference,), Direction("en", "de"))], [text]
     )
     edges = [*range(0, len(text), size), len(text), len(text)]
-    tokens = [TokenReward(start=a, end=b, reward=1) for a, b in zip(edges, edges[1:], strict=False)]
+    tokens = [TokenReward(start=a, end=b, reward=1) for a, b in pairwise(edges)]
     html = highlight(text, annotation, tokens)
     assert unescape(strip_tags(html)) == text
     assert html.count("data-reward") == len(tokens)

@@ -155,7 +155,8 @@ def test_a_chat_model_is_trained_on_the_token_that_closes_its_turn(policy_of):
     decode = policy.family.tokenizer.decode
     assert decode(policy.family.target_ids("Ja.")) == "Ja.<end_of_turn>"
     assert decode(policy.prompt(segment("{x}")).ids) == (
-        "<bos><start_of_turn>user\nTo German: a<end_of_turn>\n<start_of_turn>model\nb<end_of_turn>\n"
+        "<bos><start_of_turn>user\nTo German: a<end_of_turn>\n"
+        "<start_of_turn>model\nb<end_of_turn>\n"
         "<start_of_turn>user\nTo German: {x}<end_of_turn>\n<start_of_turn>model\n"
     )
 

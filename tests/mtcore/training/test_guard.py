@@ -126,6 +126,6 @@ def test_a_loss_that_is_not_a_number_stops_the_run_at_its_last_good_checkpoint(l
     torch.testing.assert_close(weights(done.run.folder.model), weights(sound.run.folder.model))
 
 
-def test_a_run_on_sources_alone_says_that_it_measured_no_gain(launch, write):
+def test_a_run_on_sources_alone_says_how_its_checkpoint_was_chosen(launch, write):
     done = launch("dpo_mbr", train=write("sources.tsv", tsv([pair[:1] for pair in TRAIN], "en")))
-    assert "no gain was measured" in done.finished.summary.verdict
+    assert "no references to choose by" in done.finished.summary.verdict
