@@ -1,6 +1,6 @@
 """The device that a run uses, and what suits it."""
 
-import ctypes
+import os
 import platform
 from dataclasses import dataclass
 from functools import cache
@@ -25,7 +25,9 @@ def hardware() -> Hardware:
         return Hardware(
             torch.device("cuda"), torch.cuda.is_bf16_supported(False), 16384, 4096, 2048
         )
-    _keep_freed_memory()
+    # oneDNN keeps a kernel for each shape, a thousand by default. Ours seldom come again.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
     fast_bf16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return Hardware(torch.device("cpu"), fast_bf16, 4096, 2048, 160)
 
@@ -51,11 +53,3 @@ class _OneDnnLinear(nn.Linear):
         return (
             functional.linear(rows, self.weight, self.bias).to_dense().view(*input.shape[:-1], -1)
         )
-
-
-def _keep_freed_memory() -> None:
-    """glibc unmaps every large tensor when it is freed, and the next one faults its pages in."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for option in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(option, 1 << 30)
