@@ -1,4 +1,4 @@
-"""`python -m mtcore run SPEC.json --out DIR`: one run, with no server."""
+"""`python -m mtcore`: runs, exports and translations, with no server."""
 
 import argparse
 import json
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mtcore.errors import InputError
-from mtcore.events import Event, Failed
+from mtcore.events import Answer, Event, Failed
 from mtcore.home import errata_home
 from mtcore.local import LocalResolver
 from mtcore.methods import parse_spec
@@ -19,25 +19,20 @@ from mtcore.pins import Pins, pin
 from mtcore.reporter import Reporter
 from mtcore.results import RunFolder
 from mtcore.run import Run
+from mtcore.scoring import Scoring
+from mtcore.shipping.finished_run import open_run
+from mtcore.shipping.live import Request, Translator
+from mtcore.spec import RunSpec
 from mtcore.store import Store
 from mtcore.terminal import Terminal
 
 
 def main(arguments: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m mtcore")
-    command = parser.add_subparsers(required=True).add_parser("run", help="run one spec")
-    command.add_argument("spec", type=Path, help="a JSON file")
-    command.add_argument(
-        "--out", type=Path, required=True, help="a folder for results and the model"
-    )
-    command.add_argument("--json", action="store_true", help="print events as JSON Lines")
-    command.add_argument("--pins", type=Path, help=argparse.SUPPRESS)  # the server's names
-    options = parser.parse_args(arguments)
-
+    options = _parser().parse_args(arguments)
     _quieten_libraries()
     emit = _json_lines() if options.json else Terminal().show
     try:
-        _run(options.spec, options.out, options.pins, Reporter(emit))
+        options.command(options, Reporter(emit))
     except KeyboardInterrupt:
         emit(Failed(message="interrupted"))
         return 130
@@ -47,23 +42,59 @@ def main(arguments: list[str] | None = None) -> int:
     return 0
 
 
-def _run(spec_file: Path, out: Path, pins_file: Path | None, reporter: Reporter) -> None:
-    try:
-        spec = parse_spec(json.loads(spec_file.read_bytes()))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{spec_file} cannot be read as JSON: {error}") from error
-    folder = RunFolder(out)
-    if folder.results.exists() or folder.model.exists():
-        raise InputError(f"{out} holds an earlier run; choose another folder, or remove it")
-    cache = errata_home() / "cache"
-    if pins_file:
-        pins = Pins.model_validate_json(pins_file.read_bytes())
-    else:
-        pins = pin(spec, LocalResolver(Store(cache), reporter))
-    with reporter.stage("Start"):
-        from mtcore.pipeline import execute  # torch takes seconds; a bad spec should not wait
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m mtcore")
+    commands = parser.add_subparsers(required=True)
+    run = commands.add_parser("run", help="run one spec")
+    run.add_argument("spec", type=Path, help="a JSON file")
+    run.add_argument("--pins", type=Path, help=argparse.SUPPRESS)  # the server's names
+    export = commands.add_parser("export", help="convert a run's model to CTranslate2")
+    answer = commands.add_parser(
+        "answer", help="translate JSON Lines with a run's base and tuned models"
+    )
+    for command in (export, answer):
+        command.add_argument("run", type=Path, help="the run's folder")
+    for command in (run, export):
+        command.add_argument("--out", type=Path, required=True, help="the folder to write")
+        command.add_argument("--json", action="store_true", help="print events as JSON Lines")
+    run.set_defaults(command=_run)
+    export.set_defaults(command=_export)
+    answer.set_defaults(command=_answer, json=True)
+    return parser
 
-    reporter.emit(execute(Run(spec, pins, folder, Store(cache), reporter)))
+
+def _run(options: argparse.Namespace, reporter: Reporter) -> None:
+    try:
+        spec = parse_spec(json.loads(options.spec.read_bytes()))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{options.spec} cannot be read as JSON: {error}") from error
+    folder, store = RunFolder(options.out), Store(errata_home() / "cache")
+    if folder.results.exists() or folder.model.exists():
+        raise InputError(f"{options.out} holds an earlier run; choose another folder, or remove it")
+    if options.pins:
+        pins = Pins.model_validate_json(options.pins.read_bytes())
+    else:
+        pins = pin(spec, LocalResolver(store, reporter))
+    folder.root.mkdir(parents=True, exist_ok=True)
+    kind = Run if isinstance(spec, RunSpec) else Scoring
+    reporter.emit(spec.execute(kind(spec, pins, folder, store, reporter)))
+
+
+def _export(options: argparse.Namespace, reporter: Reporter) -> None:
+    run = open_run(options.run, reporter)
+    from mtcore.shipping.export import export_ctranslate2
+
+    export_ctranslate2(run, options.out)
+
+
+def _answer(options: argparse.Namespace, reporter: Reporter) -> None:
+    """One line out for each line in."""
+    translator = Translator(open_run(options.run, reporter))
+    for line in sys.stdin:
+        try:
+            reporter.emit(Answer(segment=translator.translate(Request.model_validate_json(line))))
+        except (InputError, ValueError) as error:
+            reporter.emit(Failed(message=str(error)))
 
 
 def _explain(error: Exception) -> str:

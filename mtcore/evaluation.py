@@ -1,24 +1,32 @@
-"""Translating and scoring a test set, for the base model and the tuned one alike."""
+"""Scoring a system's translations of a test set, and writing down what a run found."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
 from typing import Any
 
-from mtcore.mbr import sample_and_rank
+import numpy as np
+from pydantic_core import to_json
+
+from mtcore.analysis.profile import Profile, profile
+from mtcore.events import Finished
 from mtcore.metrics import METRICS
 from mtcore.metrics.base import CorpusScore
-from mtcore.results import Comparison, Output, Result, TestSummary
-from mtcore.run import Run, can_score
-from mtcore.segments import Annotation, Hypothesis, Segment
+from mtcore.results import Comparison, Output, Result, Summary, TestSummary
+from mtcore.scoring import Scoring, can_score
+from mtcore.segments import Annotation, Segment
 
 
-@dataclass(frozen=True)
+@dataclass
 class SystemOutput:
     texts: list[str]
     scores: dict[str, CorpusScore]
     annotations: Sequence[Annotation | None]
-    decoding: str
+    profile: Profile
+    # These are known only of our own models.
+    decoding: str = ""
+    tokens: list[list[tuple[int, int]]] | None = None
+    cut_off: set[int] = field(default_factory=set)
 
 
 @dataclass
@@ -28,16 +36,26 @@ class TestSet:
     segments: list[Segment]
     systems: dict[str, SystemOutput] = field(default_factory=dict)
 
-
-def evaluate(run: Run, test: TestSet, system: str) -> SystemOutput:
-    segments, label = test.segments, f"{test.label} ({system})"
-    hypotheses, decoding = _translate(run, segments, label)
-    texts = [hypothesis.text for hypothesis in hypotheses]
-    if cut := sum(not hypothesis.finished for hypothesis in hypotheses):
-        run.reporter.warn(
-            f"{cut} of {len(texts)} translations of {label} were cut off at the length limit."
+    @property
+    def gain_metric(self) -> str | None:
+        """BLEU is too coarse on one sentence to sort by, unless there is nothing else."""
+        return min(
+            next(iter(self.systems.values())).scores, key=lambda name: name == "bleu", default=None
         )
 
+
+def test_sets(run: Scoring) -> list[TestSet]:
+    uses = [use for use in run.spec.data_uses() if use.role == "test"]
+    return [
+        TestSet(
+            use.data, f"test set {number}" if len(uses) > 1 else "the test set", run.segments(use)
+        )
+        for number, use in enumerate(uses, 1)
+    ]
+
+
+def evaluate(run: Scoring, test: TestSet, system: str, texts: list[str]) -> SystemOutput:
+    segments, label = test.segments, f"{test.label} ({system})"
     scores = {}
     with run.reporter.stage(f"Score {label}"):
         for name in run.spec.metrics:
@@ -48,54 +66,32 @@ def evaluate(run: Run, test: TestSet, system: str) -> SystemOutput:
                         f"{metric.title} needs references, and {test.label} has none."
                     )
                 continue
+            inputs = ["scores", run.metric_key(name), segments, texts]
             scores[name], _ = run.store.fetch(
-                ["scores", run.metric_key(name), segments, texts],
-                CorpusScore,
-                lambda metric=metric: metric.corpus(segments, texts),  # type: ignore[misc]
+                inputs, CorpusScore, partial(metric.corpus, segments, texts)
             )
             if over := metric.overflows(segments, texts):
                 run.reporter.warn(
                     f"{metric.title} reads {metric.max_tokens} tokens, so it saw only "
                     f"the start of {over} segments of {label}."
                 )
-        return SystemOutput(texts, scores, run.annotate(segments, texts), decoding)
-
-
-def _translate(run: Run, segments: list[Segment], label: str) -> tuple[list[Hypothesis], str]:
-    decode = run.spec.decode
-    if decode.strategy == "mbr":
-        rankings = sample_and_rank(run, segments, decode, label)
-        utility = "+".join(f"{weight:g}*{name}" for name, weight in decode.utility_weights.items())
-        sampling = f"t={decode.temperature:g},e={decode.epsilon:g}"
-        how = f"mbr{decode.samples}({utility.removeprefix('1*')},{sampling})"
-        hypotheses = [ranking[0].hypothesis for ranking in rankings]
-    else:
-        beams = decode.beams if decode.strategy == "beam" else 1
-        how = f"beam{beams}" if beams > 1 else "greedy"
-        sources = [Segment(segment.source, (), segment.direction) for segment in segments]
-        distinct = list(dict.fromkeys(sources))
-        found = run.stage(
-            f"Translate {label}",
-            len(distinct),
-            ["search", run.policy_key(), distinct, beams],
-            list[Hypothesis],
-            lambda advance: run.policy.search(distinct, beams, advance),
+        annotations = run.annotate(segments, texts)
+        return SystemOutput(
+            texts, scores, annotations, profile(segments, texts, scores, annotations)
         )
-        by_source = dict(zip(distinct, found, strict=True))
-        hypotheses = [by_source[source] for source in sources]
-    return hypotheses, f"decode:{how}|engine:{run.policy.engine}"
 
 
-def results_of(run: Run, test: TestSet) -> list[Result]:
+def results_of(run: Scoring, test: TestSet) -> list[Result]:
+    source, target = test.segments[0].direction
     return [
         Result(
             test=test.name,
-            source_lang=test.segments[0].direction.source,
-            target_lang=test.segments[0].direction.target,
+            source_lang=source,
+            target_lang=target,
             system=system,
             metric=name,
             score=score.score,
-            signature=f"{score.signature}|{output.decoding}",
+            signature="|".join(filter(None, [score.signature, output.decoding])),
             higher_is_better=METRICS[name].higher_is_better,
             trained_on=name in run.spec.trained_on(),
             segments=len(test.segments),
@@ -105,31 +101,51 @@ def results_of(run: Run, test: TestSet) -> list[Result]:
     ]
 
 
-def write_comparisons(run: Run, test: TestSet, path: Path) -> TestSummary:
-    base, tuned = test.systems["base"], test.systems.get("tuned")
-    # BLEU is too coarse on one sentence to sort by, unless there is nothing else.
-    by = min(base.scores, key=lambda name: name == "bleu", default=None) if tuned else None
-    with path.open("w", encoding="utf-8") as file:
-        for index, segment in enumerate(test.segments):
-            outputs = {
-                system: Output(
-                    text=output.texts[index],
-                    annotation=output.annotations[index],
-                    scores={name: score.sentences[index] for name, score in output.scores.items()},
-                )
-                for system, output in test.systems.items()
-            }
-            gain = None
-            if by:
-                gain = outputs["tuned"].scores[by] - outputs["base"].scores[by]
-                gain *= 1 if METRICS[by].higher_is_better else -1
-            row = Comparison(
-                source=segment.source,
-                reference=segment.reference,
-                source_lang=segment.direction.source,
-                target_lang=segment.direction.target,
-                outputs=outputs,
-                gain=gain,
+def finish(run: Scoring, tests: Sequence[TestSet], **summary_fields: Any) -> Finished:
+    """`results.json` comes last, so a folder that has it is complete."""
+    summary = Summary(
+        tests=[_write(run, test, index) for index, test in enumerate(tests)], **summary_fields
+    )
+    results = [result for test in tests for result in results_of(run, test)]
+    run.folder.launch.write_bytes(to_json({"spec": run.spec, "pins": run.pins}, indent=2))
+    run.folder.summary.write_bytes(to_json(summary, indent=2))
+    run.folder.results.write_bytes(to_json(results, indent=2))
+    return Finished(summary=summary, results=results)
+
+
+def _write(run: Scoring, test: TestSet, index: int) -> TestSummary:
+    outputs, by = list(test.systems.values()), test.gain_metric
+    gains: Any = [None] * len(test.segments)
+    if by and len(outputs) > 1:
+        gains = np.subtract(outputs[-1].scores[by].sentences, outputs[0].scores[by].sentences)
+        gains *= 1 if METRICS[by].higher_is_better else -1
+    sentences = {
+        name: [output.scores[name].sentences for output in outputs] for name in outputs[0].scores
+    }
+    np.savez(run.folder.sentence_scores(index), **sentences)  # type: ignore[arg-type]
+    profiles = {system: output.profile for system, output in test.systems.items()}
+    run.folder.profiles(index).write_bytes(to_json(profiles))
+    with run.folder.comparisons(index).open("w", encoding="utf-8") as file:
+        for row, segment in enumerate(test.segments):
+            comparison = Comparison.of(
+                segment,
+                outputs={system: _output(output, row) for system, output in test.systems.items()},
+                gain=gains[row],
             )
-            print(row.model_dump_json(), file=file)
-    return TestSummary(test=test.name, span_metric=run.span_metric(test.segments), gain_metric=by)
+            print(comparison.model_dump_json(), file=file)
+    return TestSummary(
+        test=test.name,
+        systems=list(test.systems),
+        span_metric=run.span_metric(test.segments),
+        gain_metric=by if len(outputs) > 1 else None,
+    )
+
+
+def _output(output: SystemOutput, row: int) -> Output:
+    return Output(
+        text=output.texts[row],
+        annotation=output.annotations[row],
+        scores={name: score.sentences[row] for name, score in output.scores.items()},
+        tokens=output.tokens[row] if output.tokens else None,
+        finished=row not in output.cut_off,
+    )

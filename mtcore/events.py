@@ -1,11 +1,11 @@
 """What a run reports while it works. As JSON, a number that is not finite becomes null."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Literal
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel
 
-from mtcore.results import Result, Summary
-from mtcore.segments import Annotation, Segment
+from mtcore.results import Comparison, OfSegment, Result, Summary
+from mtcore.segments import Annotation
 
 
 class Stage(BaseModel):
@@ -41,27 +41,13 @@ class TokenReward(BaseModel):
     reward: float
 
 
-class Sample(BaseModel):
-    source: str
-    reference: str | None
-    source_lang: str
-    target_lang: str
+class Sample(OfSegment):
     label: str
     """What the translation is to the method: `rollout`, `chosen`, `rejected` or `held-out`."""
     text: str
     annotation: Annotation | None
     tokens: list[TokenReward] = []
     score: float | None = None
-
-    @classmethod
-    def of(cls, segment: Segment, **fields: Any) -> Self:
-        return cls(
-            source=segment.source,
-            reference=segment.reference,
-            source_lang=segment.direction.source,
-            target_lang=segment.direction.target,
-            **fields,
-        )
 
 
 class Samples(BaseModel):
@@ -93,6 +79,27 @@ class Margins(BaseModel):
     margins: list[float | None]
 
 
+class Ranked(BaseModel):
+    text: str
+    utility: float
+    flawed: bool
+
+
+class Ranking(OfSegment):
+    samples: list[Ranked]
+    """Best first."""
+    pairs: list[tuple[int, int]]
+    """Chosen and rejected, as places in `samples`."""
+
+
+class Rankings(BaseModel):
+    """The first sources of a DPO-MBR round, with their samples and the pairs made of them."""
+
+    type: Literal["rankings"] = "rankings"
+    step: int
+    rankings: list[Ranking]
+
+
 class Note(BaseModel):
     type: Literal["note"] = "note"
     level: Literal["info", "warning"]
@@ -107,10 +114,28 @@ class Finished(BaseModel):
     results: list[Result]
 
 
+class Answer(BaseModel):
+    """A translation that was asked of a finished run."""
+
+    type: Literal["answer"] = "answer"
+    segment: Comparison
+
+
 class Failed(BaseModel):
     type: Literal["failed"] = "failed"
     message: str
 
 
-Event = Stage | Progress | Step | Samples | Check | Margins | Note | Finished | Failed
-EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
+Event = (
+    Stage
+    | Progress
+    | Step
+    | Samples
+    | Check
+    | Margins
+    | Rankings
+    | Note
+    | Finished
+    | Answer
+    | Failed
+)

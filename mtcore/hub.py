@@ -8,6 +8,7 @@ from pathlib import Path
 
 import huggingface_hub as hf
 import requests
+import yaml
 from huggingface_hub import errors
 from pydantic import BaseModel
 
@@ -23,6 +24,7 @@ class ModelPin(BaseModel):
     revision: str
     folder: Path | None = None  # None for a hub model
     files: list[str]
+    licence: str | None = None
 
     @property
     def label(self) -> str:
@@ -35,7 +37,9 @@ def pin_model(name: str, folder: Path | None = None) -> ModelPin:
         stats = {file: (folder / file).stat() for file in _list(folder)}
         stamp = repr([(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()])
         revision = hashlib.sha256(stamp.encode()).hexdigest()
-        return ModelPin(name=name, revision=revision, folder=folder, files=list(stats))
+        return ModelPin(
+            name=name, revision=revision, folder=folder, files=list(stats), licence=_licence(folder)
+        )
     with _explained(name):
         try:
             info = hf.model_info(name, timeout=_TIMEOUT)
@@ -43,9 +47,18 @@ def pin_model(name: str, folder: Path | None = None) -> ModelPin:
                 hf.auth_check(name)
         except _OFFLINE:
             snapshot = _newest_snapshot(name)
-            return ModelPin(name=name, revision=snapshot.name, files=_list(snapshot))
+            return ModelPin(
+                name=name, revision=snapshot.name, files=_list(snapshot), licence=_licence(snapshot)
+            )
     files = [file.rfilename for file in info.siblings or ()]
-    return ModelPin(name=name, revision=str(info.sha), files=files)
+    pin = ModelPin(name=name, revision=str(info.sha), files=files)
+    if "README.md" in files:
+        pin.licence = _licence(_fetch(pin, "README.md").parent)
+    return pin
+
+
+def describe_licence(licence: str) -> str:
+    return licence + " (non-commercial)" * ("-nc" in licence.lower())
 
 
 def download(pin: ModelPin) -> Path:
@@ -87,6 +100,15 @@ def _fetch(pin: ModelPin, file: str) -> Path:
         return pin.folder / file
     with _explained(pin.name):
         return Path(hf.hf_hub_download(pin.name, file, revision=pin.revision))
+
+
+def _licence(folder: Path) -> str | None:
+    """As the model card's front matter gives it."""
+    try:
+        found = (hf.metadata_load(folder / "README.md") or {}).get("license")
+    except (OSError, ValueError, yaml.YAMLError):
+        return None
+    return ", ".join(map(str, found)) if isinstance(found, list) else found and str(found)
 
 
 def _list(folder: Path) -> list[str]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtcore.metrics.base import Metric
-from mtcore.run import Advance, Run
+from mtcore.run import Run
+from mtcore.scoring import Advance
 from mtcore.segments import Hypothesis, Segment
 from mtcore.spec import Sampling
 from mtcore.text import is_copy, words

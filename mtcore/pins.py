@@ -1,6 +1,6 @@
 """What the names in a spec meant at launch, so that later edits cannot rewrite a run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
@@ -12,7 +12,7 @@ from mtcore.data.corpus import Corpus
 from mtcore.errors import InputError, SpecError
 from mtcore.languages import Direction, same_language
 from mtcore.segments import SeverityMap
-from mtcore.spec import Data, RunSpec
+from mtcore.spec import Data, Spec
 
 
 class Resolver(Protocol):
@@ -41,14 +41,18 @@ class Pins(BaseModel):
     severity_maps: dict[str, SeverityMap] = {}
 
 
-def pin(spec: RunSpec, resolver: Resolver) -> Pins:
-    """Resolve every name, and raise SpecError for any fault that shows without loading a model."""
-    pins = Pins()
+def pin(spec: Spec, resolver: Resolver, known: Mapping[str, hub.ModelPin] = {}) -> Pins:
+    """Resolve every name, and raise SpecError for any fault that shows without loading a model.
+
+    A sweep passes the models that it has pinned already.
+    """
+    pins, corpora = Pins(), {}
     for use in spec.data_uses():
         with _blame(use.field):
             path = resolver.corpus(use.data, use.direction)
-            corpus = Corpus(path)
-            if not all(map(same_language, corpus.direction, use.direction)):
+            corpus = corpora[use.field] = Corpus(path)
+            one_sided = use.role == "system" and not corpus.has_references
+            if not one_sided and not all(map(same_language, corpus.direction, use.direction)):
                 held, wanted = (" → ".join(d) for d in (corpus.direction, use.direction))
                 raise InputError(f"this dataset is {held}, but the run translates {wanted}")
             if use.references_for and not corpus.has_references:
@@ -56,12 +60,13 @@ def pin(spec: RunSpec, resolver: Resolver) -> Pins:
                     f"this data has sources only, and {use.references_for} needs references"
                 )
             pins.corpora[use.field] = CorpusPin(path=path, digest=corpus.digest)
+    spec.check_data(corpora)
     for field, name in spec.severity_map_uses().items():
         with _blame(field):
             pins.severity_maps[name] = resolver.severity_map(name)
     for field, name in spec.model_uses().items():
         with _blame(field):
-            pins.models[name] = hub.pin_model(name, resolver.model_folder(name))
+            pins.models[name] = known.get(name) or hub.pin_model(name, resolver.model_folder(name))
             if field == "model":
                 hub.check_translator(pins.models[name])
     return pins

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
-from mtcore.segments import Annotation
+from mtcore.languages import Direction
+from mtcore.segments import Annotation, Segment
 
 HELD_OUT = "held-out"  # the `test` of a training run that was given no test set
 
@@ -26,29 +27,51 @@ class Result(BaseModel):
     segments: int
 
 
+class OfSegment(BaseModel):
+    source: str
+    reference: str | None
+    source_lang: str
+    target_lang: str
+
+    @classmethod
+    def of(cls, segment: Segment, **fields: Any) -> Self:
+        return cls(
+            source=segment.source,
+            reference=segment.reference,
+            source_lang=segment.direction.source,
+            target_lang=segment.direction.target,
+            **fields,
+        )
+
+    @property
+    def segment(self) -> Segment:
+        references = (self.reference,) if self.reference else ()
+        return Segment(self.source, references, Direction(self.source_lang, self.target_lang))
+
+
 class Output(BaseModel):
     """One system's translation of one segment."""
 
     text: str
     annotation: Annotation | None
     """None if no span metric could score it."""
-    scores: dict[str, float]
+    scores: dict[str, float] = {}
+    tokens: list[tuple[int, int]] | None = None
+    """Each token's start and end in the text; None for an outside system."""
+    finished: bool = True
 
 
-class Comparison(BaseModel):
-    """One test segment, as every system translated it."""
+class Comparison(OfSegment):
+    """One segment, as every system translated it."""
 
-    source: str
-    reference: str | None
-    source_lang: str
-    target_lang: str
     outputs: dict[str, Output]
-    gain: float | None
-    """How much better `tuned` is than `base` here, by the summary's `gain_metric`."""
+    gain: float | None = None
+    """How much better the last system is than the first, by the summary's `gain_metric`."""
 
 
 class TestSummary(BaseModel):
     test: Any
+    systems: list[str]
     span_metric: str | None
     gain_metric: str | None
 
@@ -56,12 +79,14 @@ class TestSummary(BaseModel):
 class Summary(BaseModel):
     verdict: str
     """One or two plain sentences on how the run went."""
-    kept_step: int | None
-    """The checkpoint that is `tuned`; 0 is the base model, None a run that does not train."""
-    stop_reason: str | None
-    """Why a guard ended training early."""
-    prompt: str
     tests: list[TestSummary]
+    kept_step: int | None = None
+    """The checkpoint that is `tuned`; 0 is the base model, None a run that does not train."""
+    stop_reason: str | None = None
+    """Why a guard ended training early."""
+    export_error: str | None = None
+    """How the saved model differs from the checkpoint, if it does."""
+    prompt: str | None = None
 
 
 @dataclass(frozen=True)
@@ -85,3 +110,16 @@ class RunFolder:
     def comparisons(self, index: int) -> Path:
         """JSON Lines of Comparison, for `Summary.tests[index]`."""
         return self.root / f"translations-{index}.jsonl"
+
+    def profiles(self, index: int) -> Path:
+        """JSON: each system's analysis.Profile."""
+        return self.root / f"profiles-{index}.json"
+
+    def sentence_scores(self, index: int) -> Path:
+        """For each metric, an array of (systems, segments)."""
+        return self.root / f"sentence-scores-{index}.npz"
+
+    @property
+    def launch(self) -> Path:
+        """The spec with every default written out, and its pins."""
+        return self.root / "launch.json"

@@ -62,6 +62,10 @@ class Annotation:
     omissions: tuple[Omission, ...] = ()
     unscored_from: int | None = None  # where the metric's length limit cut the text off
 
+    @property
+    def severities(self) -> list[Severity]:
+        return [span.severity for span in self.spans] + [lost.severity for lost in self.omissions]
+
 
 class SeverityMap(Options):
     """The reward of a token, by the severity of the error it is part of."""

@@ -1,7 +1,7 @@
 """The options that methods share. Forms, the API and the command line all derive from these."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from string import Formatter
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
@@ -22,6 +22,8 @@ from mtcore.metrics.neural import ModelOptions
 from mtcore.options import Options, essential
 
 if TYPE_CHECKING:
+    from mtcore.data.corpus import Corpus
+    from mtcore.events import Finished
     from mtcore.training.trainer import Trainer
 
 
@@ -66,13 +68,14 @@ Data = Annotated[
     BeforeValidator(_as_data),
     WithJsonSchema({"type": "integer", "x-choice": "dataset"}),
 ]
+TestSets = Annotated[list[Data], BeforeValidator(_as_list)]
 ModelName = Annotated[str, Field(min_length=1, max_length=500)]
 Prompt = Annotated[str, Field(max_length=8000), AfterValidator(_check_prompt)]
 
 
 class DataUse(NamedTuple):
     field: str
-    role: Literal["train", "dev", "test"]
+    role: Literal["train", "dev", "test", "system"]
     data: Data
     direction: Direction
     references_for: str | None = None  # what needs it to have references
@@ -101,6 +104,11 @@ class Decode(Sampling):
     strategy: Literal["beam", "greedy", "mbr"] = "beam"
     beams: int = Field(4, ge=1, le=64)
 
+    @property
+    def width(self) -> int:
+        """Beams, where a search is wanted."""
+        return 1 if self.strategy == "greedy" else self.beams
+
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, value: Any) -> Any:
@@ -118,34 +126,75 @@ class LanguagePair(Options):
     source_lang: LanguageCode
     target_lang: LanguageCode
     train: Data | None = None
-    test: Annotated[list[Data], BeforeValidator(_as_list)] = []
+    test: TestSets = []
 
     @property
     def direction(self) -> Direction:
         return Direction(self.source_lang, self.target_lang)
 
 
-class RunSpec(Options):
-    """Decode and score the test sets."""
-
+class Spec(Options):
     title: ClassVar[str]
 
     method: str
-    model: ModelName = essential()
-    """A Hugging Face name, a model folder, or on the server `run:ID` for a run's tuned model."""
     source_lang: LanguageCode = essential()
     """A language code, such as `en`."""
     target_lang: LanguageCode = essential()
     """A language code, such as `de` or `pt-BR`."""
-    test: Annotated[list[Data], BeforeValidator(_as_list)] = essential([])
-    """Translated and scored by the base model and the tuned one."""
-    other_pairs: list[LanguagePair] = Field([], max_length=64)
-    """Further directions, each with its own `source_lang`, `target_lang`, `train` and `test`."""
+    test: TestSets = essential([])
+    """What the scores and the heatmap are of."""
     metrics: list[MetricName] = Field(["bleu", "chrf"], min_length=1)
     """Reported for each test set."""
     span_metric: SpanMetricName | None = None
     """Marks errors for the heatmap. By default, the run's own, or else `reference_spans`."""
     metric_options: MetricOptions = MetricOptions()
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @abstractmethod
+    def execute(self, run: Any) -> "Finished":
+        """Do the whole run."""
+
+    @property
+    def direction(self) -> Direction:
+        return Direction(self.source_lang, self.target_lang)
+
+    def data_uses(self) -> Iterator[DataUse]:
+        for index, data in enumerate(self.test):
+            yield DataUse(f"test.{index}", "test", data, self.direction)
+
+    def check_data(self, corpora: Mapping[str, "Corpus"]) -> None:
+        """Raise SpecError if the corpora, by the fields that name them, do not fit together."""
+
+    def trained_on(self) -> list[str]:
+        """The metrics that training optimises."""
+        return []
+
+    def metric_names(self) -> list[str]:
+        """Every metric that the run loads."""
+        return list(dict.fromkeys(filter(None, self._metrics_wanted())))
+
+    def _metrics_wanted(self) -> list[str | None]:
+        return [self.span_metric, *self.trained_on(), *self.metrics]
+
+    def model_uses(self) -> dict[str, str]:
+        uses = {}
+        for name in self.metric_names():
+            options = options_of(name, self.metric_options)
+            if isinstance(options, ModelOptions) and (field := METRICS[name].configured_by):
+                uses[f"metric_options.{field[0]}.model"] = options.model
+        return uses
+
+    def severity_map_uses(self) -> dict[str, str]:
+        return {}
+
+
+class RunSpec(Spec):
+    """The options of a method that has a model."""
+
+    model: ModelName = essential()
+    """A Hugging Face name, a model folder, or on the server `run:ID` for a run's tuned model."""
+    other_pairs: list[LanguagePair] = Field([], max_length=64)
+    """Further directions, each with its own `source_lang`, `target_lang`, `train` and `test`."""
     decode: Decode = Decode()
     prompt: Prompt | None = None
     """Holds {source}, and may hold {source_lang} and {target_lang}. By default, the model's."""
@@ -155,42 +204,25 @@ class RunSpec(Options):
     """The most tokens in a translation. By default, 32 more than its source has bytes."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """`auto` uses bf16 where the hardware has it, except to decode test sets on a CPU."""
-    seed: int = Field(0, ge=0, lt=2**32)
 
-    @property
-    def direction(self) -> Direction:
-        return Direction(self.source_lang, self.target_lang)
+    def execute(self, run: Any) -> "Finished":
+        with run.reporter.stage("Start"):
+            from mtcore.pipeline import execute  # torch takes seconds to load
+
+        return execute(run)
 
     def data_uses(self) -> Iterator[DataUse]:
-        pairs: dict[str, RunSpec | LanguagePair] = {"": self}
-        pairs |= {f"other_pairs.{index}.": pair for index, pair in enumerate(self.other_pairs)}
-        for prefix, pair in pairs.items():
+        yield from super().data_uses()
+        for number, pair in enumerate(self.other_pairs):
             for index, data in enumerate(pair.test):
-                yield DataUse(f"{prefix}test.{index}", "test", data, pair.direction)
+                yield DataUse(f"other_pairs.{number}.test.{index}", "test", data, pair.direction)
 
-    def trained_on(self) -> list[str]:
-        """The metrics that training optimises."""
-        return []
-
-    def metric_names(self) -> list[str]:
-        """Every metric that the run loads."""
+    def _metrics_wanted(self) -> list[str | None]:
         mbr = self.decode.utility_weights if self.decode.strategy == "mbr" else {}
-        names = [self.span_metric, *self.trained_on(), *self.metrics, *mbr]
-        return list(dict.fromkeys(filter(None, names)))
+        return [*super()._metrics_wanted(), *mbr]
 
     def model_uses(self) -> dict[str, str]:
-        uses = {"model": self.model}
-        for name in self.metric_names():
-            options, configured_by = (
-                options_of(name, self.metric_options),
-                METRICS[name].configured_by,
-            )
-            if configured_by and isinstance(options, ModelOptions):
-                uses[f"metric_options.{configured_by[0]}.model"] = options.model
-        return uses
-
-    def severity_map_uses(self) -> dict[str, str]:
-        return {}
+        return {"model": self.model} | super().model_uses()
 
 
 class Lora(Options):
@@ -270,8 +302,8 @@ class TrainingSpec(RunSpec):
             yield DataUse("dev", "dev", self.dev, self.direction)
         yield from super().data_uses()
 
-    def metric_names(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [*super().metric_names(), self.guard.metric])))
+    def _metrics_wanted(self) -> list[str | None]:
+        return [*super()._metrics_wanted(), self.guard.metric]
 
     @model_validator(mode="after")
     def _train_is_not_test(self) -> Self:

@@ -16,12 +16,13 @@ from mtcore.methods.dpo_mbr import DpoMbrSpec
 from mtcore.methods.grpo import GrpoSpec
 from mtcore.methods.ppo import PpoSpec
 from mtcore.methods.reinforce import ReinforceSpec
+from mtcore.methods.score import ScoreSpec
 from mtcore.methods.sft import SftSpec
 from mtcore.methods.translate import TranslateSpec
 from mtcore.presets import PRESETS, merged
-from mtcore.spec import RunSpec
+from mtcore.spec import Spec
 
-_ALL: list[type[RunSpec]] = [
+_ALL: list[type[Spec]] = [
     SftSpec,
     DpoMbrSpec,
     PpoSpec,
@@ -29,11 +30,12 @@ _ALL: list[type[RunSpec]] = [
     GrpoSpec,
     CpoSpec,
     TranslateSpec,
+    ScoreSpec,
 ]
-METHODS: dict[str, type[RunSpec]] = {spec.model_fields["method"].default: spec for spec in _ALL}
+METHODS: dict[str, type[Spec]] = {spec.model_fields["method"].default: spec for spec in _ALL}
 
 
-def parse_spec(raw: Any, ids_only: bool = False) -> RunSpec:
+def parse_spec(raw: Any, ids_only: bool = False) -> Spec:
     """Raises SpecError. With `ids_only`, as on the server, data cannot be a path."""
     if not isinstance(raw, dict):
         raise SpecError({"spec": "a spec is a JSON object"})
@@ -52,7 +54,7 @@ def parse_spec(raw: Any, ids_only: bool = False) -> RunSpec:
         raise SpecError(dict(_problems(error, METHODS[method]))) from error
 
 
-def _problems(error: ValidationError, spec: type[RunSpec]) -> Iterator[tuple[str, str]]:
+def _problems(error: ValidationError, spec: type[Spec]) -> Iterator[tuple[str, str]]:
     for problem in error.errors():
         # pydantic puts the name of a union's member, such as `list[str]`, among the field names.
         path = [

@@ -8,7 +8,14 @@ from mtcore.errors import SpecError
 from mtcore.mbr import sample_and_rank
 from mtcore.options import essential
 from mtcore.spec import Sampling, TrainingSpec
-from mtcore.training.pairs import Preferences, pair_ranks, preferences, show_pair, usable
+from mtcore.training.pairs import (
+    Preferences,
+    pair_ranks,
+    preferences,
+    show_pair,
+    show_rankings,
+    usable,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -63,6 +70,7 @@ class DpoMbrSpec(Sampling, TrainingSpec):
             steps = trainer.total_steps * number // rounds - trainer.step
             suffix = f", round {number}" if rounds > 1 else ""
             examples = prefer(trainer.sources(steps), f"training sources{suffix}")
+            show_rankings(run, trainer.step, examples)
             examples = usable(run, examples, len(ranks))
             # The policy is still the reference model, so no second copy of it is ever needed.
             # Scored in training's own batches, since in bf16 even padding moves a log-probability.

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from statistics import fmean
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -16,6 +17,11 @@ class CorpusScore:
     score: float
     signature: str  # everything that the score depends on besides the text
     sentences: list[float]
+    statistics: list[list[float]]  # a row a segment; `Metric.reduce` scores any sum of rows
+
+    @classmethod
+    def mean(cls, scores: list[float], signature: str) -> Self:
+        return cls(fmean(scores), signature, scores, [[score, 1] for score in scores])
 
 
 class Metric(ABC):
@@ -38,6 +44,10 @@ class Metric(ABC):
     def display(cls, score: float, signed: bool = False) -> str:
         decimals = 1 if cls.scale >= 100 else 2 if cls.scale > 1 else 3
         return f"{score:{'+' if signed else ''}.{decimals}f}"
+
+    @classmethod
+    def reduce(cls, totals: np.ndarray, target: str) -> float:
+        return float(totals[0] / totals[1])
 
     @abstractmethod
     def sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:

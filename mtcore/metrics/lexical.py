@@ -6,6 +6,8 @@ from functools import cache
 from itertools import zip_longest
 from typing import Any
 
+import numpy as np
+
 from mtcore.languages import primary
 from mtcore.metrics.base import CorpusScore, Metric
 from mtcore.segments import Segment
@@ -19,6 +21,10 @@ class LexicalMetric(Metric):
     @abstractmethod
     def scorer(target: str, sentence: bool) -> Any:
         """sacreBLEU's scorer for a target language, for single sentences or a corpus."""
+
+    @classmethod
+    def reduce(cls, totals: np.ndarray, target: str) -> float:
+        return _scorer(cls, target, False)._compute_score_from_stats(totals.tolist()).score
 
     def sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
         return [
@@ -38,6 +44,7 @@ class LexicalMetric(Metric):
             whole._aggregate_and_compute(statistics).score,
             str(whole.get_signature()),
             [single._compute_score_from_stats(row).score for row in statistics],
+            statistics,
         )
 
 

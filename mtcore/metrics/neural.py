@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from math import isfinite
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import regex
@@ -110,7 +109,7 @@ class NeuralMetric(Metric):
     def corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
         scores = self.sentences(segments, texts)
         reference = "yes" if self.uses_reference(segments[0]) else "no"
-        return CorpusScore(fmean(scores), f"model:{self.pin.label}|ref:{reference}|fp32", scores)
+        return CorpusScore.mean(scores, f"model:{self.pin.label}|ref:{reference}|fp32")
 
     def overflows(self, segments: Sequence[Segment], texts: Sequence[str]) -> int:
         limit = self.max_tokens or float("inf")

@@ -4,20 +4,15 @@ It cannot tell a good paraphrase from a mistake: any other wording counts as an 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import fmean
-from unicodedata import normalize
 
-import regex
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
 
 from mtcore.metrics.base import CorpusScore, Metric
 from mtcore.segments import MQM_PENALTY, Annotation, Omission, Segment, Severity, Span, worst
-from mtcore.text import UNIT
+from mtcore.text import Unit, split
 
 _NEAR_MISS = 70  # similarity of spelling, out of 100, as of `kleine` and `kleinen`
-_THOUSANDS = regex.compile(r"(?<=^[1-9]\d{0,2}(?:\D\d{3})*)[^\d:](?=\d{3}(?!\d))")
 # How bad it is to add, change or drop a unit of each kind.
 _SEVERITY: dict[str, Severity] = {
     "placeholder": "critical",
@@ -25,22 +20,6 @@ _SEVERITY: dict[str, Severity] = {
     "word": "major",
     "punctuation": "minor",
 }
-
-
-@dataclass(frozen=True, slots=True)
-class _Unit:
-    start: int
-    end: int
-    kind: str
-    text: str
-
-    @property
-    def value(self) -> str:
-        """What it says, apart from case or the way a number is written."""
-        if self.kind == "number":
-            digits = regex.sub(r"\d", lambda digit: str(int(digit[0])), self.text)
-            return regex.sub(r"\D", ".", _THOUSANDS.sub("", digits))
-        return self.text if self.kind == "placeholder" else self.text.casefold()
 
 
 class ReferenceSpans(Metric):
@@ -58,7 +37,7 @@ class ReferenceSpans(Metric):
     def corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
         scores = self.sentences(segments, texts)
         references = max(len(segment.references) for segment in segments)
-        return CorpusScore(fmean(scores), f"nrefs:{references}|rules:1", scores)
+        return CorpusScore.mean(scores, f"nrefs:{references}|rules:1")
 
 
 def _best(segment: Segment, text: str) -> tuple[float, Annotation]:
@@ -66,23 +45,16 @@ def _best(segment: Segment, text: str) -> tuple[float, Annotation]:
     return max(marked, key=lambda pair: pair[0])
 
 
-def _units(text: str) -> list[_Unit]:
-    return [
-        _Unit(*match.span(), str(match.lastgroup), normalize("NFC", match[0]))
-        for match in UNIT.finditer(text)
-    ]
-
-
 def _mark(source: str, reference: str, text: str) -> tuple[float, Annotation]:
     """The annotation, and a score: 100 less MQM points per unit, so that all-major is 0."""
-    units, wanted = _units(text), _units(reference)
+    units, wanted = split(text), split(reference)
     gaps = _gaps(units, wanted)
     wrong = [index for extra, _, _ in gaps for index in extra]
     unmatched = [index for _, missing, _ in gaps for index in missing]
 
     # A moved or misspelt unit is a minor error, and accounts for its unit in the reference.
     severities: dict[int, Severity] = {}
-    source_units = _units(source)
+    source_units = split(source)
     for least in (100, _NEAR_MISS):
         for index in [index for index in wrong if index not in severities]:
             likeness = {other: _likeness(units[index], wanted[other]) for other in unmatched}
@@ -97,7 +69,7 @@ def _mark(source: str, reference: str, text: str) -> tuple[float, Annotation]:
 
     # A number taken over from the source is not changed, though the reference words it otherwise.
     carried = {unit.value for unit in source_units} - {unit.value for unit in wanted}
-    omitted: list[tuple[int, _Unit]] = []
+    omitted: list[tuple[int, Unit]] = []
     for extra, missing, at in gaps:
         replacements = [index for index in extra if index not in severities]
         for index in replacements:
@@ -116,7 +88,7 @@ def _mark(source: str, reference: str, text: str) -> tuple[float, Annotation]:
     return score, Annotation(_spans(units, severities), _omissions(reference, omitted))
 
 
-def _gaps(units: list[_Unit], wanted: list[_Unit]) -> list[tuple[range, range, int]]:
+def _gaps(units: list[Unit], wanted: list[Unit]) -> list[tuple[range, range, int]]:
     """Between runs of equal units: the extra ones, the missing ones, and the offset there."""
     gaps = []
     i = j = 0
@@ -129,7 +101,7 @@ def _gaps(units: list[_Unit], wanted: list[_Unit]) -> list[tuple[range, range, i
     return gaps
 
 
-def _likeness(unit: _Unit, other: _Unit) -> float:
+def _likeness(unit: Unit, other: Unit) -> float:
     if unit.kind != other.kind:
         return 0
     if unit.kind == "word":
@@ -137,7 +109,7 @@ def _likeness(unit: _Unit, other: _Unit) -> float:
     return 100 * (unit.value == other.value)
 
 
-def _numbers_swapped(units: list[_Unit], wanted: list[_Unit], source: list[_Unit]) -> bool:
+def _numbers_swapped(units: list[Unit], wanted: list[Unit], source: list[Unit]) -> bool:
     """The right numbers, in neither the reference's order nor the source's: "from 5 to 3"."""
     have, want, given = (
         [unit.value for unit in side if unit.kind == "number"] for side in (units, wanted, source)
@@ -145,7 +117,7 @@ def _numbers_swapped(units: list[_Unit], wanted: list[_Unit], source: list[_Unit
     return sorted(have) == sorted(want) and have not in (want, given)
 
 
-def _not_replaced(lost: list[_Unit], replacements: list[_Unit], carried: set[str]) -> list[_Unit]:
+def _not_replaced(lost: list[Unit], replacements: list[Unit], carried: set[str]) -> list[Unit]:
     """A wrong unit stands in for one lost unit of its kind, so one mistake is not counted twice."""
     left = list(lost)
     for replacement in replacements:
@@ -156,7 +128,7 @@ def _not_replaced(lost: list[_Unit], replacements: list[_Unit], carried: set[str
     return left
 
 
-def _spans(units: list[_Unit], severities: dict[int, Severity]) -> tuple[Span, ...]:
+def _spans(units: list[Unit], severities: dict[int, Severity]) -> tuple[Span, ...]:
     spans: list[Span] = []
     for index, severity in sorted(severities.items()):
         start = spans.pop().start if severities.get(index - 1) == severity else units[index].start
@@ -164,9 +136,9 @@ def _spans(units: list[_Unit], severities: dict[int, Severity]) -> tuple[Span, .
     return tuple(spans)
 
 
-def _omissions(reference: str, omitted: list[tuple[int, _Unit]]) -> tuple[Omission, ...]:
+def _omissions(reference: str, omitted: list[tuple[int, Unit]]) -> tuple[Omission, ...]:
     """Neighbouring lost units make one omission."""
-    runs: list[tuple[int, list[_Unit]]] = []
+    runs: list[tuple[int, list[Unit]]] = []
     for at, unit in omitted:
         if runs and runs[-1][0] == at and not reference[runs[-1][1][-1].end : unit.start].strip():
             runs[-1][1].append(unit)

@@ -7,10 +7,16 @@ would silently change what is decoded.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from mtcore.policy.network import Network, Prompt, Stepper
+from mtcore.policy.network import Network, Prompt
+
+# Running sums and top-k crawl through a vocabulary one entry at a time. So they first find the
+# right block, by sums and maxima that are vectorised, and look only there.
+_BLOCK = 128
 
 
 class NotANumberError(ArithmeticError):
@@ -19,7 +25,7 @@ class NotANumberError(ArithmeticError):
 
 @dataclass(frozen=True)
 class Vocabulary:
-    ends: Tensor  # (vocabulary,) true for a token that ends a translation
+    ends: np.ndarray  # (vocabulary,) true for a token that ends a translation
     banned: Tensor  # ids that are never written: padding, tags, and ids with no text
 
 
@@ -27,46 +33,75 @@ def draw(
     network: Network,
     vocabulary: Vocabulary,
     prompts: Sequence[Prompt],
-    count: int,
+    counts: Sequence[int],
     temperature: float,
     epsilon: float,
-    generator: torch.Generator | None,
-) -> list[list[list[int]]]:
-    """`count` samples for each prompt; at temperature 0, the greedy translation."""
-    stepper = Stepper(network, prompts)
-    limits = torch.tensor([prompt.limit for prompt in prompts], device=network.device)
-    written: list[list[int]] = [[] for _ in range(len(prompts) * count)]
-    slots = torch.arange(len(written), device=network.device)
-    rows = slots // count  # a prompt's samples share its first pass
-    for length in range(1, int(limits.max()) + 1):
-        logits = _allowed(stepper.logits, vocabulary)
+    random: np.random.Generator,
+) -> list[list[int]]:
+    """Each prompt's count of samples, end to end; at temperature 0, the greedy translation."""
+    stepper, size = network.stepper(prompts), len(vocabulary.ends)
+    rows = np.repeat(np.arange(len(prompts)), counts)  # each live sample's row
+    limits = np.array([prompt.limit for prompt in prompts])[rows]
+    live = np.arange(len(rows))
+    written: list[list[int]] = [[] for _ in live]
+    for length in range(1, limits.max() + 1):
+        logits = stepper.logits.index_fill_(1, vocabulary.banned, -torch.inf)
         if temperature:
-            tokens = _sample(logits, len(rows) // len(logits), temperature, epsilon, generator)
+            # In (0, 1], so that the first token to reach it never has probability 0.
+            uniform = network.tensor(1 - random.random((2, len(rows), 1), np.float32))
+            tokens = _sample(logits, network.tensor(rows), temperature, epsilon, uniform)
         else:
-            tokens = logits.argmax(-1)[rows]
-        for slot, token in zip(slots.tolist(), tokens.tolist(), strict=True):
-            written[slot].append(token)
-        going = ~vocabulary.ends[tokens] & (limits[slots // count] > length)
+            tokens = _best(logits, 1)[1][rows, 0]
+        for sample, token in zip(live.tolist(), tokens.tolist(), strict=True):
+            written[sample].append(token)
+        going = ~vocabulary.ends[tokens] & (limits[live] > length)
         if not going.any():
             break
-        stepper.step(rows[going], tokens[going])
-        slots = slots[going]
-        rows = torch.arange(len(slots), device=network.device)
-    return [written[start : start + count] for start in range(0, len(written), count)]
+        # Samples that are the same so far share a row, and each still draws for itself.
+        distinct, rows = np.unique((rows * size + tokens)[going], return_inverse=True)
+        live = live[going]
+        stepper.step(*np.divmod(distinct, size))
+    return written
 
 
 def _sample(
-    logits: Tensor, each: int, temperature: float, epsilon: float, generator: torch.Generator | None
-) -> Tensor:
-    """By inverse CDF: one random number a draw, where `multinomial` takes one a token."""
-    probabilities = logits.div_(temperature).softmax(-1)
+    logits: Tensor, rows: Tensor, temperature: float, epsilon: float, uniform: Tensor
+) -> np.ndarray:
+    """By inverse CDF: two random numbers a draw, where `multinomial` takes one a token."""
+    probabilities = logits.float().div_(temperature).softmax(-1)
     if epsilon:
         floor = probabilities.amax(-1, keepdim=True).clamp(max=epsilon)
         probabilities.masked_fill_(probabilities < floor, 0)
-    cumulative = probabilities.cumsum_(-1)
-    # In (0, 1], so that the first token to reach it never has probability 0.
-    uniform = 1 - torch.rand(len(logits), each, generator=generator, device=logits.device)
-    return torch.searchsorted(cumulative, uniform * cumulative[:, -1:]).flatten()
+    blocks = _in_blocks(probabilities, 0)
+    totals = blocks.sum(-1).cumsum(-1)[rows]
+    _check(totals[:, -1].cpu().numpy())
+    block = torch.searchsorted(totals, uniform[0] * totals[:, -1:])[:, 0]
+    within = blocks[rows, block].cumsum(-1)
+    place = torch.searchsorted(within, uniform[1] * within[:, -1:])[:, 0]
+    return (block * _BLOCK + place).cpu().numpy()
+
+
+def _best(scores: Tensor, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's highest scores, and their tokens."""
+    blocks = _in_blocks(scores, -torch.inf)
+    chosen = blocks.amax(-1).topk(min(count, blocks.shape[1])).indices
+    rows = torch.arange(len(blocks), device=scores.device)[:, None]
+    values, places = blocks[rows, chosen].flatten(1).topk(min(count, scores.shape[1]))
+    tokens = chosen.gather(1, places // _BLOCK) * _BLOCK + places % _BLOCK
+    found = values.float().cpu().numpy()
+    _check(found[:, 0])
+    return found, tokens.clamp(max=scores.shape[1] - 1).cpu().numpy()
+
+
+def _in_blocks(rows: Tensor, filler: float) -> Tensor:
+    if spare := -rows.shape[1] % _BLOCK:
+        rows = functional.pad(rows, (0, spare), value=filler)
+    return rows.view(len(rows), -1, _BLOCK)
+
+
+def _check(values: np.ndarray) -> None:
+    if not np.isfinite(values).all():
+        raise NotANumberError("the model's output is no longer a number")
 
 
 def beam_search(
@@ -77,13 +112,13 @@ def beam_search(
     A search ends as transformers' does: when no live beam, at its present length, beats the worst
     of `beams` finished ones. One that ended always wins over one that was cut off.
     """
-    stepper = Stepper(network, prompts)
+    stepper = network.stepper(prompts)
     live: dict[int, list[tuple[float, list[int]]]] = {i: [(0.0, [])] for i in range(len(prompts))}
     finished: list[list[tuple[float, list[int]]]] = [[] for _ in prompts]
     while live:
-        scores = _allowed(stepper.logits.log_softmax(-1), vocabulary)
-        best, best_tokens = (part.tolist() for part in scores.topk(min(2 * beams, scores.shape[1])))
-        ends = vocabulary.ends[torch.tensor(best_tokens)].tolist()
+        scores = stepper.logits.float().log_softmax(-1)
+        values, ids = _best(scores.index_fill_(1, vocabulary.banned, -torch.inf), 2 * beams)
+        best, best_tokens, ends = values.tolist(), ids.tolist(), vocabulary.ends[ids].tolist()
         rows, tokens, first = [], [], 0
         for source, hypotheses in list(live.items()):
             candidates = [
@@ -112,11 +147,5 @@ def beam_search(
                 tokens += [candidate[2] for candidate in going]
             first += len(hypotheses)
         if live:
-            stepper.step(*torch.tensor([rows, tokens], device=network.device))
+            stepper.step(np.array(rows), np.array(tokens))
     return [hypotheses[0][1] for hypotheses in finished]
-
-
-def _allowed(scores: Tensor, vocabulary: Vocabulary) -> Tensor:
-    if not scores.amax().isfinite():
-        raise NotANumberError("the model's output is no longer a number")
-    return scores.index_fill_(1, vocabulary.banned, -torch.inf)

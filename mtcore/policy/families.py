@@ -52,8 +52,8 @@ class Family(ABC):
         self.decoder_prefix(direction)
         return None
 
-    def configure_export(self, model: Any, direction: Direction) -> None:  # noqa: B027
-        """Make plain `generate` on the saved model translate in this direction."""
+    def configure_tokenizer(self, direction: Direction) -> None:  # noqa: B027
+        """Make the saved tokenizer tag its input for this direction."""
 
     def render(self, source: str, direction: Direction) -> str:
         names = {
@@ -159,13 +159,10 @@ class Nllb(Family):
     def decoder_prefix(self, direction: Direction) -> list[int]:
         return [self.tokenizer.eos_token_id, tag_for(direction.target, self._tags)[1]]
 
-    def configure_export(self, model: Any, direction: Direction) -> None:
+    def configure_tokenizer(self, direction: Direction) -> None:
         source, target = (tag_for(language, self._tags)[0] for language in direction)
         self.tokenizer.src_lang, self.tokenizer.tgt_lang = source, target
         self.tokenizer.init_kwargs.update(src_lang=source, tgt_lang=target)
-        start, *forced = self.decoder_prefix(direction)
-        model.generation_config.decoder_start_token_id = start
-        model.generation_config.forced_bos_token_id = forced[0] if forced else None
 
 
 class M2M100(Nllb):

@@ -8,14 +8,23 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    GenerationConfig,
+)
 
 from mtcore.errors import InputError
 from mtcore.hardware import hardware, place
 from mtcore.options import Options
 from mtcore.policy.families import family_of
 from mtcore.policy.network import Network
+from mtcore.policy.packed import PackedNetwork
+from mtcore.policy.padded import PaddedNetwork
 from mtcore.policy.policy import Policy
+from mtcore.policy.stacks import STACKS
 from mtcore.spec import Demonstration, RunSpec, TrainingSpec
 
 _PROMPT_FILE = "errata.json"
@@ -33,6 +42,10 @@ def uses_bf16(spec: RunSpec, training: bool = False) -> bool:
     if spec.precision == "auto":
         return hardware().fast_bf16 and (training or hardware().device.type == "cuda")
     return spec.precision == "bf16"
+
+
+def network_for(model: Any, bf16: bool) -> Network:
+    return (PackedNetwork if model.config.model_type in STACKS else PaddedNetwork)(model, bf16)
 
 
 def load_policy(folder: Path, spec: RunSpec) -> Policy:
@@ -75,7 +88,7 @@ def load_policy(folder: Path, spec: RunSpec) -> Policy:
     family = family_of(model, tokenizer)(
         model, tokenizer, spec.prompt or saved.prompt, spec.demonstrations or saved.demonstrations
     )
-    return Policy(Network(model, uses_bf16(spec)), family, spec.max_length)
+    return Policy(network_for(model, uses_bf16(spec)), family, spec.max_length)
 
 
 def save_policy(policy: Policy, base: Path, spec: RunSpec, folder: Path) -> None:
@@ -85,7 +98,8 @@ def save_policy(policy: Policy, base: Path, spec: RunSpec, folder: Path) -> None
         policy.network.model = policy.model.float().merge_and_unload()
     model = policy.model
     model.config.update(_dropouts(AutoConfig.from_pretrained(base)))
-    policy.family.configure_export(model, spec.direction)
+    model.generation_config = _generation_config(policy, spec)
+    policy.family.configure_tokenizer(spec.direction)
     aside = folder.with_suffix(".partial")
     model.save_pretrained(aside)
     policy.family.tokenizer.save_pretrained(aside)
@@ -93,6 +107,21 @@ def save_policy(policy: Policy, base: Path, spec: RunSpec, folder: Path) -> None
     (aside / _PROMPT_FILE).write_text(json.dumps(saved.model_dump(), indent=2))
     shutil.rmtree(folder, ignore_errors=True)
     aside.rename(folder)
+
+
+def _generation_config(policy: Policy, spec: RunSpec) -> GenerationConfig:
+    """With this, plain `generate` decodes as the run did, and does not stop at 20 tokens."""
+    prefix = policy.family.decoder_prefix(spec.direction)
+    start, forced = [*prefix, None, None][:2]
+    return GenerationConfig(
+        decoder_start_token_id=start,
+        forced_bos_token_id=forced,
+        eos_token_id=policy.family.end_ids,
+        pad_token_id=policy.family.tokenizer.pad_token_id,
+        suppress_tokens=[token for token in policy.banned if token != forced],
+        num_beams=spec.decode.width,
+        max_new_tokens=min(policy.max_prompt_tokens - len(prefix), 512),
+    )
 
 
 def _dropouts(config: Any) -> dict[str, float]:

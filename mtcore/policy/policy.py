@@ -2,23 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from mtcore.batching import map_by_length
+from mtcore.batching import by_length, map_by_length
 from mtcore.hardware import hardware
 from mtcore.policy import decoding
 from mtcore.policy.families import Family
-from mtcore.policy.network import Network, Prompt
+from mtcore.policy.log_probs import token_log_probs
+from mtcore.policy.network import Network, Prompt, Targets
 from mtcore.policy.spelling import Spelled
 from mtcore.segments import Hypothesis, Segment
 
 _MAX_TOKENS = 2048  # on either side, for a model whose positions have no limit or a higher one
 _MAX_LOGITS = 2**28  # at once: a gigabyte, of which a pass holds a few copies
-
-Targets = Sequence[Sequence[Sequence[int]]]  # for each segment, the token ids of its translations
+_MAX_SIBLINGS = 32  # samples that share one pool; their attention grows with the square of this
 
 
 @dataclass(frozen=True)
@@ -40,15 +42,17 @@ class Policy:
         size = network.model.get_output_embeddings().out_features
         # With a large vocabulary it is the logits that fill the memory.
         self.batch_tokens = min(hardware().batch_tokens, _MAX_LOGITS // size)
-        self._least_cost = hardware().decode_tokens * size // _MAX_LOGITS
+        self._most_rows = min(hardware().decode_rows, _MAX_LOGITS // size)
+        self._prompts: dict[Any, Prompt] = {}
         speller, device = family.speller, network.device
-        ends = torch.zeros(size, dtype=torch.bool, device=device)
+        ends = np.zeros(size, bool)
         ends[[token for token in family.end_ids if token < size]] = True
         allowed = (speller.ids - speller.special_ids) | {
             family.tokenizer.unk_token_id,
             *family.end_ids,
         }
-        banned = torch.tensor(sorted(set(range(size)) - allowed), dtype=torch.long, device=device)
+        self.banned = sorted(set(range(size)) - allowed)
+        banned = torch.tensor(self.banned, dtype=torch.long, device=device)
         self._vocabulary = decoding.Vocabulary(ends, banned)
 
     @property
@@ -70,6 +74,15 @@ class Policy:
 
     def prompt(self, segment: Segment) -> Prompt:
         """A source that is too long for the model loses its end; `fits` tells."""
+        # A training step asks for each prompt several times.
+        key = segment.source, segment.direction, self.max_length, *self.family.demonstrations
+        if key not in self._prompts:
+            if len(self._prompts) >= 4096:
+                self._prompts.clear()
+            self._prompts[key] = self._make_prompt(segment)
+        return self._prompts[key]
+
+    def _make_prompt(self, segment: Segment) -> Prompt:
         source = segment.source
         ids = self.family.prompt_ids(source, segment.direction)
         while len(ids) > self.max_prompt_tokens and source:
@@ -99,14 +112,18 @@ class Policy:
         seed: int = 0,
         advance: Callable[[int], None] | None = None,
     ) -> list[list[Hypothesis]]:
-        generator = torch.Generator(self.network.device).manual_seed(seed)
+        random = np.random.default_rng(seed)
+        shares = [min(_MAX_SIBLINGS, count - start) for start in range(0, count, _MAX_SIBLINGS)]
 
-        def decode(prompts: list[Prompt]) -> list[list[list[int]]]:
-            return decoding.draw(
-                self.network, self._vocabulary, prompts, count, temperature, epsilon, generator
+        def decode(prompts: list[Prompt], counts: list[int]) -> list[list[list[int]]]:
+            drawn = iter(
+                decoding.draw(
+                    self.network, self._vocabulary, prompts, counts, temperature, epsilon, random
+                )
             )
+            return [list(islice(drawn, size)) for size in counts]
 
-        return self._decode(segments, decode, count, advance)
+        return self._decode(segments, decode, shares, advance)
 
     def search(
         self, segments: Sequence[Segment], beams: int, advance: Callable[[int], None] | None = None
@@ -115,13 +132,11 @@ class Policy:
         if beams == 1:
             return [found[0] for found in self.sample(segments, 1, 0, advance=advance)]
 
-        def decode(prompts: list[Prompt]) -> list[list[list[int]]]:
-            return [
-                [ids]
-                for ids in decoding.beam_search(self.network, self._vocabulary, prompts, beams)
-            ]
+        def decode(prompts: list[Prompt], _: list[int]) -> list[list[list[int]]]:
+            found = decoding.beam_search(self.network, self._vocabulary, prompts, beams)
+            return [[ids] for ids in found]
 
-        return [found[0] for found in self._decode(segments, decode, beams, advance)]
+        return [found[0] for found in self._decode(segments, decode, [beams], advance)]
 
     def score(
         self,
@@ -131,16 +146,14 @@ class Policy:
         states: bool = False,
     ) -> list[list[TokenScores]]:
         """The log-probability of each token of each segment's targets, in one pass."""
-        from trl.trainer.utils import entropy_from_logits, selective_log_softmax
-
-        self.model.train(torch.is_grad_enabled())
-        logits, hidden = self.network.teacher_force(list(map(self.prompt, segments)), targets)
+        self._set_training(torch.is_grad_enabled())
+        forced = self.network.teacher_force(list(map(self.prompt, segments)), targets)
         rows = [target for group in targets for target in group]
-        ids = torch.tensor([token for row in rows for token in row], device=logits.device)
-        # All tokens as one row, since TRL loops over rows.
-        columns = [selective_log_softmax(logits[None], ids[None], temperature)[0]]
+        ids = self.network.tensor([token for row in rows for token in row])
+        log_probs, entropy = token_log_probs(forced.logits, forced.rows, ids, temperature, states)
+        columns = [log_probs]
         if states:
-            columns += [hidden.detach().float(), entropy_from_logits(logits.detach() / temperature)]
+            columns += [forced.hidden.detach().float()[forced.rows], entropy]
         split = zip(*(column.split(list(map(len, rows))) for column in columns), strict=True)
         return [[TokenScores(*next(split)) for _ in group] for group in targets]
 
@@ -154,43 +167,63 @@ class Policy:
     ) -> list[list[TokenScores]]:
         """As `score`, with no gradient, in as many passes as suit the device."""
 
-        def work(batch: list[int]) -> list[list[TokenScores]]:
-            return self.score(
-                [segments[i] for i in batch], [targets[i] for i in batch], temperature, states
-            )
-
-        costs = self.costs(segments, targets)
+        found = {}
         with self.network.precision():
-            return map_by_length(work, costs, self.batch_tokens, hardware().batch_overhead)
+            for part in self.passes(segments, targets):
+                chosen = [segments[i] for i in part], [targets[i] for i in part]
+                found.update(zip(part, self.score(*chosen, temperature, states), strict=True))
+        return [found[index] for index in range(len(segments))]
 
-    def costs(self, segments: Sequence[Segment], targets: Targets) -> list[int]:
-        """About how many tokens `score` passes through the model for each segment."""
+    def passes(self, segments: Sequence[Segment], targets: Targets) -> list[list[int]]:
+        """The segments' positions, in parts of a size that `score` can take."""
         costs = []
         for segment, group in zip(segments, targets, strict=True):
-            prompt, longest = len(self.prompt(segment).ids), max(map(len, group))
+            prompt, written = len(self.prompt(segment).ids), sum(map(len, group))
             if self.network.has_encoder:  # the encoder is about a third of the model
-                costs.append((prompt + 2 * longest * len(group)) // 3)
+                costs.append((prompt + 2 * written) // 3)
             else:
-                costs.append((prompt + longest) * len(group))
-        return costs
+                costs.append(prompt * (len(group) if self.network.pads else 1) + written)
+        overhead = hardware().batch_overhead if self.network.pads else float("inf")
+        return list(by_length(costs, self.batch_tokens, overhead))
+
+    def _set_training(self, training: bool) -> None:
+        if self.model.training != training:  # setting it visits every module
+            self.model.train(training)
 
     @torch.no_grad()
     def _decode(
         self,
         segments: Sequence[Segment],
-        decode: Callable[[list[Prompt]], list[list[list[int]]]],
-        rows_each: int,
+        decode: Callable[[list[Prompt], list[int]], list[list[list[int]]]],
+        shares: list[int],
         advance: Callable[[int], None] | None,
     ) -> list[list[Hypothesis]]:
-        self.model.eval()
+        """Each segment is decoded once for each of `shares`, which is a number of rows."""
+        self._set_training(False)
         prompts = list(map(self.prompt, segments))
+        parts = [(prompt, rows) for prompt in prompts for rows in shares]
 
         def work(batch: list[int]) -> list[list[Hypothesis]]:
-            decoded = decode([prompts[index] for index in batch])
+            decoded = decode([parts[i][0] for i in batch], [parts[i][1] for i in batch])
             if advance:
-                advance(len(batch))
+                advance(sum(index % len(shares) == 0 for index in batch))
             return [list(map(self.hypothesis, group)) for group in decoded]
 
-        lengths = [max(len(prompt.ids), self._least_cost) * rows_each for prompt in prompts]
+        # A translation is about as long as its source; a decoder-only prompt holds more than that.
+        lengths = [
+            len(prompt.ids) + rows * min(len(prompt.ids), prompt.limit // 3 + 1)
+            for prompt, rows in parts
+        ]
+        budget = self._decode_tokens()
+        least = budget * max(shares) // self._most_rows
         with self.network.precision():
-            return map_by_length(work, lengths, hardware().decode_tokens)
+            found = iter(map_by_length(work, [max(length, least) for length in lengths], budget))
+        return [[one for group in islice(found, len(shares)) for one in group] for _ in segments]
+
+    def _decode_tokens(self) -> int:
+        """How many tokens' keys and values fit the memory that decoding may use."""
+        config = self.model.config.get_text_config(decoder=True)
+        heads = config.num_attention_heads
+        width = config.hidden_size * getattr(config, "num_key_value_heads", heads) // heads
+        size = 2 * config.num_hidden_layers * width * 4
+        return max(hardware().decode_bytes() // size, 1024)

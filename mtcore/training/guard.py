@@ -12,14 +12,15 @@ import numpy as np
 from mtcore.errors import InputError
 from mtcore.events import Check
 from mtcore.metrics.base import Metric
-from mtcore.run import Run, can_score
+from mtcore.run import Run
+from mtcore.scoring import can_score
 from mtcore.segments import Segment
 from mtcore.spec import TrainingSpec
 from mtcore.training.signs import Signs, read_signs
 
 _DROP = 0.04  # of the metric's range, below the base model: 4 points of BLEU or chrF
 _BAD_CHECKS = 2  # in a row, since RL often dips once and recovers
-_SHOWN = 3
+_SHOWN = 20  # these are followed from checkpoint to checkpoint
 
 
 class Watch:

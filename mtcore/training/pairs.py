@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
 
+from mtcore.events import Ranked, Ranking, Rankings
 from mtcore.mbr import Candidate
 from mtcore.run import Run
 from mtcore.segments import Segment
 from mtcore.text import is_copy
+
+_SHOWN_SAMPLES = 800
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class Preferences:
     segment: Segment
     candidates: list[Candidate]
     pairs: list[tuple[int, int]]
+    ranking: Sequence[Candidate] = ()
+    ranks: Sequence[tuple[int, int]] = ()  # the same pairs, as places in the ranking
 
     @property
     def targets(self) -> list[tuple[int, ...]]:
@@ -39,18 +44,19 @@ def preferences(
     segment: Segment, ranking: Sequence[Candidate], ranks: Sequence[tuple[int, int]]
 ) -> Preferences:
     """Ties teach nothing, and a flawed or untranslated sample is never the chosen side."""
-    pairs = [
-        (ranking[better], ranking[worse])
+    kept = [
+        (better, worse)
         for better, worse in ranks
         if ranking[better].standing > ranking[worse].standing
         and not ranking[better].flawed
         and not is_copy(segment.source, ranking[better].hypothesis.text)
     ]
+    pairs = [(ranking[better], ranking[worse]) for better, worse in kept]
     candidates = list(dict.fromkeys(candidate for pair in pairs for candidate in pair))
     positions = [
         (candidates.index(chosen), candidates.index(rejected)) for chosen, rejected in pairs
     ]
-    return Preferences(segment, candidates, positions)
+    return Preferences(segment, candidates, positions, ranking, kept)
 
 
 def show_pair(run: Run, step: int, example: Preferences) -> None:
@@ -60,6 +66,21 @@ def show_pair(run: Run, step: int, example: Preferences) -> None:
     run.show(
         step, [(example.segment, side.hypothesis.text, label, side.score) for label, side in sides]
     )
+
+
+def show_rankings(run: Run, step: int, examples: Sequence[Preferences]) -> None:
+    rankings = [
+        Ranking.of(
+            example.segment,
+            samples=[
+                Ranked(text=c.hypothesis.text, utility=c.score, flawed=c.flawed)
+                for c in example.ranking
+            ],
+            pairs=example.ranks,
+        )
+        for example in examples[: max(_SHOWN_SAMPLES // len(examples[0].ranking), 1)]
+    ]
+    run.reporter.emit(Rankings(step=step, rankings=rankings))
 
 
 def usable(run: Run, examples: Sequence[Preferences], wanted: int) -> list[Preferences]:

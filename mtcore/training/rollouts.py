@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mtcore.events import Sample, Samples, TokenReward
 from mtcore.methods.rl import RlSpec
-from mtcore.policy.network import Network
-from mtcore.policy.policy import Policy, Targets, TokenScores
+from mtcore.policy.loading import network_for
+from mtcore.policy.network import Targets
+from mtcore.policy.policy import Policy, TokenScores
 from mtcore.segments import Hypothesis, Segment
 from mtcore.training.rewards import Rewards, reward
 from mtcore.training.trainer import Trainer
@@ -65,8 +66,11 @@ class Collector:
             policy = trainer.policy
             model = copy.deepcopy(policy.model).requires_grad_(False)
             model = model.bfloat16() if spec.half_reference else model
+            for layer in model.modules() if policy.network.bf16 else ():
+                if isinstance(layer, nn.Linear):  # once, where autocast would on every step
+                    layer.weight = nn.Parameter(layer.weight.bfloat16(), requires_grad=False)
             self._frozen = Policy(
-                Network(model, policy.network.bf16), policy.family, policy.max_length
+                network_for(model, policy.network.bf16), policy.family, policy.max_length
             )
 
     def collect(self) -> Rollouts:
@@ -81,11 +85,11 @@ class Collector:
         if trainer.shows_samples:
             self._show(owners, rollouts, rewards)
 
-        scored = trainer.policy.score_frozen(segments, targets, spec.temperature, states=True)
-        old = [scores for group in scored for scores in group]
         with self._reference() as frozen:
             scored = frozen.score_frozen(segments, targets, spec.temperature)
         reference = [scores.log_probs for group in scored for scores in group]
+        scored = trainer.rehearse(segments, targets, spec.temperature)
+        old = [scores for group in scored for scores in group]
 
         kl = (
             torch.cat([scores.log_probs for scores in old]) - torch.cat(reference)

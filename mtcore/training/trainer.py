@@ -4,7 +4,8 @@ import math
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -15,12 +16,12 @@ from accelerate import Accelerator
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from mtcore.batching import by_length
 from mtcore.events import Step
 from mtcore.hardware import hardware
 from mtcore.policy.decoding import NotANumberError
 from mtcore.policy.loading import uses_bf16
-from mtcore.policy.policy import Targets, TokenScores
+from mtcore.policy.network import Targets
+from mtcore.policy.policy import TokenScores
 from mtcore.run import Run
 from mtcore.segments import Segment
 from mtcore.spec import TrainingSpec
@@ -57,6 +58,8 @@ class Trainer:
         self._accelerator = Accelerator(cpu=hardware().device.type == "cpu")
         self._optimizer, self._schedule = build_optimizer(spec, self.policy.model, self.total_steps)
         self._weights = {n: w for n, w in self.policy.model.named_parameters() if w.requires_grad}
+        self._least_passes = spec.gradient_accumulation
+        self._rehearsed: tuple[Targets | None, list[list[TokenScores]]] = None, []
         self._watch = Watch(run, spec, data.held_out, self.total_steps)
 
     def train(self) -> Outcome:
@@ -120,23 +123,28 @@ class Trainer:
         stream = cycle()
         return iter(lambda: list(islice(stream, min(self.spec.batch_size, len(examples)))), None)
 
+    def rehearse(
+        self, segments: Sequence[Segment], targets: Targets, temperature: float
+    ) -> list[list[TokenScores]]:
+        """The scores, with states, that an update will start from.
+
+        If the batch fits one pass, that update takes this pass over in place of making its own.
+        """
+        if len(self._passes(segments, targets)) == 1:
+            with suppress(torch.OutOfMemoryError):
+                scores = self.policy.score(segments, targets, temperature, states=True)
+                self._rehearsed = targets, scores
+                return [[replace(s, log_probs=s.log_probs.detach()) for s in row] for row in scores]
+        return self.policy.score_frozen(segments, targets, temperature, states=True)
+
     def update(
         self, segments: Sequence[Segment], targets: Targets, loss: Loss, temperature: float = 1
     ) -> dict[str, float]:
         """One optimiser step, from as many passes as suit the device."""
-        costs = self.policy.costs(segments, targets)
-        most = math.ceil(len(segments) / self.spec.gradient_accumulation)
-        totals: dict[str, float] = defaultdict(float)
-        for similar in by_length(costs, self.policy.batch_tokens, hardware().batch_overhead):
-            for start in range(0, len(similar), most):
-                part = similar[start : start + most]
-                scores = self.policy.score(
-                    [segments[i] for i in part], [targets[i] for i in part], temperature
-                )
-                shares = loss(part, scores)
-                self._accelerator.backward(shares["loss"])
-                for name, share in shares.items():
-                    totals[name] += share.item()
+        while (totals := self._gradients(segments, targets, loss, temperature)) is None:
+            self._optimizer.zero_grad()
+            self._least_passes = 2 * len(self._passes(segments, targets))
+            self.run.reporter.info(f"Memory ran out, so a step now takes {self._least_passes} passes.")
         norm = float(
             self._accelerator.clip_grad_norm_(self._weights.values(), self.spec.max_grad_norm)
         )
@@ -159,6 +167,36 @@ class Trainer:
     @property
     def at_quarter(self) -> bool:
         return self.step in self._watch.quarters
+
+    def _passes(self, segments: Sequence[Segment], targets: Targets) -> list[list[int]]:
+        most = math.ceil(len(segments) / self._least_passes)
+        return [
+            similar[start : start + most]
+            for similar in self.policy.passes(segments, targets)
+            for start in range(0, len(similar), most)
+        ]
+
+    def _gradients(
+        self, segments: Sequence[Segment], targets: Targets, loss: Loss, temperature: float
+    ) -> dict[str, float] | None:
+        """The batch's values; or None if memory ran out, and smaller passes may fit."""
+        (rehearsed, scores), self._rehearsed = self._rehearsed, (None, [])
+        parts = [list(range(len(segments)))] if rehearsed is targets else self._passes(segments, targets)
+        totals: dict[str, float] = defaultdict(float)
+        try:
+            for part in parts:
+                if rehearsed is not targets:
+                    chosen = [segments[i] for i in part], [targets[i] for i in part]
+                    scores = self.policy.score(*chosen, temperature)
+                shares = loss(part, scores)
+                self._accelerator.backward(shares["loss"])
+                for name, share in shares.items():
+                    totals[name] += share.item()
+        except torch.OutOfMemoryError:
+            if len(parts) == len(segments):
+                raise
+            return None
+        return totals
 
     def _check(self) -> None:
         reason = self._watch.check(self.step)

@@ -22,9 +22,8 @@ class Launched:
     events: list
 
     def execute(self):
-        from mtcore.pipeline import execute
-
-        self.finished = execute(self.run)
+        self.run.folder.root.mkdir()
+        self.finished = self.run.spec.execute(self.run)
         return self
 
     def of(self, kind):
@@ -56,12 +55,13 @@ def prepare(tmp_path, tiny, write):
         spec = {
             "method": method,
             "test": [write("test.tsv", tsv(TEST))],
-            "precision": "fp32",
             **LANGUAGES,
         }
-        if method != "translate":
+        if method not in ("translate", "score"):
             spec |= {"train": write("train.tsv", tsv(TRAIN)), "max_steps": 2, "batch_size": 4}
-        spec = parse_spec(spec | {"model": options.get("model") or str(tiny(family))} | options)
+        if method != "score":
+            spec |= {"model": options.get("model") or str(tiny(family)), "precision": "fp32"}
+        spec = parse_spec(spec | options)
         events = []
         store, reporter = Store(tmp_path / "cache"), Reporter(events.append)
         folder = RunFolder(tmp_path / f"out-{next(numbers)}")

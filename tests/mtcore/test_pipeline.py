@@ -59,7 +59,7 @@ def test_a_language_that_the_model_lacks_is_refused_before_any_work(prepare, wri
     )
     with pytest.raises(InputError, match="no tag for Finnish"):
         launched.execute()
-    assert [stage.name for stage in launched.of("stage")] == ["Load the model"]
+    assert [stage.name for stage in launched.of("stage")] == ["Start"] * 2 + ["Load the model"] * 2
 
 
 def command(tmp_path, spec):

@@ -42,7 +42,7 @@ def _comet(kind, folder, **options):
     )
 
 
-def _save(model, folder):
+def save_comet(model, folder):
     (folder / "checkpoints").mkdir(parents=True)
     (folder / "hparams.yaml").write_text(yaml.safe_dump(dict(model.hparams)))
     checkpoint = {
@@ -56,13 +56,13 @@ def _save(model, folder):
 def comet(folder):
     from comet.models import RegressionMetric
 
-    _save(_comet(RegressionMetric, folder), folder)
+    save_comet(_comet(RegressionMetric, folder), folder)
 
 
 def cometkiwi(folder):
     from comet.models import UnifiedMetric
 
-    _save(_comet(UnifiedMetric, folder, input_segments=["mt", "src"], word_layer=2), folder)
+    save_comet(_comet(UnifiedMetric, folder, input_segments=["mt", "src"], word_layer=2), folder)
 
 
 def xcomet(folder):
@@ -93,7 +93,7 @@ def xcomet(folder):
         ).backward()
         optimizer.step()
         optimizer.zero_grad()
-    _save(model, folder)
+    save_comet(model, folder)
 
 
 def bleurt(folder):

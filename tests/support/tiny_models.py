@@ -210,13 +210,13 @@ def build(family, folder):
     """Taught a little, so that its translations differ from each other and come to an end."""
     from mtcore.languages import Direction
     from mtcore.policy.families import family_of
-    from mtcore.policy.network import Network
+    from mtcore.policy.loading import network_for
     from mtcore.policy.policy import Policy
     from mtcore.segments import Segment
 
     torch.manual_seed(0)
     model, tokenizer = BUILDERS[family](folder.with_name(f"{folder.name}-parts"))
-    policy = Policy(Network(model, False), family_of(model, tokenizer)(model, tokenizer, None, []))
+    policy = Policy(network_for(model, False), family_of(model, tokenizer)(model, tokenizer, None, []))
     optimizer = torch.optim.Adam(model.parameters(), 1e-2)
     for step in range(40):
         pairs = PAIRS[step % 8 :: 8]

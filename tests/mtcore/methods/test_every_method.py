@@ -36,6 +36,7 @@ def weights(folder):
 
 def assert_trained(done, base):
     before, after = weights(base), weights(done.run.folder.model)
+    assert done.finished.summary.export_error is None
     assert before.keys() == after.keys()
     assert any(not torch.equal(before[name], after[name].float()) for name in before)
     assert len(done.of("step")) == done.run.spec.max_steps
@@ -43,7 +44,7 @@ def assert_trained(done, base):
 
 
 def test_the_contract_covers_the_registry():
-    assert {*OPTIONS, "translate"} == set(METHODS)
+    assert {*OPTIONS, "translate", "score"} == set(METHODS)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -34,7 +34,7 @@ def generated(policy, one, beams):
         max_new_tokens=prompt.limit,
         eos_token_id=policy.family.end_ids,
         forced_eos_token_id=None,
-        suppress_tokens=policy._vocabulary.banned.tolist(),
+        suppress_tokens=policy.banned,
         **start,
     )
     return tuple(output[0, len(prompt.prefix or prompt.ids) :].tolist())
@@ -81,9 +81,9 @@ def test_log_probabilities_are_the_same_batched_alone_and_with_dropout_configure
 
 
 def first_token_probabilities(policy, temperature):
-    logits, _ = policy.network.teacher_force([policy.prompt(SEGMENTS[0])], [[[0]]])
+    logits = policy.network.teacher_force([policy.prompt(SEGMENTS[0])], [[[0]]]).logits
     return (
-        logits[0].detach().index_fill(0, policy._vocabulary.banned, -torch.inf) / temperature
+        logits[0].detach().index_fill(0, torch.tensor(policy.banned), -torch.inf) / temperature
     ).softmax(-1)
 
 
@@ -95,6 +95,14 @@ def test_sampling_is_ancestral_though_the_checkpoint_asks_for_beams_and_top_k(po
     expected = first_token_probabilities(policy, 3.0)
     assert len(drawn) > 80
     assert max(abs(drawn[token] / 20_000 - p) for token, p in enumerate(expected.tolist())) < 0.01
+
+
+def test_samples_that_share_a_row_still_draw_apart(policy_of):
+    policy = policy_of("gemma", max_length=3)
+    drawn = Counter(sample.ids for sample in policy.sample(SEGMENTS[2:3], 6000, 1.0)[0])
+    commonest = [ids for ids, _ in drawn.most_common(8)]
+    for ids, scores in zip(commonest, policy.score_frozen(SEGMENTS[2:3], [commonest])[0], strict=True):
+        assert drawn[ids] / 6000 == pytest.approx(scores.log_probs.sum().exp().item(), abs=0.015)
 
 
 def test_epsilon_sampling_never_draws_an_unlikely_token(policy_of):

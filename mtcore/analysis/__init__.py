@@ -1,0 +1,1 @@
+"""What tells whether a gain is real: significance, error rates and checks."""

@@ -1,0 +1,41 @@
+"""Keeps a run's base and tuned models loaded, and translates what it is sent."""
+
+from pydantic import Field
+
+from mtcore.errors import InputError
+from mtcore.options import Options
+from mtcore.results import Comparison, Output
+from mtcore.run import Run
+from mtcore.segments import Segment
+
+
+class Request(Options):
+    source: str = Field(min_length=1, max_length=5000)
+    reference: str = Field("", max_length=5000)
+    """Lets `reference_spans` mark the errors, where the run has no xCOMET."""
+
+
+class Translator:
+    def __init__(self, run: Run) -> None:
+        from mtcore.policy.loading import load_policy
+
+        self._run = run
+        tuned = load_policy(run.folder.model, run.spec)
+        run.policy.family.demonstrations = tuned.family.demonstrations
+        self._policies = {"base": run.policy, "tuned": tuned}
+
+    def translate(self, request: Request) -> Comparison:
+        references = (request.reference,) if request.reference.strip() else ()
+        segment = Segment(request.source.strip(), references, self._run.spec.direction)
+        outputs = {}
+        for system, policy in self._policies.items():
+            if not policy.fits(segment):
+                raise InputError(
+                    f"the model reads {policy.max_prompt_tokens} tokens at most; send less at a time"
+                )
+            [found] = policy.search([segment], self._run.spec.decode.width)
+            [annotation] = self._run.annotate([segment], [found.text])
+            outputs[system] = Output(
+                text=found.text, annotation=annotation, finished=found.finished
+            )
+        return Comparison.of(segment, outputs=outputs)

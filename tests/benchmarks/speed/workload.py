@@ -1,0 +1,70 @@
+"""What both sides of the benchmark are given. It imports neither of them."""
+
+import json
+import os
+import re
+import sys
+import time
+from pathlib import Path
+
+T5, LM = "google-t5/t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"
+PREFIX = "translate English to German: "
+SHOTS = [
+    ("The meeting starts at nine.", "Die Besprechung beginnt um neun."),
+    ("Please close the door behind you.", "Bitte schließen Sie die Tür hinter sich."),
+]
+INSTRUCTION = "Translate this text from English to German. Reply with the translation only.\n\n"
+MAX_TOKENS, LM_TOKENS, TEMPERATURE = 128, 48, 0.7
+SETS = ("chat", "news")
+# Sources of each set, for each row.
+SIZES = {
+    "sample8": (64, 16),
+    "sample32": (16, 4),
+    "sample_lm": (12, 6),
+    "beam": (128, 32),
+    "chrf": (64, 32),
+    "mbr": (250, 250),
+    "comet": (24, 12),
+    "bleurt": (6, 2),
+    "xcomet": (32, 16),
+    "dpo": (64, 32),
+    "dpo_lm": (16, 8),
+    "ppo": (96, 48),
+    "job": (400, 160),
+}
+JOB_TEST = (100, 40)
+
+
+def rows(name, row):
+    """The first segments of a set: `source`, `reference`, and for some `samples` and `pairs`."""
+    return json.loads(Path(f"{name}.json").read_text())[: SIZES[row][SETS.index(name)]]
+
+
+def job_test(name):
+    return json.loads(Path(f"{name}.json").read_text())[-JOB_TEST[SETS.index(name)] :]
+
+
+def turns(source):
+    said = [text for shown, translation in SHOTS for text in (INSTRUCTION + shown, translation)]
+    return [
+        {"role": "assistant" if index % 2 else "user", "content": text}
+        for index, text in enumerate([*said, INSTRUCTION + source])
+    ]
+
+
+def peak_megabytes():
+    return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def main(functions):
+    """`ROW SET…`. A row's function sets up and returns the work; only that is timed."""
+    row, found = sys.argv[1], {}
+    for name in sys.argv[2:]:
+        work = functions[row](name)
+        started = time.perf_counter()
+        facts = work()
+        seconds = time.perf_counter() - started
+        found[name] = {"seconds": seconds, "inside": seconds, "peak": peak_megabytes()}
+        found[name] |= facts if isinstance(facts, dict) else {}
+        del work, facts
+    Path(os.environ["BENCH_RESULT"]).write_text(json.dumps(found))
