@@ -38,7 +38,7 @@ def wake(job: Job) -> None:
 
     def send() -> None:
         try:
-            app.send_task(f"errata.{job.queue}", [job.pk], queue=job.queue, retry=False)
+            app.send_task("errata.job", [type(job).__name__, job.pk], queue=job.queue, retry=False)
         except OperationalError:
             logger.warning("Redis cannot be reached; %s starts when it is back.", job)
 

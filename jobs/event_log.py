@@ -33,6 +33,7 @@ def append(
             run_id=run_id,
             seq=seq,
             type=event["type"],
+            step=event.get("step"),
             data={k: v for k, v in event.items() if k != "type"},
         )
         for seq, event in enumerate(events, last - len(events) + 1)

@@ -22,10 +22,9 @@ def spawn(command: Sequence[Any], **options: Any) -> subprocess.Popen[bytes]:
 
     return subprocess.Popen(
         list(map(str, command)),
-        stdin=subprocess.DEVNULL,
         start_new_session=True,
         preexec_fn=die_with_parent,
-        **options,
+        **{"stdin": subprocess.DEVNULL} | options,
     )
 
 
@@ -43,3 +42,13 @@ def stop(process: subprocess.Popen[bytes], grace: float, ask: bool = True) -> No
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+
+
+def crash(process: subprocess.Popen[bytes]) -> str:
+    """Why it ended, for a process that did not say."""
+    code = process.returncode
+    if code == -signal.SIGKILL:
+        return "its process was killed (SIGKILL), most likely for lack of memory"
+    if code < 0:
+        return f"its process died of {signal.Signals(-code).name}; see the log"
+    return f"its process ended with status {code}; see the log"

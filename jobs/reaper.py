@@ -7,7 +7,7 @@ from django.db.models.functions import Now
 
 from jobs import datasets, event_log, uploads
 from jobs.celery import wake
-from jobs.models import DataTask, Run
+from jobs.models import DataTask, Export, Run
 from jobs.models.base import Status
 
 _MOST_LOST = 2  # a job that kills every worker it meets must not go round for ever
@@ -29,13 +29,16 @@ def requeue_lost() -> None:
             datasets.end(task, _GAVE_UP)
         else:
             task.held().update(status=Status.QUEUED, workers_lost=lost)
+    expired_exports = Export.objects.filter(status=Status.RUNNING, lease_until__lt=Now())
+    expired_exports.update(status=Status.FAILED, error="its worker died")
     uploads.discard_abandoned({task.recipe.get("upload") for task in DataTask.objects.all()})
 
 
 def resend_queued() -> None:
     """A queued job with no message on its queue would wait for ever. A second one is harmless."""
     with redis.Redis.from_url(settings.REDIS_URL) as broker:
-        for jobs in (Run.objects, DataTask.objects):
-            if not broker.llen(jobs.model.queue):
-                for job in jobs.filter(status=Status.QUEUED).order_by("pk"):
-                    wake(job)
+        empty = {queue for queue in ("runs", "data") if not broker.llen(queue)}
+    for jobs in (Run.objects, DataTask.objects, Export.objects):
+        if jobs.model.queue in empty:
+            for job in jobs.filter(status=Status.QUEUED).order_by("pk"):
+                wake(job)

@@ -16,23 +16,28 @@ from mtcore import segments
 from mtcore.errors import InputError
 from mtcore.languages import Direction
 from mtcore.methods import parse_spec
-from mtcore.pins import pin
-from mtcore.spec import Data
+from mtcore.pins import Pins, pin
+from mtcore.spec import Data, RunSpec, Spec
 
 
 def launch(owner: Any, name: str, raw_spec: Any) -> Run:
     """Raises SpecError, naming the field, for whatever can be known to be wrong."""
     spec = parse_spec(raw_spec, ids_only=True)
-    pins = pin(spec, _Resolver())
-    with transaction.atomic():
-        run = Run.objects.create(
-            owner=owner,
-            name=name or f"{spec.title} of {Path(spec.model).name}"[:200],
-            spec=spec.model_dump(mode="json"),
-            pins=pins.model_dump(mode="json"),
-        )
-        run.datasets.set({use.data for use in spec.data_uses() if isinstance(use.data, int)})
-        wake(run)
+    return enqueue(owner, name, spec, pin(spec, Resolver()))
+
+
+@transaction.atomic
+def enqueue(owner: Any, name: str, spec: Spec, pins: Pins, **fields: Any) -> Run:
+    subject = Path(spec.model).name if isinstance(spec, RunSpec) else "outside translations"
+    run = Run.objects.create(
+        owner=owner,
+        name=(name or f"{spec.title} of {subject}")[:200],
+        spec=spec.model_dump(mode="json"),
+        pins=pins.model_dump(mode="json"),
+        **fields,
+    )
+    run.datasets.set({use.data for use in spec.data_uses() if isinstance(use.data, int)})
+    wake(run)
     return run
 
 
@@ -56,14 +61,22 @@ def delete(run: Run) -> None:
         if user := active.filter(spec__model=f"run:{run.pk}").first():
             raise InputError(f"the run “{user}” starts from this one's model")
         run.delete()
-    shutil.rmtree(root, ignore_errors=True)
+        transaction.on_commit(lambda: shutil.rmtree(root, ignore_errors=True))
+
+
+def check_model(run: Run) -> None:
+    """Raise InputError unless the run has a model that is fit to be used."""
+    if not run.has_model:
+        raise InputError("this run has no tuned model")
+    if fault := (run.summary or {}).get("export_error"):
+        raise InputError(fault)
 
 
 def local_models() -> list[str]:
     return sorted(folder.name for root in settings.MODEL_DIRS for folder in root.glob("*/"))
 
 
-class _Resolver:
+class Resolver:
     """A web user names datasets by id, and folders only within the configured ones."""
 
     def corpus(self, data: Data, direction: Direction) -> Path:
@@ -91,6 +104,7 @@ class _Resolver:
             run = Run.objects.filter(pk=int(number)).first() if number.isdecimal() else None
             if run is None or not run.has_model:
                 raise InputError(f"{name} is not a finished run with a tuned model")
+            check_model(run)
             return run.folder.model
         for root in settings.MODEL_DIRS:
             # Links are not resolved: only an admin can put one in a model folder.

@@ -7,7 +7,6 @@ import json
 import logging
 import queue
 import shutil
-import signal
 import subprocess
 import threading
 import time
@@ -94,7 +93,7 @@ def _follow(run: Run) -> tuple[Status, str, dict[str, Any]]:
         processes.stop(child, grace=3)
     return (
         Status.FAILED,
-        last["message"] if last.get("type") == "failed" else _crash(child.returncode),
+        last["message"] if last.get("type") == "failed" else processes.crash(child),
         last,
     )
 
@@ -113,11 +112,3 @@ def _store(run: Run, events: list[dict[str, Any]]) -> None:
             run.progress |= {"done": event["done"], "total": event["total"]}
     if not event_log.append(run.held(), run.pk, events, progress=run.progress):
         raise LeaseLost
-
-
-def _crash(code: int) -> str:
-    if code == -signal.SIGKILL:
-        return "the training process was killed (SIGKILL), most likely for lack of memory"
-    if code < 0:
-        return f"the training process died of {signal.Signals(-code).name}; see the log"
-    return f"the training process ended with status {code}; see the log"

@@ -1,4 +1,4 @@
-"""Copies a finished run's translations into the database, for the heatmap."""
+"""Indexes a finished run's translations in the database, for the heatmap."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -21,29 +21,26 @@ def store_translations(run: Run, tests: int) -> None:
 def _rows(run: Run, tests: int) -> Iterator[Translation]:
     for test in range(tests):
         with run.folder.comparisons(test).open("rb") as lines:
+            offset = 0
             for number, line in enumerate(lines, 1):
                 row = Comparison.model_validate_json(line)
-                base = row.outputs["base"]
-                tuned = row.outputs.get("tuned", base)
+                outputs = list(row.outputs.values())
+                texts = [row.source, row.reference or "", *(output.text for output in outputs)]
                 yield Translation(
                     run=run,
                     test=test,
                     number=number,
                     gain=row.gain,
-                    base_worst=_worst(base),
-                    tuned_worst=_worst(tuned),
-                    text="\n".join(
-                        [row.source, row.reference or "", base.text, tuned.text]
-                    ).casefold(),
-                    data=row.model_dump(mode="json"),
+                    base_worst=_worst(outputs[0]),
+                    tuned_worst=_worst(outputs[-1]),
+                    offset=offset,
+                    text="\n".join(texts).casefold().replace("\0", ""),  # PostgreSQL refuses NUL
                 )
+                offset += len(line)
 
 
 def _worst(output: Output) -> str:
     found = output.annotation
     if found is None:
         return "unscored"
-    severities = [span.severity for span in found.spans] + [
-        lost.severity for lost in found.omissions
-    ]
-    return worst(*severities) or ("none" if found.unscored_from is None else "unscored")
+    return worst(*found.severities) or ("none" if found.unscored_from is None else "unscored")

@@ -53,7 +53,8 @@ class Sample(OfSegment):
 class Samples(BaseModel):
     """A few of a step's translations, with their errors marked by `span_metric`."""
 
-    type: Literal["samples"] = "samples"
+    type: Literal["samples", "held_out"] = "samples"
+    """`held_out` has the same sentences at each checkpoint."""
     step: int
     span_metric: str | None
     samples: list[Sample]

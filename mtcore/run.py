@@ -55,6 +55,6 @@ class Run(Scoring):
             Sample.of(segment, text=text, label=label, score=score, annotation=annotation)
             for (segment, text, label, score), annotation in zip(shown, annotations, strict=True)
         ]
-        self.reporter.emit(
-            Samples(step=step, span_metric=self.span_metric(segments), samples=samples)
-        )
+        kind: Any = "held_out" if samples[0].label == "held-out" else "samples"
+        by = self.span_metric(segments)
+        self.reporter.emit(Samples(type=kind, step=step, span_metric=by, samples=samples))

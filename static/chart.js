@@ -1,6 +1,7 @@
-// One curve, or a band around one, drawn with uPlot.
+// One quantity over the steps of one run or several, drawn with uPlot.
 
 const HEIGHT = 150;
+const COLOURS = 8;
 const dark = matchMedia("(prefers-color-scheme: dark)");
 const number = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const format = (value) =>
@@ -34,14 +35,13 @@ function padded(_, low, high) {
 }
 
 export class Chart {
-  steps = [];
-  values = [];
-  lows = [];
-  highs = [];
+  #lines;
   #zoomed = false;
 
   /** A `sparse` chart has a point for each checkpoint, and is not smoothed. */
-  constructor(parent, name, title, { order = 99, sparse = false } = {}) {
+  constructor(parent, name, title, { order, sparse = false, runs, onZoom }) {
+    this.runs = runs;
+    this.clear();
     this.sparse = sparse;
     this.element = parent.appendChild(document.createElement("figure"));
     this.element.className = "card chart";
@@ -52,7 +52,14 @@ export class Chart {
     const frame = this.element.lastChild;
     const size = () => ({ width: frame.clientWidth || 300, height: HEIGHT }); // it may be folded away
     const axis = { stroke: () => colour("muted"), grid: { stroke: () => colour("line"), width: 1 }, ticks: { show: false }, font: "11px system-ui" };
-    const edge = { stroke: "transparent", points: { show: false } };
+    const hue = (run) => (runs > 1 ? `line-${run % COLOURS}` : sparse ? "second" : "accent");
+    const plain = { spanGaps: runs > 1, points: { show: false } };
+    const seriesOf = (run) => [
+      { ...plain, stroke: () => colour(hue(run), runs > 1 ? 15 : 30), width: 1 },
+      { ...plain, stroke: () => colour(hue(run)), width: 2, points: { show: sparse } },
+      { ...plain, stroke: "transparent" },
+      { ...plain, stroke: "transparent" },
+    ];
     this.plot = new uPlot(
       {
         ...size(),
@@ -64,45 +71,62 @@ export class Chart {
           { ...axis, size: 24, incrs: [0, 1, 2, 3, 4, 5, 6, 7].flatMap((n) => [1, 2, 5].map((m) => m * 10 ** n)) },
           { ...axis, size: 46, values: (_, ticks) => ticks.map(format) },
         ],
-        series: [
-          {},
-          { stroke: () => colour("accent", 30), width: 1, points: { show: false } },
-          { stroke: () => colour(sparse ? "second" : "accent"), width: 2, points: { show: sparse } },
-          edge,
-          edge,
-        ],
-        bands: [{ series: [3, 4], fill: () => colour("second", 20) }],
+        series: [{}, ...Array.from({ length: runs }, (_, run) => seriesOf(run)).flat()],
+        bands: Array.from({ length: runs }, (_, run) => ({ series: [4 * run + 3, 4 * run + 4], fill: () => colour(hue(run), 20) })),
         hooks: {
           setCursor: [(plot) => this.#readOut(plot.cursor.idx)],
-          setSelect: [() => (this.#zoomed = true)],
+          setSelect: [
+            (plot) => {
+              const { left, width } = plot.select;
+              if (!width) return;
+              this.#zoomed = true;
+              onZoom?.(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
+            },
+          ],
         },
       },
-      [[], [], [], [], []],
+      Array.from({ length: 4 * runs + 1 }, () => []),
       frame,
     );
-    frame.addEventListener("dblclick", () => (this.#zoomed = false));
+    frame.addEventListener("dblclick", () => onZoom?.());
     new ResizeObserver(() => this.plot.setSize(size())).observe(frame);
     dark.addEventListener("change", () => this.plot.redraw(false, true));
   }
 
-  add(step, value, low = null, high = null) {
-    this.steps.push(step);
-    this.values.push(value);
-    this.lows.push(low);
-    this.highs.push(high);
+  clear() {
+    this.#lines = Array.from({ length: this.runs }, () => ({ steps: [], values: [], lows: [], highs: [] }));
+  }
+
+  unzoom() {
+    this.#zoomed = false;
+  }
+
+  get points() {
+    return this.#lines[0].steps.length;
+  }
+
+  add(run, step, value, low = null, high = null) {
+    const line = this.#lines[run];
+    line.steps.push(step);
+    line.values.push(value);
+    line.lows.push(low);
+    line.highs.push(high);
   }
 
   draw(smoothing) {
-    const line = this.sparse ? this.values : smooth(this.values, smoothing);
-    this.plot.setData([this.steps, this.values, line, this.highs, this.lows], !this.#zoomed);
+    const tables = this.#lines.map(({ steps, values, lows, highs }) => [steps, values, this.sparse ? values : smooth(values, smoothing), highs, lows]);
+    this.plot.setData(uPlot.join(tables), !this.#zoomed);
     if (this.#zoomed) this.plot.redraw();
-    this.element.dataset.points = this.steps.length;
+    this.element.dataset.points = this.points;
     this.#readOut(this.plot.cursor.idx);
   }
 
   #readOut(index) {
-    index ??= this.steps.length - 1;
+    const [steps, ...columns] = this.plot.data;
+    index ??= steps.length - 1;
     if (index < 0) return;
-    this.element.querySelector("span").textContent = `${format(this.values[index])} at step ${this.steps[index]}`;
+    const values = columns.filter((_, column) => column % 4 === 0).map((column) => column[index]);
+    const shown = values.filter((value) => value !== undefined).map(format);
+    this.element.querySelector("span").textContent = `${shown.slice(0, 3).join(", ")} at step ${steps[index]}`;
   }
 }

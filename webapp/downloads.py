@@ -1,29 +1,47 @@
-"""Sending a run's model."""
+"""Sending files, streamed and never gathered in memory."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
+from pathlib import Path
+from typing import Any
 
 from asgiref.sync import sync_to_async
-from django.http import Http404, StreamingHttpResponse
+from django.http import StreamingHttpResponse
 from zipstream import ZipStream
 
 from jobs.models import Run
+from mtcore.results import Comparison
 
 _CHUNK_BYTES = 1 << 20
+_TYPES = {
+    ".zip": "application/zip",
+    ".csv": "text/csv; charset=utf-8",
+    ".tex": "application/x-tex; charset=utf-8",
+    ".html": "text/html; charset=utf-8",
+}
 
 
-def model_response(run: Run) -> StreamingHttpResponse:
-    if not run.has_model:
-        raise Http404("this run has no tuned model")
-    name = f"errata-run-{run.pk}"
+def attachment(name: str, pieces: Iterable[bytes]) -> StreamingHttpResponse:
+    """The name is ours, never a user's."""
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    kind = _TYPES[Path(name).suffix]
+    return StreamingHttpResponse(_stream(iter(pieces)), content_type=kind, headers=headers)
+
+
+def zipped(folder: Path, name: str) -> StreamingHttpResponse:
     archive = ZipStream(sized=True)
-    archive.add_path(run.folder.model, name)
-    headers = {
-        "Content-Length": len(archive),
-        "Content-Disposition": f'attachment; filename="{name}.zip"',
-    }
-    return StreamingHttpResponse(
-        _stream(iter(archive)), content_type="application/zip", headers=headers
-    )
+    archive.add_path(folder, name)
+    response = attachment(f"{name}.zip", archive)
+    response["Content-Length"] = len(archive)
+    return response
+
+
+def translation_rows(run: Run, test: int) -> Iterator[list[Any]]:
+    systems = (run.summary or {})["tests"][test]["systems"]
+    yield ["segment", "source", "reference", *systems, "gain"]
+    with run.folder.comparisons(test).open("rb") as lines:
+        for number, row in enumerate(map(Comparison.model_validate_json, lines), 1):
+            texts = (row.outputs[system].text for system in systems)
+            yield [number, row.source, row.reference, *texts, row.gain]
 
 
 async def _stream(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:

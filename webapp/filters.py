@@ -3,9 +3,10 @@
 from typing import Any
 
 import django_filters as filters
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
+from django.forms import HiddenInput
 
-from jobs.models import Run, Translation
+from jobs.models import Run, Sweep, Translation
 from jobs.models.base import Status
 from mtcore.methods import METHODS
 from mtcore.segments import SEVERITIES
@@ -26,9 +27,18 @@ class RunFilter(filters.FilterSet):
         empty_label="Any",
         label="Method",
     )
+    sweep = filters.NumberFilter("sweep_id", min_value=0, max_value=2**62, widget=HiddenInput)
 
     class Meta:
         model = Run
+        fields: list[str] = []
+
+
+class SweepFilter(filters.FilterSet):
+    q = filters.CharFilter("name", "icontains", label="Search")
+
+    class Meta:
+        model = Sweep
         fields: list[str] = []
 
 
@@ -52,4 +62,4 @@ class TranslationFilter(filters.FilterSet):
         return rows.filter(text__contains=text.casefold())
 
     def order(self, rows: QuerySet[Any], name: str, by: str) -> QuerySet[Any]:
-        return rows.order_by(F("gain").desc() if by == "gain" else F("gain").asc(), "number")
+        return rows.order_by(*(["-gain", "-number"] if by == "gain" else ["gain", "number"]))

@@ -10,7 +10,10 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from mtcore.events import TokenReward
-from mtcore.segments import Annotation, Omission
+from mtcore.results import Output
+from mtcore.segments import Annotation, Omission, SeverityMap
+from mtcore.text import UNIT
+from mtcore.training.token_rewards import span_rewards
 
 
 def highlight(
@@ -41,6 +44,23 @@ def highlight(
         parts.append(piece)
     parts += [_token("", token) for token in tokens if token.start >= len(text)]
     return mark_safe("".join(parts))
+
+
+def with_rewards(output: Output, rewards: tuple[SeverityMap, float] | None = None) -> SafeString:
+    """With a map and an omission weight, each token has the reward that training would give it.
+
+    An outside system's tokens are not known, so its words stand for them.
+    """
+    tokens = []
+    if rewards and output.annotation:
+        text = output.text
+        ranges = output.tokens or [*(unit.span() for unit in UNIT.finditer(text)), (len(text),) * 2]
+        values = span_rewards(text, ranges, output.finished, output.annotation, *rewards)
+        tokens = [
+            TokenReward(start=start, end=end, reward=value)
+            for (start, end), value in zip(ranges, values, strict=True)
+        ]
+    return highlight(output.text, output.annotation, tokens)
 
 
 def _omission(lost: Omission) -> SafeString:

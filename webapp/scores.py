@@ -24,17 +24,17 @@ def scores_of(run: Run) -> list[Score]:
     tuned = {
         (row["test"], row["metric"]): row["score"]
         for row in run.results
-        if row["system"] == "tuned"
+        if row["system"] == "tuned" and run.has_model
     }
     scores = []
-    for row in (row for row in run.results if row["system"] == "base"):
+    for row in (row for row in run.results if row["system"] != "tuned" or not run.has_model):
         metric, after = METRICS[row["metric"]], tuned.get((row["test"], row["metric"]))
         change = None if after is None else metric.display(after - row["score"], signed=True)
         gain = metric.quality(float(change or 0))
         scores.append(
             Score(
                 test=row["test"],
-                title=metric.title,
+                title=metric.title + f", {row['system']}" * ("model" not in run.spec),
                 base=metric.display(row["score"]),
                 tuned=None if after is None else metric.display(after),
                 change=change,

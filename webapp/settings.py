@@ -159,6 +159,7 @@ REST_FRAMEWORK = {
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_PAGINATION_CLASS": "webapp.api.common.Pagination",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "webapp.api.common.Negotiation",
     "EXCEPTION_HANDLER": "webapp.api.common.handle_exception",
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }

@@ -4,19 +4,39 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
 
+from webapp.api.compare import CompareViewSet
 from webapp.api.datasets import DatasetViewSet
 from webapp.api.runs import RunViewSet, TranslationViewSet
 from webapp.api.severity_maps import SeverityMapViewSet
-from webapp.views import account, datasets, heatmap, new_run, runs, severity_maps
+from webapp.api.sweeps import SweepViewSet
+from webapp.forms.sweeps import SweepForm
+from webapp.views import (
+    account,
+    compare,
+    datasets,
+    heatmap,
+    new_run,
+    runs,
+    severity_maps,
+    ship,
+    sweeps,
+)
 
 router = SimpleRouter()
 router.register("datasets", DatasetViewSet, "api-dataset")
 router.register("runs", RunViewSet, "api-run")
+router.register("sweeps", SweepViewSet, "api-sweep")
+router.register("compare", CompareViewSet, "api-compare")
 router.register("severity-maps", SeverityMapViewSet, "api-severity-map")
 
 api = [
     *router.urls,
     path("runs/<int:run_id>/translations/", TranslationViewSet.as_view({"get": "list"})),
+    path(
+        "runs/<int:run_id>/translations/<int:test>.csv",
+        TranslationViewSet.as_view({"get": "spreadsheet"}),
+        name="api-translations-csv",
+    ),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path("docs/", SpectacularSwaggerView.as_view(), name="api-docs"),
 ]
@@ -28,10 +48,19 @@ urlpatterns = [
     path("runs/<int:pk>/state/", runs.state, name="run-state"),
     path("runs/<int:pk>/samples/", runs.samples, name="run-samples"),
     path("runs/<int:pk>/log/", runs.log, name="run-log"),
-    path("runs/<int:pk>/model/", runs.model, name="run-model"),
     path("runs/<int:pk>/cancel/", runs.cancel, name="cancel-run"),
     path("runs/<int:pk>/delete/", runs.delete, name="delete-run"),
     path("runs/<int:pk>/heatmap/", heatmap.heatmap, name="heatmap"),
+    path("runs/<int:pk>/checkpoints/", heatmap.checkpoints, name="checkpoints"),
+    path("runs/<int:pk>/rankings/", heatmap.rankings, name="rankings"),
+    path("runs/<int:pk>/ship/", ship.ship, name="ship"),
+    path("runs/<int:pk>/try/", ship.try_it, name="try"),
+    path("compare/", compare.compare, name="compare"),
+    path("sweeps/", sweeps.index, name="sweeps"),
+    path("sweeps/new/", new_run.new_run, {"form_kind": SweepForm}, name="new-sweep"),
+    path("sweeps/<int:pk>/", sweeps.detail, name="sweep"),
+    path("sweeps/<int:pk>/cancel/", sweeps.cancel, name="cancel-sweep"),
+    path("sweeps/<int:pk>/delete/", sweeps.delete, name="delete-sweep"),
     path("datasets/", datasets.index, name="datasets"),
     path("datasets/new/", datasets.upload, name="upload"),
     path("datasets/<int:pk>/", datasets.detail, name="dataset"),

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from jobs.models.base import Job, Owned, Status
 from jobs.models.dataset import Dataset
-from mtcore.results import RunFolder
+from mtcore.results import Comparison, RunFolder
 
 
 class Run(Job, Owned):
@@ -18,6 +18,8 @@ class Run(Job, Owned):
     spec = models.JSONField()  # with every default written out
     pins = models.JSONField()
     datasets = models.ManyToManyField(Dataset, related_name="runs")
+    sweep = models.ForeignKey("Sweep", models.SET_NULL, null=True, related_name="runs")
+    cell = models.JSONField(default=dict)  # its values in the sweep's grid
     cancel_requested = models.BooleanField(default=False)
     started = models.DateTimeField(null=True)
     finished = models.DateTimeField(null=True)
@@ -74,15 +76,16 @@ class Run(Job, Owned):
 class Event(models.Model):
     """A run's numbered log. Pages, sockets and the API all read "events after N"."""
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="events")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="events", db_index=False)
     seq = models.PositiveBigIntegerField()
     type = models.CharField(max_length=16)
+    step = models.PositiveBigIntegerField(null=True)  # so that a long curve can be read in part
     data = models.JSONField()
 
     class Meta:
         ordering = ["seq"]
         constraints = [models.UniqueConstraint(fields=["run", "seq"], name="event_seq")]
-        indexes = [models.Index(fields=["run", "type", "seq"])]
+        indexes = [models.Index(fields=["run", "type", column]) for column in ("seq", "step")]
 
     def __str__(self) -> str:
         return f"{self.type} {self.seq}"
@@ -94,18 +97,26 @@ class Event(models.Model):
 class Translation(models.Model):
     """One test segment of a finished run, with columns for the heatmap to sort and filter by."""
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="translations")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="translations", db_index=False)
     test = models.PositiveSmallIntegerField()  # its test set's place in the run's summary
     number = models.PositiveIntegerField()  # its place in the test set, from 1
     gain = models.FloatField(null=True)
-    base_worst = models.CharField(max_length=8)  # a severity, `none` or `unscored`
-    tuned_worst = models.CharField(max_length=8)
+    base_worst = models.CharField(max_length=8)  # the first system's: a severity, none or unscored
+    tuned_worst = models.CharField(max_length=8)  # the last system's
+    offset = models.PositiveBigIntegerField()  # of its line in the run's file of comparisons
     text = models.TextField()  # all its text, case-folded, since SQLite folds ASCII only
-    data = models.JSONField()  # a results.Comparison
 
     class Meta:
         ordering = ["test", "number"]
-        indexes = [models.Index(fields=["run", "test", column]) for column in ("number", "gain")]
+        indexes = [
+            models.Index(fields=["run", "test", *columns, "base_worst", "tuned_worst"])
+            for columns in (["number"], ["gain", "number"])
+        ]
 
     def __str__(self) -> str:
         return f"segment {self.number}"
+
+    def read(self) -> Comparison:
+        with self.run.folder.comparisons(self.test).open("rb") as lines:
+            lines.seek(self.offset)
+            return Comparison.model_validate_json(lines.readline())

@@ -49,7 +49,7 @@ class Layout:
 
 
 def for_attention(states: Tensor) -> Tensor:
-    """On a CPU, a bf16 product must first be compiled for its shape, which costs more than it saves."""
+    """On a CPU, a bf16 product is compiled for each shape, which costs more than it saves."""
     half = states.is_cuda and torch.is_autocast_enabled("cuda")
     return states.to(torch.bfloat16 if half else torch.float32)
 

@@ -14,7 +14,7 @@ from torch import Tensor
 def token_log_probs(
     logits: Tensor, rows: Tensor, ids: Tensor, temperature: float, entropy: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """Of each of `ids` at its one of `rows`; and that row's entropy, if wanted, with no gradient."""
+    """Of each of `ids` at its one of `rows`; and if wanted that row's entropy, detached."""
     return _TokenLogProbs.apply(logits, rows, ids, temperature, entropy)
 
 
@@ -42,7 +42,9 @@ class _TokenLogProbs(torch.autograd.Function):
         for part, scaled in _slices(logits, ctx.temperature):
             own = (rows >= part.start) & (rows < part.stop)
             piece = scaled.softmax(-1).mul_(-totals[part, None])
-            gradient[part] = piece.index_put_((rows[own] - part.start, ids[own]), weights[own], True)
+            gradient[part] = piece.index_put_(
+                (rows[own] - part.start, ids[own]), weights[own], True
+            )
         return gradient, None, None, None, None
 
 

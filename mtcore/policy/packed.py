@@ -10,10 +10,16 @@ from os.path import commonprefix
 from typing import Any, Self
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from mtcore.policy.attention import Layout, additive, for_attention, in_rows, masks, places_in_groups
+from mtcore.policy.attention import (
+    Layout,
+    additive,
+    for_attention,
+    in_rows,
+    masks,
+    places_in_groups,
+)
 from mtcore.policy.forest import Forest, grow
 from mtcore.policy.network import Forced, Network, Prompt, Stepper, Targets
 from mtcore.policy.stacks import STACKS, Attend, Consult, Stack
@@ -71,7 +77,7 @@ class PackedNetwork(Network):
         """With no encoder all have one root, and their common start is a first group of its own."""
         if self.has_encoder:
             return grow(groups)
-        common = commonprefix([prompt.ids for prompt in prompts])
+        common = commonprefix([prompt.ids for prompt in prompts])  # noqa: RUF071 - these are no paths
         return grow([(0, [common])] * bool(common) + [(0, group) for _, group in groups])
 
     def encode(self, prompts: Sequence[Prompt]) -> _Sources | None:
@@ -81,7 +87,9 @@ class PackedNetwork(Network):
         _, attend = self._attention(forest, decoder=False)
         index = self.tensor(forest.keys)
         found = self.stack.encode(self.tensor(forest.ids), self.tensor(forest.positions), attend)
-        layers = [(in_rows(k, index).contiguous(), in_rows(v, index).contiguous()) for k, v in found]
+        layers = [
+            (in_rows(k, index).contiguous(), in_rows(v, index).contiguous()) for k, v in found
+        ]
         used = self.tensor(np.arange(index.shape[1]) < forest.sizes[:, None])
         return _Sources(layers, additive(used)[:, None, None])
 

@@ -29,7 +29,9 @@ class Attend(Protocol):
         """Self-attention. Each tensor is (tokens, heads, width)."""
 
 
-Consult = Callable[[int, Tensor, float, float], Tensor]  # cross-attention: layer, query, scale, drop
+Consult = Callable[
+    [int, Tensor, float, float], Tensor
+]  # cross-attention: layer, query, scale, drop
 
 
 class Stack(ABC):
@@ -42,7 +44,9 @@ class Stack(ABC):
     ) -> tuple[Tensor, Tensor]:
         """The logits and the hidden states after the `wanted` tokens."""
 
-    def encode(self, ids: Tensor, positions: Tensor, attend: Attend) -> Iterator[tuple[Tensor, ...]]:
+    def encode(
+        self, ids: Tensor, positions: Tensor, attend: Attend
+    ) -> Iterator[tuple[Tensor, ...]]:
         """The keys and values that each decoder layer consults."""
         raise TypeError("this model has no encoder")
 
@@ -64,7 +68,9 @@ class Stack(ABC):
 
 
 class T5(Stack):
-    def encode(self, ids: Tensor, positions: Tensor, attend: Attend) -> Iterator[tuple[Tensor, ...]]:
+    def encode(
+        self, ids: Tensor, positions: Tensor, attend: Attend
+    ) -> Iterator[tuple[Tensor, ...]]:
         states = self._run(self.model.encoder, ids, attend, None)
         for block in self.model.decoder.block:
             attention = block.layer[1].EncDecAttention
@@ -112,7 +118,9 @@ class T5(Stack):
 class Bart(Stack):
     """Marian normalises after each part of a layer; M2M100, NLLB and mBART, before it."""
 
-    def encode(self, ids: Tensor, positions: Tensor, attend: Attend) -> Iterator[tuple[Tensor, ...]]:
+    def encode(
+        self, ids: Tensor, positions: Tensor, attend: Attend
+    ) -> Iterator[tuple[Tensor, ...]]:
         states = self._run(self.model.model.encoder, ids, positions, attend, None)
         for layer in self.model.model.decoder.layers:
             cross = layer.encoder_attn
@@ -175,7 +183,10 @@ class Bloom(Stack):
         self, ids: Tensor, positions: Tensor, attend: Attend, consult: Any, wanted: Tensor | slice
     ) -> tuple[Tensor, Tensor]:
         body, config = self.model.transformer, self.model.config
-        rate, skips_norm = self.rate(config.attention_dropout), config.apply_residual_connection_post_layernorm
+        rate, skips_norm = (
+            self.rate(config.attention_dropout),
+            config.apply_residual_connection_post_layernorm,
+        )
 
         def apply(index: int, block: Any, states: Tensor) -> Tensor:
             own, normed = block.self_attention, block.input_layernorm(states)

@@ -10,15 +10,13 @@ from tabulate import tabulate
 from mtcore.hub import describe_licence
 from mtcore.languages import primary
 from mtcore.metrics import METRICS
-from mtcore.results import Result
+from mtcore.results import LINEAGE_FILE, Result
 from mtcore.run import Run
-
-_LINEAGE_FILE = "lineage.json"
 
 
 def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
     spec, folder, pin = run.spec, run.folder.model, run.pins.models[run.spec.model]
-    earlier = run.model_folder / _LINEAGE_FILE
+    earlier = run.model_folder / LINEAGE_FILE
     start = {
         "name": Path(pin.name).name if pin.folder else pin.name,
         "revision": pin.revision,
@@ -36,7 +34,7 @@ def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
     lineage["runs"].append(
         {"title": spec.title, "data": training, "rewards": rewards, "options": options}
     )
-    (folder / _LINEAGE_FILE).write_text(json.dumps(lineage, indent=2))
+    (folder / LINEAGE_FILE).write_text(json.dumps(lineage, indent=2))
 
     base = lineage["base"]
     languages = {primary(code) for use in spec.data_uses() for code in use.direction}
@@ -44,7 +42,8 @@ def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
         language=sorted(languages), license=base["licence"], pipeline_tag="translation"
     )
     steps = [
-        f"{number}. {step['title']}, on data with SHA-256 {', '.join(digest[:12] for digest in step['data'])}"
+        f"{number}. {step['title']}, on data with SHA-256 "
+        + ", ".join(digest[:12] for digest in step["data"])
         + "".join(f", guided by {title}" for title in step["rewards"])
         for number, step in enumerate(lineage["runs"], 2)
     ]
@@ -54,7 +53,8 @@ def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
     tests = list(dict.fromkeys(str(result.test) for result in results))
     scores = [
         [
-            f"{tests.index(str(row.test)) + 1} ({row.source_lang} → {row.target_lang}, {row.segments:,} segments)",
+            f"{tests.index(str(row.test)) + 1} "
+            f"({row.source_lang} → {row.target_lang}, {row.segments:,} segments)",
             row.system,
             METRICS[row.metric].title + " (trained on)" * row.trained_on,
             METRICS[row.metric].display(row.score),
@@ -68,7 +68,7 @@ def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
         verdict,
         "## Lineage",
         "\n".join([f"1. `{base['name']}`, revision `{base['revision']}`", *steps]),
-        f"`{_LINEAGE_FILE}` has each run's options.",
+        f"`{LINEAGE_FILE}` has each run's options.",
         "## Scores",
         tabulate(
             scores,

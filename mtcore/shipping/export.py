@@ -1,5 +1,6 @@
 """Exports, each checked against its checkpoint in the library that will run it."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -80,7 +81,7 @@ def export_ctranslate2(run: Run, out: Path) -> None:
                 ctranslate2.converters.TransformersConverter(
                     str(folder), copy_files=copied
                 ).convert(aside, force=True)
-            except (ValueError, NotImplementedError) as error:
+            except (ValueError, NotImplementedError, AttributeError, KeyError, TypeError) as error:
                 raise InputError(
                     f"CTranslate2 cannot take this model: {str(error).split(' (')[0]}"
                 ) from error
@@ -88,11 +89,14 @@ def export_ctranslate2(run: Run, out: Path) -> None:
             engine = (
                 ctranslate2.Translator if policy.network.has_encoder else ctranslate2.Generator
             )(aside)
+            # For mBART, CTranslate2 may leave the decoder's first token to its caller.
+            settings = json.loads(Path(aside, "config.json").read_bytes())
+            fed = int(settings.get("decoder_start_token") is not None)
             for one in expected:
-                prompt, forced = names(one.prompt.ids), names(one.prompt.prefix[1:])
+                prompt, forced = names(one.prompt.ids), names(one.prompt.prefix[fed:])
                 options = {"beam_size": 1, "end_token": ends}
                 if policy.network.has_encoder:
-                    limit = one.prompt.limit + len(forced)
+                    limit = one.prompt.limit + len(one.prompt.prefix) - 1
                     [found] = engine.translate_batch(
                         [prompt],
                         [forced],

@@ -8,10 +8,12 @@ from mtcore.results import Comparison, Output
 from mtcore.run import Run
 from mtcore.segments import Segment
 
+MAX_CHARACTERS = 5000
+
 
 class Request(Options):
-    source: str = Field(min_length=1, max_length=5000)
-    reference: str = Field("", max_length=5000)
+    source: str = Field(min_length=1, max_length=MAX_CHARACTERS)
+    reference: str = Field("", max_length=MAX_CHARACTERS)
     """Lets `reference_spans` mark the errors, where the run has no xCOMET."""
 
 
@@ -31,7 +33,7 @@ class Translator:
         for system, policy in self._policies.items():
             if not policy.fits(segment):
                 raise InputError(
-                    f"the model reads {policy.max_prompt_tokens} tokens at most; send less at a time"
+                    f"the model reads {policy.max_prompt_tokens} tokens at most; send less"
                 )
             [found] = policy.search([segment], self._run.spec.decode.width)
             [annotation] = self._run.annotate([segment], [found.text])

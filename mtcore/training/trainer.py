@@ -144,7 +144,9 @@ class Trainer:
         while (totals := self._gradients(segments, targets, loss, temperature)) is None:
             self._optimizer.zero_grad()
             self._least_passes = 2 * len(self._passes(segments, targets))
-            self.run.reporter.info(f"Memory ran out, so a step now takes {self._least_passes} passes.")
+            self.run.reporter.info(
+                f"Memory ran out, so a step now takes {self._least_passes} passes."
+            )
         norm = float(
             self._accelerator.clip_grad_norm_(self._weights.values(), self.spec.max_grad_norm)
         )
@@ -181,7 +183,11 @@ class Trainer:
     ) -> dict[str, float] | None:
         """The batch's values; or None if memory ran out, and smaller passes may fit."""
         (rehearsed, scores), self._rehearsed = self._rehearsed, (None, [])
-        parts = [list(range(len(segments)))] if rehearsed is targets else self._passes(segments, targets)
+        parts = (
+            [list(range(len(segments)))]
+            if rehearsed is targets
+            else self._passes(segments, targets)
+        )
         totals: dict[str, float] = defaultdict(float)
         try:
             for part in parts:

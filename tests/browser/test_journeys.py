@@ -44,6 +44,7 @@ def test_from_upload_to_form_to_live_curve_to_heatmap(page, server, tiny):
     expect(page.locator(".badge.succeeded").first).to_have_text("Succeeded")
     for curve in ("reward", "loss", "kl", "length"):
         expect(page.locator(f"[data-curve={curve}]")).to_have_attribute("data-points", "150")
+    page.get_by_role("link", name="Download").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download model").click()
     assert download.value.path().read_bytes().startswith(b"PK")

@@ -25,7 +25,7 @@ def reopened(done):
     return open_run(done.run.folder.root, done.run.reporter)
 
 
-@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "gemma"])
+@pytest.mark.parametrize("family", FAMILIES)
 def test_each_family_passes_its_check_in_ctranslate2(launch, tmp_path, family):
     export_ctranslate2(reopened(launch("sft", family, **QUICK)), tmp_path / "fast")
     assert {"model.bin", "README.md", "errata.json", "tokenizer_config.json"} <= {
@@ -80,7 +80,7 @@ def test_a_conversion_that_differs_from_its_checkpoint_fails_and_leaves_nothing(
         "convert",
         lambda *given, **options: (spoil(run.folder.model), convert(*given, **options)),
     )
-    with pytest.raises(InputError, match="differs from its checkpoint.*CTranslate2 gives"):
+    with pytest.raises(InputError, match=r"differs from its checkpoint.*CTranslate2 gives"):
         export_ctranslate2(run, tmp_path / "exports" / "fast")
     assert not list((tmp_path / "exports").iterdir())
 

@@ -1,7 +1,8 @@
 from django.core.files.uploadedfile import TemporaryUploadedFile
 
 from jobs import datasets, runs, uploads
-from jobs.models import DataTask
+from jobs.models import DataTask, Run
+from jobs.supervisor import supervise
 from mtcore.data.importer import ImportOptions
 from mtcore.languages import Direction
 from tests.support.texts import TRAIN, tsv
@@ -36,6 +37,17 @@ class Stored:
             "target_lang": "de",
         }
         return spec | {"train": options.get("train") or self.dataset().pk} | options
+
+    def scored(self, test, **systems):
+        """A finished run, from lists of translations."""
+        data = {
+            name: self.dataset("\n".join(lines), "out.txt").pk for name, lines in systems.items()
+        }
+        spec = {"method": "score", "source_lang": "en", "target_lang": "de", "test": [test.pk]}
+        run = runs.launch(self.user, "", spec | {"systems": data})
+        supervise(Run.claim(run.pk))
+        run.refresh_from_db()
+        return run
 
     def run(self, name="", **options):
         return runs.launch(self.user, name, self.spec(**options))

@@ -111,12 +111,15 @@ def m2m100(folder):
     tokenizer = hf.M2M100Tokenizer(
         _vocabulary_file(folder, spm, ["<s>", "<pad>", "</s>", "<unk>"]), spm
     )
+    tags = list(tokenizer.lang_code_to_token.values())  # the published models list them
+    tokenizer = hf.M2M100Tokenizer(str(folder / "pieces.json"), spm, additional_special_tokens=tags)
     config = hf.M2M100Config(vocab_size=max(tokenizer.lang_code_to_id.values()) + 9, **BART)
     return hf.M2M100ForConditionalGeneration(config), tokenizer
 
 
 def _mbart(tokenizer, **options):
-    config = hf.MBartConfig(vocab_size=len(tokenizer), **BART, **options)
+    legacy = {"normalize_before": True, "add_final_layer_norm": True}  # CTranslate2 reads these
+    config = hf.MBartConfig(vocab_size=len(tokenizer), **BART, **legacy, **options)
     return hf.MBartForConditionalGeneration(config), tokenizer
 
 
@@ -165,7 +168,9 @@ def _byte_level():
     )
     return hf.PreTrainedTokenizerFast(
         tokenizer_object=tokenizers.Tokenizer.from_str(bpe.to_str()),
+        bos_token="</s>",
         eos_token="</s>",
+        unk_token="</s>",
         pad_token="<pad>",
         model_input_names=["input_ids", "attention_mask"],
     )
@@ -216,7 +221,9 @@ def build(family, folder):
 
     torch.manual_seed(0)
     model, tokenizer = BUILDERS[family](folder.with_name(f"{folder.name}-parts"))
-    policy = Policy(network_for(model, False), family_of(model, tokenizer)(model, tokenizer, None, []))
+    policy = Policy(
+        network_for(model, False), family_of(model, tokenizer)(model, tokenizer, None, [])
+    )
     optimizer = torch.optim.Adam(model.parameters(), 1e-2)
     for step in range(40):
         pairs = PAIRS[step % 8 :: 8]

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from knox.models import AuthToken
 from rest_framework.test import APIClient
@@ -22,3 +24,11 @@ def api(api_of, user):
 def pages(client, user, stored):
     client.force_login(user)
     return client
+
+
+@pytest.fixture
+def download(api):
+    async def gather(response):
+        return b"".join([chunk async for chunk in response])
+
+    return lambda url: asyncio.run(gather(api.get(url))).decode("utf-8-sig")

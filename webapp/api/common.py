@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from rest_framework import exceptions, pagination, permissions, views
+from rest_framework import exceptions, negotiation, pagination, permissions, serializers, views
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from jobs.live import NoAnswer
 from mtcore.data.import_options import AmbiguousColumns
 from mtcore.errors import InputError, SpecError
 
@@ -24,13 +25,30 @@ class Pagination(pagination.LimitOffsetPagination):
     max_limit = 10_000
 
 
+class Negotiation(negotiation.DefaultContentNegotiation):
+    """A download has its own type, whatever the client says that it accepts."""
+
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: Any = None) -> Any:
+        try:
+            return super().select_renderer(request, renderers, format_suffix)
+        except exceptions.NotAcceptable:
+            return renderers[0], renderers[0].media_type
+
+
+def checked(kind: type[serializers.Serializer[Any]], data: Any) -> Any:
+    serializer = kind(data=data)
+    serializer.is_valid(raise_exception=True)
+    return serializer.validated_data
+
+
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, AmbiguousColumns):
         return Response({"detail": str(error), "preview": error.preview.model_dump()}, 400)
+    if isinstance(error, NoAnswer):
+        return Response({"detail": str(error)}, 503)
     if isinstance(error, SpecError):
-        error = exceptions.ValidationError(
-            {"spec": {field: [why] for field, why in error.problems.items()}}
-        )
+        problems = {field: [why] for field, why in error.problems.items()}
+        error = exceptions.ValidationError(problems if "grid" in problems else {"spec": problems})
     elif isinstance(error, InputError):
         error = exceptions.ParseError(str(error))
     return views.exception_handler(error, context)

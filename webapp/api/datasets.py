@@ -12,6 +12,7 @@ from jobs.models import Dataset
 from mtcore.data.checks import FLAGS, CheckSummary
 from mtcore.data.skipped import SkippedUnits
 from mtcore.errors import InputError
+from webapp.api.common import checked
 from webapp.api.schema import TypedJSONField, form_schema
 from webapp.dataset_rows import rows_of
 from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
@@ -87,15 +88,14 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     @action(["GET"], detail=True)
     def segments(self, request: Request, pk: str) -> Response:
         """The rows, in file order."""
-        query = RowQuery(data=request.query_params)
-        query.is_valid(raise_exception=True)
+        query = checked(RowQuery, request.query_params)
 
         def as_json(row: Any) -> dict[str, Any]:
             _, segment = row
             several = {"references": segment.references} if len(segment.references) > 1 else {}
             return {"source": segment.source, "reference": segment.reference, **several}
 
-        return self._page(rows_of(self.get_object(), **query.validated_data), as_json)
+        return self._page(rows_of(self.get_object(), **query), as_json)
 
     @extend_schema(responses=SkippedSerializer(many=True), filters=False)
     @action(["GET"], detail=True)

@@ -1,9 +1,8 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import StreamingHttpResponse
+from django.http import Http404, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
@@ -12,11 +11,15 @@ from rest_framework.response import Response
 
 from jobs import runs
 from jobs.models import Run, Translation
-from mtcore.events import Event
+from mtcore.events import Check, Event, Margins, Step
 from mtcore.results import Comparison, Result, Summary
-from webapp.api.schema import AnySpec, TypedJSONField
-from webapp.downloads import model_response
+from webapp.api.common import checked
+from webapp.api.schema import AnySpec, TypedJSONField, file_of
+from webapp.api.shipping import ShippingActions
+from webapp.curves import curves_of
+from webapp.downloads import attachment, translation_rows
 from webapp.filters import RunFilter, TranslationFilter
+from webapp.tables import as_csv
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):
@@ -29,6 +32,7 @@ class RunSerializer(serializers.ModelSerializer[Run]):
     class Meta:
         model = Run
         read_only_fields = ["id", "status", "error", "progress", "created", "started", "finished"]
+        read_only_fields += ["sweep", "cell"]
         fields = [*read_only_fields, "name", "owner", "spec", "results", "summary"]
 
     def create(self, validated_data: dict[str, Any]) -> Run:
@@ -42,7 +46,7 @@ class EventQuery(serializers.Serializer[Any]):
         default=0, min_value=0, max_value=2**62, help_text="The last `seq` seen."
     )
     type = serializers.CharField(required=False, help_text="Only events of this type.")
-    limit = serializers.IntegerField(default=10_000, min_value=1, max_value=10_000)
+    limit = serializers.IntegerField(default=1000, min_value=1, max_value=10_000)
 
 
 class EventPage(serializers.Serializer[Any]):
@@ -52,12 +56,25 @@ class EventPage(serializers.Serializer[Any]):
     more = serializers.BooleanField(help_text="Ask again, after the last `seq`, for more.")
 
 
+class CurveQuery(serializers.Serializer[Any]):
+    first = serializers.IntegerField(default=0, min_value=0, max_value=10**9)
+    last = serializers.IntegerField(default=None, min_value=0, max_value=10**9)
+
+
+class Curves(serializers.Serializer[Any]):
+    seq = serializers.IntegerField(help_text="Follow the socket after this.")
+    events = TypedJSONField(list[Step | Check | Margins])
+
+
 class RunViewSet(
-    mixins.CreateModelMixin, mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Run]
+    ShippingActions,
+    mixins.CreateModelMixin,
+    mixins.DestroyModelMixin,
+    viewsets.ReadOnlyModelViewSet[Run],
 ):
     """Runs: launch one from a spec, follow its events, and take its results and its model."""
 
-    queryset = Run.objects.select_related("owner")
+    queryset = Run.objects.select_related("owner").defer("pins")
     serializer_class = RunSerializer
     filterset_class = RunFilter
 
@@ -76,9 +93,8 @@ class RunViewSet(
     @action(["GET"], detail=True)
     def events(self, request: Request, pk: str) -> Response:
         """The run's log, in order. The socket `/ws/runs/{id}/?after=N` sends the same, live."""
-        query = EventQuery(data=request.query_params)
-        query.is_valid(raise_exception=True)
-        wanted, limit = query.validated_data, query.validated_data["limit"]
+        wanted = checked(EventQuery, request.query_params)
+        limit = wanted["limit"]
         events = self.get_object().events.filter(seq__gt=wanted["after"])
         page = list(
             (events.filter(type=wanted["type"]) if "type" in wanted else events)[: limit + 1]
@@ -87,18 +103,15 @@ class RunViewSet(
             {"results": [event.as_json() for event in page[:limit]], "more": len(page) > limit}
         )
 
-    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
+    @extend_schema(parameters=[CurveQuery], responses=Curves)
     @action(["GET"], detail=True)
-    def model(self, request: Request, pk: str) -> StreamingHttpResponse:
-        """The tuned model, as a zipped Hugging Face folder."""
-        return model_response(self.get_object())
-
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        return super().perform_content_negotiation(request, force or self.action == "model")
+    def curves(self, request: Request, pk: str) -> Response:
+        """At most 1,000 events of each kind, evenly spread from step `first` to `last`."""
+        return Response(curves_of(self.get_object(), **checked(CurveQuery, request.query_params)))
 
 
 class TranslationSerializer(serializers.ModelSerializer[Translation]):
-    segment = TypedJSONField(Comparison, source="data")
+    segment = TypedJSONField(Comparison, source="read.model_dump")
 
     class Meta:
         model = Translation
@@ -114,3 +127,10 @@ class TranslationViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Translat
 
     def get_queryset(self) -> QuerySet[Translation]:
         return get_object_or_404(Run, pk=self.kwargs["run_id"]).translations.all()
+
+    @extend_schema(responses=file_of("text/csv"), filters=False)
+    def spreadsheet(self, request: Request, run_id: int, test: int) -> StreamingHttpResponse:
+        run = get_object_or_404(Run, pk=run_id)
+        if test >= len((run.summary or {}).get("tests", ())):
+            raise Http404
+        return attachment(f"errata-run-{run.pk}-{test}.csv", as_csv(translation_rows(run, test)))

@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 from drf_spectacular.extensions import OpenApiSerializerFieldExtension
 from drf_spectacular.plumbing import ResolvedComponent
+from drf_spectacular.types import OpenApiTypes
 from pydantic import TypeAdapter
 from rest_framework import serializers
 
@@ -60,3 +61,8 @@ def _field_schema(field: forms.Field) -> dict[str, Any]:
     if getattr(field.widget, "allow_multiple_selected", False):
         return {"type": "array", "items": schema}
     return schema
+
+
+def file_of(media_type: str) -> dict[Any, Any]:
+    """The responses of an endpoint that sends a file."""
+    return {(200, media_type): OpenApiTypes.BINARY}

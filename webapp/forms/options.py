@@ -82,8 +82,8 @@ def field_for(option: Option, choices: Mapping[str, Callable[[], Choices]] = {})
                 if "x-choice" in source
                 else [(v, v) for v in source["enum"]]
             )
-            coerce = int if source.get("type") == "integer" else str
-            if many:
+            coerce = int if source.get("type") in ("integer", "object") else str
+            if many or source.get("type") == "object":
                 return forms.TypedMultipleChoiceField(
                     choices=found,
                     coerce=coerce,
@@ -132,7 +132,7 @@ def nested(options: list[Option], values: Mapping[str, Any]) -> dict[str, Any]:
         value = values.get(option.name)
         *groups, name = option.name.split(".")
         if option.schema.get("type") in ("integer", "number", "boolean") and isinstance(value, str):
-            value = _literal(value)
+            value = literal(value)
         if option.required or value not in (None, "", [], option.default):
             place = result
             for group in groups:
@@ -151,11 +151,16 @@ def flattened(options: list[Option], given: Mapping[str, Any]) -> dict[str, Any]
             value = value.get(name) if isinstance(value, Mapping) else None
         if value is not None and value != option.default:
             item = option.schema.get("items", {})
-            result[option.name] = value if "enum" in item or "x-choice" in item else as_text(value)
+            if isinstance(value, dict) and "x-choice" in option.schema:
+                result[option.name] = list(value.values())
+            else:
+                result[option.name] = (
+                    value if "enum" in item or "x-choice" in item else as_text(value)
+                )
     return result
 
 
-def _literal(text: str) -> Any:
+def literal(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:

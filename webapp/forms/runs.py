@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
@@ -9,6 +10,7 @@ from jobs.models.base import Status
 from mtcore.errors import SpecError
 from mtcore.methods import METHODS
 from mtcore.metrics import METRICS
+from mtcore.presets import PRESETS
 from mtcore.spec import RunSpec
 from webapp.forms.options import (
     Choices,
@@ -31,6 +33,10 @@ _SUGGESTED = [
 
 
 class RunForm(forms.Form):
+    noun = "run"
+    presets: Mapping[str, Any] = PRESETS
+    default_preset = "adapt"
+
     name = forms.CharField(max_length=200, required=False, help_text="Optional.")
     method = forms.ChoiceField(choices=[(name, spec.title) for name, spec in METHODS.items()])
 
@@ -39,7 +45,7 @@ class RunForm(forms.Form):
         self.options = options_of(self.kind)
         super().__init__(data, initial={"method": method, **flattened(self.options, spec or {})})
         self.fields["method"].help_text = self.kind.__doc__ or ""
-        choices = {"dataset": _datasets, "severity_map": _severity_maps}
+        choices = {"dataset": _datasets, "systems": _datasets, "severity_map": _severity_maps}
         for option in self.options:
             field = self.fields[option.name] = field_for(option, choices)
             if isinstance(field, forms.ChoiceField) and option.name.endswith(("metric", "metrics")):
@@ -47,7 +53,8 @@ class RunForm(forms.Form):
                     (name, _metric_label(name) if name else label)
                     for name, label in field.widget.choices
                 ]
-        suggest(self.fields["model"], "model", _models())
+        if "model" in self.fields:
+            suggest(self.fields["model"], "model", _models())
         for name in ("source_lang", "target_lang"):
             self.fields[name].widget.attrs["placeholder"] = "As in the data"
 
@@ -59,16 +66,42 @@ class RunForm(forms.Form):
         if dataset := Dataset.objects.filter(pk=first).first():
             for name in ("source_lang", "target_lang"):
                 values[name] = values.get(name) or getattr(dataset, name)
+        if "systems" in values:
+            chosen = list(Dataset.objects.filter(pk__in=values["systems"]).order_by("pk"))
+            names = [each.name for each in chosen]
+            values["systems"] = {
+                each.name + f" ({each.pk})" * (names.count(each.name) > 1): each.pk
+                for each in chosen
+            }
         return {"method": self.initial["method"], **nested(self.options, values)}
 
-    def launch(self, owner: Any) -> Run | None:
+    def request(self) -> dict[str, Any]:
+        """What the API would be sent."""
+        return {"spec": self.spec(), "name": self.cleaned_data.get("name", "")}
+
+    def metrics(self) -> list[str]:
+        """All that the form names, even while it has errors."""
+        self.is_valid()
+        given = [
+            v
+            for name, v in self.cleaned_data.items()
+            if name.endswith(("metric", "metrics", "utility"))
+        ]
+        names = (
+            name for value in given for name in ([value] if isinstance(value, str) else value or ())
+        )
+        return [name for name in names if isinstance(name, str) and name in METRICS]
+
+    def take_preset(self, name: str) -> None:
+        """Fill in what a preset has besides its spec."""
+
+    def start(self, owner: Any) -> Any:
+        return runs.launch(owner, self.cleaned_data["name"], self.spec())
+
+    def launch(self, owner: Any) -> Any:
         """None if the form has errors, which are then beside their fields."""
         try:
-            return (
-                runs.launch(owner, self.cleaned_data["name"], self.spec())
-                if self.is_valid()
-                else None
-            )
+            return self.start(owner) if self.is_valid() else None
         except SpecError as error:
             for path, message in error.problems.items():
                 name = next(
@@ -136,7 +169,7 @@ def _severity_maps() -> Choices:
 def _models() -> Choices:
     tuned = [
         (f"run:{run.pk}", run.name)
-        for run in Run.objects.filter(status=Status.SUCCEEDED)[:30]
+        for run in Run.objects.filter(status=Status.SUCCEEDED).order_by("-pk")[:30]
         if run.has_model
     ]
     return [*tuned, *((name, "On this server") for name in runs.local_models()), *_SUGGESTED]

@@ -1,6 +1,7 @@
 """Filters that every template has."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -11,11 +12,14 @@ from django.utils.safestring import SafeString, mark_safe
 from mtcore.languages import is_right_to_left
 from mtcore.methods import METHODS
 from mtcore.metrics import METRICS
-from webapp.highlights import highlight
+from webapp.forms.options import as_text
+from webapp.highlights import highlight, with_rewards
 from webapp.scores import scores_of
 
 register = template.Library()
 register.simple_tag(highlight)
+register.simple_tag(with_rewards)
+register.filter("as_text", as_text)
 register.filter("scores", scores_of)
 
 
@@ -38,6 +42,17 @@ def metric_title(name: str) -> str:
 @register.filter
 def change(value: float, metric: str) -> str:
     return METRICS[metric].display(value, signed=True)
+
+
+@register.filter
+def pairs(mapping: Mapping[Any, Any]) -> Any:
+    """In a template, `mapping.items` would find a system that a user has named "items"."""
+    return mapping.items()
+
+
+@register.filter
+def score(value: float, metric: str) -> str:
+    return METRICS[metric].display(value)
 
 
 @register.filter

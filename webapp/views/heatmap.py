@@ -1,8 +1,12 @@
+"""Translations with their errors: of a test set, across checkpoints, and as MBR ranked them."""
+
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from jobs.models import Run
-from mtcore.results import Comparison
+from jobs.models import Run, SeverityMap
+from mtcore.events import Rankings, Samples
+from mtcore.methods.rl import Reward
+from mtcore.results import Comparison, Output
 from webapp.filters import TranslationFilter
 from webapp.scores import tests_of
 from webapp.views.common import page_of
@@ -14,29 +18,86 @@ def heatmap(request: HttpRequest, pk: int) -> HttpResponse:
     if not tests:
         return redirect(run)
     query = request.GET.copy()
-    query.setdefault("test", "0")
-    query.setdefault("sort", "gain" if run.has_model else "")
-    if query["test"] not in [str(index) for index in range(len(tests))]:
+    if query.setdefault("test", "0") not in [str(index) for index in range(len(tests))]:
         raise Http404
-    test = int(str(query["test"]))
-    rows = run.translations.filter(test=test)
+    index = int(str(query["test"]))
+    test, rows = tests[index], run.translations.filter(test=index)
+    query.setdefault("sort", "gain" if test["gain_metric"] else "")
     segment = request.GET.get("segment", "")
     found = TranslationFilter(
         query, rows.filter(number=int(segment)) if segment.isdecimal() else rows
     )
-    if not run.has_model:
-        del found.form.fields["tuned"], found.form.fields["sort"]
-    page = page_of(request, found.qs.only("number", "data", "run"), 25)
+    fields = found.form.fields
+    fields["base"].label, fields["tuned"].label = (test["systems"][i].capitalize() for i in (0, -1))
+    if len(test["systems"]) == 1:
+        del fields["tuned"], fields["sort"]
+    page = page_of(request, found.qs.defer("text"), 25)
     context = {
         "run": run,
         "tests": tests,
-        "index": test,
-        "test": tests[test],
+        "index": index,
+        "test": test,
         "filter": found,
         "page": page,
-        "rows": [(row.number, Comparison.model_validate(row.data)) for row in page],
+        "rows": [(row.number, row.read()) for row in page],
         "better": rows.filter(gain__gt=0).count(),
         "worse": rows.filter(gain__lt=0).count(),
         "total": rows.count(),
+        "link": f"?test={index}&segment=",
+        "maps": SeverityMap.objects.all(),
     }
+    if chosen := SeverityMap.objects.filter(name=request.GET.get("rewards", "")).first():
+        default = Reward.model_fields["omission_weight"].default
+        context["rewards"] = (
+            chosen.weights,
+            run.spec.get("reward", {}).get("omission_weight", default),
+        )
     return render(request, "runs/heatmap.html", context)
+
+
+def checkpoints(request: HttpRequest, pk: int) -> HttpResponse:
+    run = get_object_or_404(Run, pk=pk)
+    logged = run.events.filter(type="held_out").order_by("step")
+    steps = list(logged.values_list("step", flat=True))
+    context = {"run": run, "steps": steps}
+    if steps:
+        at = request.GET.get("at", "")
+        kept = (run.summary or {}).get("kept_step")
+        place = int(at) if at.isdecimal() else steps.index(kept) if kept in steps else len(steps)
+        place = min(place, len(steps) - 1)
+        base, later = (Samples(**logged.filter(step=steps[i])[0].as_json()) for i in (0, place))
+        rows = [
+            Comparison.of(
+                before.segment,
+                outputs={
+                    name: Output(text=side.text, annotation=side.annotation)
+                    for name, side in (("base", before), (f"step {later.step}", after))
+                },
+            )
+            for before, after in zip(base.samples, later.samples, strict=True)
+        ]
+        check = run.events.filter(type="check", step=later.step).first()
+        context |= {"place": place, "later": later, "rows": rows, "check": check and check.data}
+    return render(request, "runs/checkpoints.html", context)
+
+
+def rankings(request: HttpRequest, pk: int) -> HttpResponse:
+    """Of the latest round."""
+    run = get_object_or_404(Run, pk=pk)
+    event = run.events.filter(type="rankings").last()
+    page = page_of(request, Rankings(**event.as_json()).rankings if event else [], 10)
+    rows = [
+        (
+            ranking,
+            [
+                (
+                    sample,
+                    [worse + 1 for better, worse in ranking.pairs if better == place],
+                    [better + 1 for better, worse in ranking.pairs if worse == place],
+                )
+                for place, sample in enumerate(ranking.samples)
+            ],
+        )
+        for ranking in page
+    ]
+    return render(request, "runs/rankings.html", {"run": run, "page": page, "rows": rows})

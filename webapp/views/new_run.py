@@ -7,80 +7,79 @@ from django.shortcuts import redirect, render
 
 from jobs.models import Dataset, Run
 from mtcore.methods import METHODS
-from mtcore.presets import PRESETS
 from webapp.forms.runs import RunForm
+from webapp.licences import licences_of
 
-_DEFAULT_PRESET = "adapt"
-_CARRIED = (
-    "train",
-    "test",
-    "dev",
-    "source_lang",
-    "target_lang",
-)  # from a run to one that follows it
+# From a run to one that follows it.
+_CARRIED = ("train", "test", "dev", "source_lang", "target_lang")
 
 
-def new_run(request: HttpRequest) -> HttpResponse:
-    """A POST launches, or with `show` only redraws: the API call, or the form for a new choice."""
+def new_run(request: HttpRequest, form_kind: type[RunForm] = RunForm) -> HttpResponse:
+    """A POST launches, or redraws the form for a new choice; with `show`, it gives one part."""
     preset = request.POST.get("preset")
     if request.method == "POST":
         method = request.POST.get("shown_method", "")
-        form = RunForm(method if method in METHODS else "sft", request.POST)
+        form = form_kind(method if method in METHODS else "sft", request.POST)
         spec = form.spec()
         if request.POST.get("show") == "call":
-            return render(request, "runs/call.html", {"call": _call(request, form, spec)})
-        if preset in PRESETS or request.POST.get("method") != spec["method"]:
+            return render(request, "runs/call.html", {"call": _call(request, form)})
+        if request.POST.get("show") == "terms":
+            licences = licences_of(spec.get("model", ""), form.metrics())
+            return render(request, "runs/terms.html", {"form": form, "licences": licences})
+        if preset in form.presets or request.POST.get("method") != spec["method"]:
             form = _switch(form, spec, request.POST.get("method", ""), preset)
-        elif run := form.launch(request.user):
-            return redirect(run)
+        elif launched := form.launch(request.user):
+            return redirect(launched)
     else:
-        spec, preset = _initial(request)
-        form = RunForm(spec["method"], spec=spec)
+        spec, preset = _initial(request, form_kind)
+        form = form_kind(spec["method"], spec=spec)
+    if preset in form.presets:
+        form.take_preset(preset)
     context = {
         "form": form,
-        "presets": PRESETS,
         "preset": preset,
-        "from_paper": preset in PRESETS and PRESETS[preset].from_paper,
+        "from_paper": getattr(form.presets.get(preset or ""), "from_paper", False),
         "any_datasets": Dataset.objects.exists(),
     }
     return render(request, "runs/new.html", context)
 
 
-def _initial(request: HttpRequest) -> tuple[dict[str, Any], str | None]:
+def _initial(request: HttpRequest, kind: type[RunForm]) -> tuple[dict[str, Any], str | None]:
     def run_in(parameter: str) -> Run | None:
         pk = request.GET.get(parameter, "")
         return Run.objects.filter(pk=int(pk)).first() if pk.isdecimal() else None
 
     if run := run_in("clone"):
         return run.spec, None
-    preset = request.GET.get("preset", "fix_errors" if "after" in request.GET else _DEFAULT_PRESET)
-    preset = preset if preset in PRESETS else _DEFAULT_PRESET
-    spec = {"model": "google-t5/t5-small", **PRESETS[preset].spec}
+    preset = request.GET.get("preset", "fix_errors" if "after" in request.GET else "")
+    preset = preset if preset in kind.presets else kind.default_preset
+    spec = {"model": "google-t5/t5-small", **kind.presets[preset].spec}
     if run := run_in("after"):
         spec |= {name: run.spec.get(name) for name in _CARRIED} | {"model": f"run:{run.pk}"}
-    return spec | {name: request.GET[name] for name in ("train", "dev") if name in request.GET} | (
-        {"test": request.GET.getlist("test")} if "test" in request.GET else {}
-    ), preset
+    spec |= {name: request.GET[name] for name in ("train", "dev") if name in request.GET}
+    if "test" in request.GET:
+        spec["test"] = request.GET.getlist("test")
+    if request.GET.get("method") in METHODS:
+        return spec | {"method": request.GET["method"]}, None
+    return spec, preset
 
 
 def _switch(form: RunForm, spec: dict[str, Any], method: str, preset: str | None) -> RunForm:
     """The form for another method or preset, keeping what the user has chosen and it can use."""
     for name in ("source_lang", "target_lang"):
         spec[name] = form.cleaned_data.get(name) or None
-    if preset in PRESETS:
-        spec = {name: spec.get(name) for name in ("model", *_CARRIED)} | PRESETS[preset].spec
+    if preset in form.presets:
+        spec = {name: spec.get(name) for name in ("model", *_CARRIED)} | form.presets[preset].spec
         method = spec["method"]
-    switched = RunForm(method if method in METHODS else spec["method"], spec=spec)
-    switched.initial["name"] = form.cleaned_data.get("name")
+    switched = type(form)(method if method in METHODS else spec["method"], spec=spec)
+    switched.initial |= {name: form.data.get(name) for name in ("name", "grid")}
     return switched
 
 
-def _call(request: HttpRequest, form: RunForm, spec: dict[str, Any]) -> str:
-    body = json.dumps(
-        {"name": form.cleaned_data.get("name", ""), "spec": spec}, indent=2, ensure_ascii=False
-    )
+def _call(request: HttpRequest, form: RunForm) -> str:
+    body = json.dumps(form.request(), indent=2, ensure_ascii=False)
     return (
-        f"curl {shlex.quote(request.build_absolute_uri('/api/v1/runs/'))} \\\n"
+        f"curl {shlex.quote(request.build_absolute_uri(f'/api/v1/{form.noun}s/'))} \\\n"
         '  -H "Authorization: Token $ERRATA_TOKEN" \\\n'
         f"  --json {shlex.quote(body)}"
     )

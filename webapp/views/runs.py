@@ -1,14 +1,13 @@
 import json
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
 from jobs import runs
 from jobs.models import Dataset, Run
 from mtcore.events import Samples
-from webapp.downloads import model_response
 from webapp.filters import RunFilter
 from webapp.scores import tests_of
 from webapp.views.common import as_owner, page_of
@@ -60,10 +59,6 @@ def log(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "runs/log.html", {"log": tail.decode(errors="replace")})
 
 
-def model(request: HttpRequest, pk: int) -> StreamingHttpResponse:
-    return model_response(get_object_or_404(Run, pk=pk))
-
-
 @require_POST
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
@@ -91,8 +86,5 @@ def _state(run: Run) -> dict[str, Any]:
 
 def _samples(run: Run) -> dict[str, Any]:
     """The latest training samples, and the latest from the held-out slice."""
-    latest: dict[bool, Samples] = {}
-    for data in run.events.filter(type="samples").reverse().values_list("data", flat=True)[:60]:
-        if (held_out := data["samples"][0]["label"] == "held-out") not in latest:
-            latest[held_out] = Samples.model_validate(data)
-    return {"run": run, "groups": [(held_out, latest[held_out]) for held_out in sorted(latest)]}
+    latest = (run.events.filter(type=kind).last() for kind in ("samples", "held_out"))
+    return {"run": run, "groups": [Samples(**event.as_json()) for event in latest if event]}

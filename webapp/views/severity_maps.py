@@ -4,14 +4,12 @@ from django.utils.safestring import SafeString
 from django.views.decorators.http import require_POST
 
 from jobs.models import SeverityMap
-from mtcore.events import TokenReward
 from mtcore.languages import Direction
 from mtcore.metrics.reference_spans import ReferenceSpans
+from mtcore.results import Output
 from mtcore.segments import Segment
-from mtcore.text import UNIT
-from mtcore.training.token_rewards import span_rewards
 from webapp.forms.severity_maps import SeverityMapForm
-from webapp.highlights import highlight
+from webapp.highlights import with_rewards
 from webapp.views.common import as_owner
 
 _EXAMPLE = Segment(
@@ -42,10 +40,5 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 def _preview(severity_map: SeverityMap) -> SafeString:
     """Through the same code as training, with words for tokens."""
     [annotation] = ReferenceSpans().annotate([_EXAMPLE], [_TRANSLATION])
-    ranges = [unit.span() for unit in UNIT.finditer(_TRANSLATION)]
-    rewards = span_rewards(_TRANSLATION, ranges, True, annotation, severity_map.weights, 1)
-    tokens = [
-        TokenReward(start=a, end=b, reward=reward)
-        for (a, b), reward in zip(ranges, rewards, strict=True)
-    ]
-    return highlight(_TRANSLATION, annotation, tokens)
+    output = Output(text=_TRANSLATION, annotation=annotation)
+    return with_rewards(output, (severity_map.weights, 1))

@@ -14,7 +14,7 @@ class Command(BaseCommand):
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--queue", choices=["runs", "data"], default="runs")
+        parser.add_argument("--queue", choices=["runs", "data", "live"], default="runs")
 
     def handle(self, *args: Any, queue: str, **options: Any) -> None:
         if not broker.answers():

@@ -47,7 +47,14 @@ def call(out, module, *arguments, packages=None):
     if packages:
         path.append(out / "peers" / packages)
         if not path[-1].exists():
-            install = ["install", "-q", "--no-deps", "--target", path[-1], *PACKAGES[packages].split()]
+            install = [
+                "install",
+                "-q",
+                "--no-deps",
+                "--target",
+                path[-1],
+                *PACKAGES[packages].split(),
+            ]
             subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     shutil.rmtree(out / "scratch", ignore_errors=True)
     (out / "scratch").mkdir()
@@ -98,10 +105,18 @@ def line(title, peer, target, ours, theirs, rates, key="seconds"):
         f"({ours[name]['seconds']:.3g} s, {theirs[name][key]:.3g} s)"
         for name in SETS
     ]
-    peaks = ", ".join(f"{max(one['peak'] for one in side.values()):,.0f}" for side in (ours, theirs))
-    shares = [one["flops"] / one["seconds"] / rates[one["half"]] for one in ours.values() if "flops" in one]
+    peaks = ", ".join(
+        f"{max(one['peak'] for one in side.values()):,.0f}" for side in (ours, theirs)
+    )
+    shares = [
+        one["flops"] / one["seconds"] / rates[one["half"]]
+        for one in ours.values()
+        if "flops" in one
+    ]
     share = f"{fmean(shares):.0%}" if shares else ""
-    print("", title, peer, target and f"{target:g}x", *cells, peaks, share, "", sep=" | ", flush=True)
+    print(
+        "", title, peer, target and f"{target:g}x", *cells, peaks, share, "", sep=" | ", flush=True
+    )
 
 
 def main(out, *arguments):

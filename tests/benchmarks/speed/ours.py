@@ -34,7 +34,9 @@ def segments(rows):
 
 def data(rows):
     path = Path(mkdtemp(dir="scratch"), "data.jsonl")
-    path.write_text("".join(json.dumps({"en": r["source"], "de": r["reference"]}) + "\n" for r in rows))
+    path.write_text(
+        "".join(json.dumps({"en": r["source"], "de": r["reference"]}) + "\n" for r in rows)
+    )
     return str(path)
 
 
@@ -59,10 +61,16 @@ def trainer_for(rows, **options):
 def counted(policy, sources, found):
     """The products that one pass for each source and each distinct translation would need."""
     model = policy.model
-    encoder = sum(p.numel() for p in model.encoder.block.parameters()) if policy.network.has_encoder else 0
+    encoder = (
+        sum(p.numel() for p in model.encoder.block.parameters())
+        if policy.network.has_encoder
+        else 0
+    )
     decoder = model.num_parameters() - encoder
     read = sum(len(policy.prompt(one).ids) for one in sources)
-    written = sum(len({tuple(ids[: i + 1]) for ids in group for i in range(len(ids))}) for group in found)
+    written = sum(
+        len({tuple(ids[: i + 1]) for ids in group for i in range(len(ids))}) for group in found
+    )
     return 2 * (read * (encoder or decoder) + written * decoder)
 
 
@@ -74,7 +82,11 @@ def sample(row, count, name, **options):
         found = policy.sample(segments(rows), count, w.TEMPERATURE)
         ids = [[one.ids for one in group] for group in found]
         tokens = sum(len(one) for group in ids for one in group)
-        return {"tokens": tokens, "flops": counted(policy, segments(rows), ids), "half": policy.network.bf16}
+        return {
+            "tokens": tokens,
+            "flops": counted(policy, segments(rows), ids),
+            "half": policy.network.bf16,
+        }
 
     return work
 
@@ -114,7 +126,10 @@ def mbr_utility(metric, count, name):
 
 def xcomet(name):
     rows = w.rows(name, "xcomet")
-    metric, batches = with_metric("xcomet", rows), [rows[i : i + 16] for i in range(0, len(rows), 16)]
+    metric, batches = (
+        with_metric("xcomet", rows),
+        [rows[i : i + 16] for i in range(0, len(rows), 16)],
+    )
     return lambda: [metric.annotate(segments(b), [r["samples"][0] for r in b]) for b in batches]
 
 
@@ -141,7 +156,9 @@ def dpo(row, name, **options):
     def work():
         for start in range(0, len(examples), 8):
             batch = examples[start : start + 8]
-            dpo_update(trainer, list(zip(batch, sentence_log_probs(policy, batch), strict=True)), 0.7)
+            dpo_update(
+                trainer, list(zip(batch, sentence_log_probs(policy, batch), strict=True)), 0.7
+            )
         flops = counted(policy, [e.segment for e in examples], [e.targets for e in examples])
         return {"flops": 4 * flops, "half": policy.network.bf16}
 
@@ -150,7 +167,14 @@ def dpo(row, name, **options):
 
 def ppo(name):
     rows, reward = w.rows(name, "ppo"), {"level": "sentence", "metric": "chrf"}
-    trainer = trainer_for(rows, method="ppo", reward=reward, max_steps=len(rows) // 16, learning_rate=1e-5, guard={"every": 1000})
+    trainer = trainer_for(
+        rows,
+        method="ppo",
+        reward=reward,
+        max_steps=len(rows) // 16,
+        learning_rate=1e-5,
+        guard={"every": 1000},
+    )
 
     def work():
         trainer.spec.fit(trainer)
@@ -179,7 +203,9 @@ def mbr(name):
 
 def job(name):
     rows = w.rows(name, "job")
-    return whole(method="dpo_mbr", train=data(rows), test=[data(w.job_test(name))], max_steps=len(rows) // 8)
+    return whole(
+        method="dpo_mbr", train=data(rows), test=[data(w.job_test(name))], max_steps=len(rows) // 8
+    )
 
 
 ROWS = {

@@ -36,7 +36,12 @@ def prompts(rows, tokenizer=None):
 
 
 def sampling(count):
-    return {"do_sample": True, "temperature": w.TEMPERATURE, "top_k": 0, "num_return_sequences": count}
+    return {
+        "do_sample": True,
+        "temperature": w.TEMPERATURE,
+        "top_k": 0,
+        "num_return_sequences": count,
+    }
 
 
 @torch.inference_mode()
@@ -50,16 +55,22 @@ def generate(model, tokenizer, rows, **options):
         batch = order[start : start + size]
         inputs = tokenizer([texts[index] for index in batch], padding=True, return_tensors="pt")
         output = model.eval().generate(**inputs, max_new_tokens=limit, **options)
-        written = output if model.config.is_encoder_decoder else output[:, inputs.input_ids.shape[1] :]
+        written = (
+            output if model.config.is_encoder_decoder else output[:, inputs.input_ids.shape[1] :]
+        )
         decoded = tokenizer.batch_decode(written, skip_special_tokens=True)
-        found.update(zip(batch, np.array(decoded, object).reshape(len(batch), -1).tolist(), strict=True))
+        found.update(
+            zip(batch, np.array(decoded, object).reshape(len(batch), -1).tolist(), strict=True)
+        )
     return [found[index] for index in range(len(rows))]
 
 
 def ctranslate2_engine(precision, model=w.T5):
     import ctranslate2
 
-    folder = ctranslate2.converters.TransformersConverter(model).convert(mkdtemp(dir="scratch"), force=True)
+    folder = ctranslate2.converters.TransformersConverter(model).convert(
+        mkdtemp(dir="scratch"), force=True
+    )
     threads = torch.get_num_threads()
     engine = ctranslate2.Translator(folder, compute_type=precision, intra_threads=threads)
     tokenizer = hf.AutoTokenizer.from_pretrained(w.T5)
@@ -131,7 +142,9 @@ def mbrs(metric, name):
 
     @torch.inference_mode()
     def work():
-        found = [decoder.decode(row["samples"][:8], row["samples"][:8], row["source"]) for row in rows]
+        found = [
+            decoder.decode(row["samples"][:8], row["samples"][:8], row["source"]) for row in rows
+        ]
         return {"check": np.mean([one.score[0] for one in found])}
 
     return work
@@ -185,7 +198,11 @@ def train_dpo(name, rows, steps):
         disable_tqdm=True,
     )
     trainer = DPOTrainer(
-        model, reference, args=settings, train_dataset=Dataset.from_list(pairs), processing_class=tokenizer
+        model,
+        reference,
+        args=settings,
+        train_dataset=Dataset.from_list(pairs),
+        processing_class=tokenizer,
     )
     return lambda: trainer.train() and model
 
@@ -217,7 +234,9 @@ def ppo(name):
             batch = rows[start : start + 16]
             queries = [torch.tensor(ids) for ids in tokenizer(prompts(batch)).input_ids]
             with torch.autocast("cpu", enabled=HALF):
-                responses = trainer.generate(queries, batch_size=16, max_new_tokens=w.MAX_TOKENS, **sampling(1))
+                responses = trainer.generate(
+                    queries, batch_size=16, max_new_tokens=w.MAX_TOKENS, **sampling(1)
+                )
             texts = tokenizer.batch_decode(responses, skip_special_tokens=True)
             rewards = [
                 torch.tensor(sacrebleu.sentence_chrf(text, [row["reference"]]).score / 100)
@@ -247,7 +266,9 @@ def job(name):
             for row, group, scores in zip(rows, samples, utilities(samples), strict=True):
                 ranked = np.argsort(-scores)[[0, 3, 7]]
                 row["pairs"] = [
-                    (group[a], group[b]) for a, b in pairwise(ranked) if scores[a] > scores[b] + 1e-9
+                    (group[a], group[b])
+                    for a, b in pairwise(ranked)
+                    if scores[a] > scores[b] + 1e-9
                 ]
             tuned = train_dpo(w.T5, rows, len(rows) // 8)()
             tuned.save_pretrained(saved)
@@ -261,7 +282,9 @@ def job(name):
 
         saved, tokenizer = mkdtemp(dir="scratch"), hf.AutoTokenizer.from_pretrained(w.T5)
         timed("generate", lambda: evaluate(*load(w.T5)))
-        samples = timed("generate", lambda: generate(*load(w.T5, SAMPLING_DTYPE), rows, **sampling(8)))
+        samples = timed(
+            "generate", lambda: generate(*load(w.T5, SAMPLING_DTYPE), rows, **sampling(8))
+        )
         tuned = timed("train", train)
         check = timed("generate", lambda: evaluate(tuned, tokenizer))
         timed("ctranslate2", with_ctranslate2)

@@ -1,4 +1,4 @@
-"""Writes the benchmark's inputs: the two sets with real samples, and metrics with random weights."""
+"""The benchmark's inputs: two sets with real samples, and metrics with random weights."""
 
 import json
 import os

@@ -120,7 +120,8 @@ def test_error_rates_lengths_and_lost_numbers_are_as_counted_by_hand(launch, wri
     found = profiles(
         launch("score", test=[write("three.tsv", tsv(THREE))], systems={"mine": mine})
     )["mine"]
-    # A changed number and a dropped placeholder, in nine words. The 7 is not due: the reference has 19.
+    # A changed number and a dropped placeholder, in nine words.
+    # The 7 is not due: the reference has 19.
     assert found["errors"] == {"minor": 0, "major": 0, "critical": pytest.approx(200 / 9)}
     assert found["lost"] == {"number": 1, "placeholder": 1}
     assert {label: bucket["segments"] for label, bucket in found["by_length"].items()} == {

@@ -101,7 +101,9 @@ def test_samples_that_share_a_row_still_draw_apart(policy_of):
     policy = policy_of("gemma", max_length=3)
     drawn = Counter(sample.ids for sample in policy.sample(SEGMENTS[2:3], 6000, 1.0)[0])
     commonest = [ids for ids, _ in drawn.most_common(8)]
-    for ids, scores in zip(commonest, policy.score_frozen(SEGMENTS[2:3], [commonest])[0], strict=True):
+    for ids, scores in zip(
+        commonest, policy.score_frozen(SEGMENTS[2:3], [commonest])[0], strict=True
+    ):
         assert drawn[ids] / 6000 == pytest.approx(scores.log_probs.sum().exp().item(), abs=0.015)
 
 

@@ -100,7 +100,11 @@ def test_token_log_probabilities_and_their_gradient_are_log_softmaxs():
     rows, ids = torch.tensor([0, 10, 3, 3, 3, 4, 7]), torch.tensor([5, 9, 1, 1, 2, 0, 77])
     ours, entropy = token_log_probs(logits, rows, ids, 0.7, entropy=True)
     plain, weights = torch.distributions.Categorical(logits=logits[rows] / 0.7), torch.randn(7)
-    torch.testing.assert_close((ours, entropy), (plain.log_prob(ids), plain.entropy()), atol=1e-3, rtol=1e-4)
     torch.testing.assert_close(
-        *(torch.autograd.grad(found @ weights, logits) for found in (ours, plain.log_prob(ids))), atol=1e-4, rtol=1e-3
+        (ours, entropy), (plain.log_prob(ids), plain.entropy()), atol=1e-3, rtol=1e-4
+    )
+    torch.testing.assert_close(
+        *(torch.autograd.grad(found @ weights, logits) for found in (ours, plain.log_prob(ids))),
+        atol=1e-4,
+        rtol=1e-3,
     )

@@ -1,4 +1,5 @@
 import logging
+import os
 import signal
 import socket
 import subprocess
@@ -7,6 +8,7 @@ import time
 import urllib.request
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import redis
@@ -59,9 +61,12 @@ class Command(BaseCommand):
             descriptor = listener.fileno()
             web = processes.python("webapp.server", descriptor)
             self._start("web server", lambda: processes.spawn(web, pass_fds=[descriptor]))
-            for queue in ("runs", "data"):
+            # Exports and typed text must not take training's GPU memory, or all its cores.
+            threads = str(max((os.cpu_count() or 1) // 4, 1))
+            aside = os.environ | {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": threads}
+            for queue, environment in (("runs", None), ("data", aside), ("live", aside)):
                 worker = processes.python("webapp.cli", "worker", "--queue", queue)
-                self._start(f"{queue} worker", lambda worker=worker: processes.spawn(worker))  # type: ignore[misc]
+                self._start(f"{queue} worker", partial(processes.spawn, worker, env=environment))
             if demo:
                 try:
                     queue_demo(admin)

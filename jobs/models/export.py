@@ -1,0 +1,22 @@
+from pathlib import Path
+
+from django.db import models
+
+from jobs.models.base import Job
+from jobs.models.run import Run
+
+
+class Export(Job):
+    """A run's model, converted to CTranslate2."""
+
+    queue = "data"
+
+    run = models.OneToOneField(Run, models.CASCADE, related_name="export")
+    error = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"the export of run {self.run_id}"
+
+    @property
+    def folder(self) -> Path:
+        return self.run.root / f"ctranslate2-{self.attempt}"

@@ -1,0 +1,22 @@
+from django.db import models
+
+from jobs.models.base import Owned
+
+
+class Sweep(Owned):
+    name = models.CharField(max_length=200)
+    spec = models.JSONField()  # what all its runs share, as it was given
+    axes = models.JSONField()  # [option, values] pairs, since PostgreSQL reorders an object's keys
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return f"/sweeps/{self.pk}/"
+
+    @property
+    def grid(self) -> dict[str, list[object]]:
+        return dict(self.axes)

@@ -1,0 +1,57 @@
+"""Launching, cancelling and deleting sweeps."""
+
+from contextlib import suppress
+from typing import Any
+
+from django.db import transaction
+
+from jobs import runs
+from jobs.models import Sweep
+from mtcore.errors import InputError, SpecError
+from mtcore.grid import cells_of, spec_of
+from mtcore.hub import ModelPin
+from mtcore.methods import parse_spec
+from mtcore.pins import pin
+
+
+def launch(owner: Any, name: str, raw_spec: Any, grid: Any) -> Sweep:
+    """Every cell is checked before any is queued."""
+    if not isinstance(raw_spec, dict):
+        raise SpecError({"spec": "a spec is a JSON object"})
+    checked = []
+    models: dict[str, ModelPin] = {}
+    for cell in cells_of(grid):
+        try:
+            spec = parse_spec(spec_of(raw_spec, cell), ids_only=True)
+            pins = pin(spec, runs.Resolver(), models)
+        except SpecError as error:
+            problems = {
+                field: f"with {label(cell)}: {why}" for field, why in error.problems.items()
+            }
+            raise SpecError(problems) from error
+        models |= pins.models
+        checked.append((cell, spec, pins))
+    name = name or f"Sweep of {', '.join(grid)}"[:200]
+    with transaction.atomic():
+        sweep = Sweep.objects.create(owner=owner, name=name, spec=raw_spec, axes=list(grid.items()))
+        for cell, spec, pins in checked:
+            runs.enqueue(owner, f"{name[:100]}: {label(cell)}", spec, pins, sweep=sweep, cell=cell)
+    return sweep
+
+
+def label(cell: dict[str, Any]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in cell.items())
+
+
+def cancel(sweep: Sweep) -> None:
+    for run in sweep.runs.all():  # the last first, so that none starts meanwhile
+        with suppress(InputError):
+            runs.cancel(run)
+
+
+def delete(sweep: Sweep) -> None:
+    """With all its runs, or if one cannot go, with none."""
+    with transaction.atomic():
+        for run in sweep.runs.all():
+            runs.delete(run)
+        sweep.delete()

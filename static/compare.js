@@ -1,0 +1,3 @@
+import { Curves } from "./curves.js";
+
+new Curves(JSON.parse(document.getElementById("trained").textContent).map((run) => run.id)).load();

@@ -1,0 +1,75 @@
+import csv
+import io
+
+import pytest
+from sacrebleu import corpus_chrf
+
+from tests.support.texts import PAIRS, tsv
+
+ROWS = [*PAIRS[:39], ("=1+1 <script>x</script>", "=2 <pad> & 100%")]
+RIGHT = [target for _, target in ROWS]
+POOR = [text.replace("Vogel", "Hund").replace("Tür", "Wand") for text in RIGHT]
+GOOD = ["Nichts davon.", *RIGHT[1:]]
+NAME = "=HYPERLINK(1) <b>_&"
+
+
+@pytest.fixture
+def query(stored):
+    test = stored.dataset(tsv(ROWS), "exam.tsv")
+    runs = [stored.scored(test, old=POOR), stored.scored(test, **{NAME: GOOD, "items": POOR})]
+    return "?" + "&".join(f"run={run.pk}" for run in runs)
+
+
+def test_systems_of_different_runs_are_tested_against_a_baseline(api, stored, query):
+    glossary = stored.dataset(tsv([("bird", "Vogel"), ("hospital", "Krankenhaus")]))
+    found = api.get(f"/api/v1/compare/{query}&glossary={glossary.pk}").json()["comparison"]
+    _, good, same = (system["scores"]["chrf"] for system in found["systems"])
+    gain = corpus_chrf(GOOD, [RIGHT]).score - corpus_chrf(POOR, [RIGHT]).score
+    assert (good["change"], good["trend"]) == (pytest.approx(gain), "better")
+    assert (same["p_value"], same["trend"]) == (1, "level")
+    assert found["verdict"].startswith(
+        f"“{NAME}”, the best of 2, is better than “old” by {gain:.1f} chrF"
+    )
+    [regression] = found["regressions"]
+    assert [side["text"] for side in regression["segment"]["outputs"].values()] == [
+        POOR[0],
+        GOOD[0],
+    ]
+    assert [system["terms"]["missed"] for system in found["systems"][:2]] == [
+        {"bird": 10},
+        {"bird": 1},
+    ]
+    assert list(found["options"]) == ["systems"]
+
+    turned = api.get(f"/api/v1/compare/{query}&baseline=1").json()["comparison"]
+    assert "is worse than" in turned["verdict"]
+
+
+def test_text_stays_text_in_every_export(download, pages, query):
+    """Case 27."""
+    scores = list(csv.DictReader(io.StringIO(download(f"/api/v1/compare/csv/{query}&baseline=1"))))
+    assert {row["system"] for row in scores} == {"old", f"'{NAME}", "items"}
+    assert float(scores[0]["change"]) < 0
+    run = query.rpartition("=")[2]
+    last = list(csv.reader(io.StringIO(download(f"/api/v1/runs/{run}/translations/0.csv"))))[-1]
+    assert last[1:4] == [f"'{ROWS[-1][0]}", f"'{RIGHT[-1]}", f"'{RIGHT[-1]}"]
+    latex = download(f"/api/v1/compare/latex/{query}")
+    assert r"=HYPERLINK(1) $<$b$>$\_\&" in latex
+    assert latex.count(r"\toprule") == latex.count(r"\bottomrule") == 3
+    report = download(f"/api/v1/compare/html/{query}")
+    assert "&lt;b&gt;_&amp;" in report
+    assert not [part for part in ("<script", "<link", "src=", "href=") if part in report]
+    assert "&lt;script&gt;" in pages.get(f"/runs/{run}/heatmap/?segment=40").text
+
+
+def test_the_heatmap_shows_rewards_under_any_map(pages, stored):
+    run = stored.scored(stored.dataset(tsv(ROWS)), mine=POOR)
+    for name, weight in (("mqm", -5), ("graded", 2)):
+        page = pages.get(f"/runs/{run.pk}/heatmap/?segment=1&rewards={name}").text
+        assert f'data-reward="{weight}">Hund<' in page
+
+
+def test_runs_with_no_test_set_in_common_are_refused(api, stored):
+    runs = [stored.scored(stored.dataset(tsv(ROWS[:n])), mine=POOR[:n]).pk for n in (5, 6)]
+    assert "no test set in common" in api.get("/api/v1/compare/", {"run": runs}).json()["detail"]
+    assert "not succeeded" in api.get("/api/v1/compare/", {"run": stored.run().pk}).json()["detail"]

@@ -1,0 +1,77 @@
+import pytest
+
+from jobs.models import Run, Sweep
+
+
+def launch(api, stored, **body):
+    return api.post("/api/v1/sweeps/", {"spec": stored.spec(), **body})
+
+
+def give_scores(score_of):
+    for run in Run.objects.all():
+        row = {"test": "held-out", "metric": "chrf", "trained_on": True, "signature": ""}
+        run.results = [
+            row | {"system": "base", "score": 50},
+            row | {"system": "tuned", "score": score_of(run.spec)},
+        ]
+        run.status, run.summary = "succeeded", {"kept_step": 1, "tests": []}
+        run.save()
+
+
+def cells(pages, response):
+    [table] = pages.get(f"/sweeps/{response.json()['id']}/").context["tables"]
+    return [table.header, *([cell.text for cell in row] for row in table.rows)]
+
+
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        ({"beta": [0.1, -1]}, "with beta -1: Input should be greater than 0"),
+        ({"betta": [0.1]}, "did you mean beta?"),
+        ({"beta": [0.1, 0.1]}, "the same value twice"),
+        ({"seed": list(range(20)), "samples": list(range(2, 22))}, "400 runs"),
+        ({"beta": 0.1}, "a list of values"),
+        ({}, "at least one option"),
+    ],
+)
+def test_one_bad_cell_starts_nothing(api, stored, grid, message):
+    response = launch(api, stored, grid=grid)
+    assert (response.status_code, message in response.text) == (400, True)
+    assert not (Run.objects.exists() or Sweep.objects.exists())
+
+
+def test_one_option_is_a_list_under_the_baseline_with_the_spread_over_seeds(api, stored, pages):
+    response = launch(api, stored, grid={"beta": [0.1, 0.5], "seed": [0, 1, 2]})
+    give_scores(lambda spec: 50 + 10 * spec["beta"] + spec["seed"])
+    assert cells(pages, response) == [
+        ["β", "chrF†"],
+        ["Baseline", "50.0"],
+        ["0.1", "52.0 ± 1.0"],
+        ["0.5", "56.0 ± 1.0"],
+    ]
+
+
+def test_two_options_are_a_grid(api, stored, pages, download):
+    response = launch(api, stored, preset="pairs")
+    give_scores(lambda spec: len(spec["pairs"]) + spec["samples"])
+    assert cells(pages, response)[:3] == [
+        ["Pairs", "Samples 8", "Samples 16", "Samples 32"],
+        ["bw", "10.0", "18.0", "34.0"],
+        ["bmw", "11.0", "19.0", "35.0"],
+    ]
+    url = f"/api/v1/sweeps/{response.json()['id']}"
+    assert r"\textbf{35.0}" in download(f"{url}/latex/")
+    assert len(download(f"{url}/csv/").splitlines()) == 1 + 12 * 2
+
+
+@pytest.mark.parametrize(
+    ("preset", "count"), [("beta", 5), ("severity_maps", 5), ("algorithms", 4)]
+)
+def test_each_preset_launches_and_can_be_cancelled_and_deleted(api, stored, preset, count):
+    spec = {name: value for name, value in stored.spec().items() if name != "method"}
+    url = f"/api/v1/sweeps/{launch(api, stored, preset=preset, spec=spec).json()['id']}/"
+    assert len({str(run.spec) for run in Run.objects.all()}) == count
+    assert "cancel this run" in api.delete(url).json()["detail"]
+    assert {run["status"] for run in api.post(f"{url}cancel/").json()["runs"]} == {"cancelled"}
+    assert api.delete(url).status_code == 204
+    assert not Run.objects.exists()

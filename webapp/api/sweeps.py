@@ -1,0 +1,84 @@
+from typing import Any
+
+from django.db.models import Prefetch
+from django.http import StreamingHttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from jobs import sweeps
+from jobs.models import Run, Sweep
+from mtcore.grid import SWEEP_PRESETS, Grid
+from mtcore.presets import merged
+from webapp.api.schema import TypedJSONField, file_of
+from webapp.downloads import attachment
+from webapp.filters import SweepFilter
+from webapp.sweep_results import SweepResults
+from webapp.tables import as_csv, as_latex
+
+
+class CellSerializer(serializers.ModelSerializer[Run]):
+    class Meta:
+        model = Run
+        fields = ["id", "cell", "status"]
+
+
+class SweepSerializer(serializers.ModelSerializer[Sweep]):
+    owner: serializers.Field[Any, Any, Any, Any] = serializers.StringRelatedField(allow_null=True)
+    name = serializers.CharField(max_length=200, allow_blank=True, default="")
+    spec = serializers.DictField(help_text="What the runs share.")
+    grid = TypedJSONField(Grid, required=False, help_text="Values for options, by dotted names.")
+    preset = serializers.ChoiceField(list(SWEEP_PRESETS), required=False, write_only=True)
+    runs = CellSerializer(many=True, read_only=True)
+
+    class Meta:
+        model = Sweep
+        fields = ["id", "name", "owner", "created", "spec", "grid", "preset", "runs"]
+
+    def create(self, validated_data: dict[str, Any]) -> Sweep:
+        spec, grid = validated_data["spec"], validated_data.get("grid", {})
+        if preset := SWEEP_PRESETS.get(validated_data.get("preset", "")):
+            spec = spec if "preset" in spec else merged(preset.spec, spec)
+            grid = preset.grid | grid if isinstance(grid, dict) else grid
+        return sweeps.launch(self.context["request"].user, validated_data["name"], spec, grid)
+
+
+class SweepViewSet(
+    mixins.CreateModelMixin, mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Sweep]
+):
+    """A run for each cell of a grid. `runs/?sweep=ID` has their results."""
+
+    queryset = Sweep.objects.select_related("owner").prefetch_related(
+        Prefetch("runs", Run.objects.only("cell", "status", "sweep").order_by("pk"))
+    )
+    serializer_class = SweepSerializer
+    filterset_class = SweepFilter
+
+    def perform_destroy(self, instance: Sweep) -> None:
+        sweeps.delete(instance)
+
+    @extend_schema(request=None)
+    @action(["POST"], detail=True)
+    def cancel(self, request: Request, pk: str) -> Response:
+        sweeps.cancel(self.get_object())
+        return Response(self.get_serializer(self.get_object()).data)
+
+    @extend_schema(responses=file_of("text/csv"))
+    @action(["GET"], detail=True)
+    def csv(self, request: Request, pk: str) -> StreamingHttpResponse:
+        sweep = self.get_object()
+        return attachment(f"errata-sweep-{sweep.pk}.csv", list(as_csv(_results(sweep).rows())))
+
+    @extend_schema(responses=file_of("application/x-tex"))
+    @action(["GET"], detail=True)
+    def latex(self, request: Request, pk: str) -> StreamingHttpResponse:
+        sweep = self.get_object()
+        return attachment(
+            f"errata-sweep-{sweep.pk}.tex", [as_latex(_results(sweep).tables()).encode()]
+        )
+
+
+def _results(sweep: Sweep) -> SweepResults:
+    return SweepResults(sweep, list(Run.objects.filter(sweep=sweep).order_by("pk")))

@@ -1,0 +1,25 @@
+"""The page and the API both take their query from this."""
+
+from django import forms
+
+from jobs.models import Dataset, Run
+from mtcore.errors import InputError
+from webapp.comparing import Report, compare
+
+
+class CompareForm(forms.Form):
+    run = forms.ModelMultipleChoiceField(Run.objects.order_by("pk"), help_text="Once for each run.")
+    test = forms.CharField(required=False, help_text="By default, the first that they share.")
+    baseline = forms.IntegerField(min_value=0, required=False, help_text="A place in `systems`.")
+    focus = forms.IntegerField(min_value=0, required=False, help_text="Whose regressions to list.")
+    glossary = forms.ModelChoiceField(
+        Dataset.objects.filter(status=Dataset.Status.READY),
+        required=False,
+        help_text="A dataset of terms and their translations.",
+    )
+
+    def report(self) -> Report:
+        if not self.is_valid():
+            raise InputError("; ".join(f"{name}: {why[0]}" for name, why in self.errors.items()))
+        given = dict(self.cleaned_data)
+        return compare(list(given.pop("run")), **given)

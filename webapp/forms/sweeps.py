@@ -1,0 +1,56 @@
+import json
+from typing import Any
+
+from django import forms
+
+from jobs import sweeps
+from mtcore.errors import SpecError
+from mtcore.grid import SWEEP_PRESETS, Grid, cells_of
+from webapp.forms.options import as_text, literal
+from webapp.forms.runs import RunForm
+
+
+class _GridField(forms.CharField):
+    def to_python(self, value: Any) -> Any:
+        grid: Grid = {}
+        for line in filter(str.strip, str(super().to_python(value)).splitlines()):
+            name, colon, values = map(str.strip, line.partition(":"))
+            if not (colon and values) or name in grid:
+                raise forms.ValidationError(f"“{line}” is not a new option, a colon and its values")
+            try:
+                grid[name] = json.loads(f"[{values}]")
+            except ValueError:
+                grid[name] = [literal(each.strip()) for each in values.split(",") if each.strip()]
+        return grid
+
+
+class SweepForm(RunForm):
+    noun = "sweep"
+    presets = SWEEP_PRESETS
+    default_preset = "beta"
+
+    grid = _GridField(
+        label="Vary",
+        widget=forms.Textarea({"rows": 3}),
+        help_text="An option to a line, as in `learning_rate: 1e-4, 3e-4`, `reward.level: token, "
+        "sentence` or `seed: 0, 1, 2`. These override the fields below.",
+    )
+
+    def take_preset(self, name: str) -> None:
+        grid = SWEEP_PRESETS[name].grid
+        lines = (f"{option}: {', '.join(map(as_text, values))}" for option, values in grid.items())
+        self.initial["grid"] = "\n".join(lines)
+
+    def request(self) -> dict[str, Any]:
+        return super().request() | {"grid": self.cleaned_data.get("grid", {})}
+
+    def count(self) -> str:
+        try:
+            count = len(cells_of(self.request()["grid"]))
+        except SpecError as error:
+            return error.problems["grid"]
+        return f"this makes {count} run{'s' * (count > 1)}"
+
+    def start(self, owner: Any) -> Any:
+        given = self.cleaned_data
+        return sweeps.launch(owner, given["name"], self.spec(), given["grid"])

@@ -1,0 +1,65 @@
+"""Where the parts of a small line plot go. `parts/plot.html` draws it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 48, 392, 10, 170
+
+
+class Point(NamedTuple):
+    mean: float
+    spread: float
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    labels: list[str]
+    lines: dict[str, list[Point | None]]
+    baseline: float | None
+    display: Callable[[float], str]
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        points = [point for line in self.lines.values() for point in line if point]
+        values = [point.mean + side * point.spread for point in points for side in (-1, 1)]
+        values += [] if self.baseline is None else [self.baseline]
+        margin = (max(values) - min(values)) / 10 or 0.5
+        return min(values) - margin, max(values) + margin
+
+    def x(self, index: int) -> int:
+        return round(_LEFT + (_RIGHT - _LEFT) * (index + 0.5) / len(self.labels))
+
+    def y(self, value: float) -> int:
+        low, high = self._range
+        return round(_BOTTOM - (_BOTTOM - _TOP) * (value - low) / (high - low))
+
+    def ticks(self) -> list[tuple[int, str]]:
+        low, high = self._range
+        return [
+            (self.y(v), self.display(v)) for v in (low + (high - low) * i / 3 for i in range(4))
+        ]
+
+    def columns(self) -> list[tuple[int, str]]:
+        room = 60 // len(self.labels)
+        return [(self.x(index), label[: max(room, 3)]) for index, label in enumerate(self.labels)]
+
+    def baseline_y(self) -> int | None:
+        return None if self.baseline is None else self.y(self.baseline)
+
+    def drawn(self) -> dict[str, list[dict[str, Any]]]:
+        return {
+            name: [
+                {
+                    "x": self.x(index),
+                    "y": self.y(point.mean),
+                    "top": self.y(point.mean + point.spread),
+                    "bottom": self.y(point.mean - point.spread),
+                }
+                for index, point in enumerate(line)
+                if point
+            ]
+            for name, line in self.lines.items()
+        }

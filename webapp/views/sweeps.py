@@ -1,0 +1,51 @@
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_POST
+
+from jobs import sweeps
+from jobs.models import Run, Sweep
+from jobs.models.base import Status
+from webapp.comparing import MAX_RUNS
+from webapp.sweep_results import SweepResults
+from webapp.views.common import as_owner, page_of
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    page = page_of(request, Sweep.objects.all())
+    counts = (
+        Run.objects.filter(sweep__in=list(page))
+        .values_list("sweep")
+        .annotate(done=Count("pk", filter=Q(status=Status.SUCCEEDED)), all=Count("pk"))
+    )
+    found = {pk: (done, total) for pk, done, total in counts}
+    rows = [(sweep, *found.get(sweep.pk, (0, 0))) for sweep in page]
+    return render(request, "sweeps/index.html", {"page": page, "rows": rows})
+
+
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    sweep = get_object_or_404(Sweep, pk=pk)
+    runs = list(sweep.runs.defer("pins").order_by("pk"))
+    results = SweepResults(sweep, runs)
+    done = [run.pk for run in runs if run.status == Status.SUCCEEDED]
+    context = {
+        "sweep": sweep,
+        "page": page_of(request, runs),
+        "done": done,
+        "comparable": 0 < len(done) <= MAX_RUNS,
+        "live": any(run.is_active for run in runs),
+        "tables": list(results.tables()),
+        "plots": list(results.plots()),
+    }
+    return render(request, "sweeps/detail.html", context)
+
+
+@require_POST
+def cancel(request: HttpRequest, pk: int) -> HttpResponse:
+    sweep = get_object_or_404(Sweep, pk=pk)
+    return as_owner(request, sweep, sweeps.cancel, sweep)
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    return as_owner(request, get_object_or_404(Sweep, pk=pk), sweeps.delete, "sweeps")
