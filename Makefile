@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lock quality bench-import
+.PHONY: demo test lock quality bench bench-features bench-pages bench-import
 
 # `exec`, so that a signal to make reaches the server.
 demo: $(READY)
@@ -15,9 +15,18 @@ test: $(READY)
 	$(BIN)/mypy
 	$(BIN)/pytest
 
-# Needs ERRATA_TEST_DATA; see docs/architecture.md.
+# These three need ERRATA_TEST_DATA; see docs/architecture.md.
 quality: $(READY)
 	$(BIN)/python -m tests.benchmarks.quality build/quality
+
+bench: $(READY)
+	$(BIN)/python -m tests.benchmarks.speed build/bench
+
+bench-features: $(READY)
+	$(BIN)/python -m tests.benchmarks.features
+
+bench-pages: $(READY)
+	$(BIN)/python -m tests.benchmarks.pages
 
 bench-import: $(READY)
 	$(BIN)/python tests/benchmarks/import_size.py 1000000 10000000

@@ -52,6 +52,18 @@ def cancel(run: Run) -> None:
     run.refresh_from_db()
 
 
+@transaction.atomic
+def resume(run: Run) -> None:
+    """From its last checkpoint, or if it has none from the start."""
+    ended = Run.objects.filter(pk=run.pk, status__in=[Status.FAILED, Status.CANCELLED])
+    if not event_log.set_status(
+        ended, run.pk, Status.QUEUED, cancel_requested=False, workers_lost=0
+    ):
+        raise InputError("only a run that has failed or been cancelled can be resumed")
+    run.refresh_from_db()
+    wake(run)
+
+
 def delete(run: Run) -> None:
     root = run.root
     with transaction.atomic():

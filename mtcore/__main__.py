@@ -1,9 +1,11 @@
 """`python -m mtcore`: runs, exports and translations, with no server."""
 
 import argparse
+import errno
 import json
 import logging
 import os
+import signal
 import sys
 import traceback
 import warnings
@@ -48,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     run = commands.add_parser("run", help="run one spec")
     run.add_argument("spec", type=Path, help="a JSON file")
     run.add_argument("--pins", type=Path, help=argparse.SUPPRESS)  # the server's names
+    run.add_argument("--resume", type=Path, help=argparse.SUPPRESS)  # and its checkpoint
     export = commands.add_parser("export", help="convert a run's model to CTranslate2")
     answer = commands.add_parser(
         "answer", help="translate JSON Lines with a run's base and tuned models"
@@ -69,15 +72,22 @@ def _run(options: argparse.Namespace, reporter: Reporter) -> None:
     except (OSError, ValueError) as error:
         raise InputError(f"{options.spec} cannot be read as JSON: {error}") from error
     folder, store = RunFolder(options.out), Store(errata_home() / "cache")
-    if folder.results.exists() or folder.model.exists():
+    if folder.results.exists() or (folder.model.exists() and not (options.out / "work").exists()):
         raise InputError(f"{options.out} holds an earlier run; choose another folder, or remove it")
     if options.pins:
         pins = Pins.model_validate_json(options.pins.read_bytes())
     else:
         pins = pin(spec, LocalResolver(store, reporter))
     folder.root.mkdir(parents=True, exist_ok=True)
-    kind = Run if isinstance(spec, RunSpec) else Scoring
-    reporter.emit(spec.execute(kind(spec, pins, folder, store, reporter)))
+    if not isinstance(spec, RunSpec):
+        reporter.emit(spec.execute(Scoring(spec, pins, folder, store, reporter)))
+        return
+    run = Run(spec, pins, folder, store, reporter)
+    run.checkpoints.keep_all = bool(options.pins)
+    run.checkpoints.start = options.resume or max(run.checkpoints.all(), default=None)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, run.checkpoints.stop)
+    reporter.emit(spec.execute(run))
 
 
 def _export(options: argparse.Namespace, reporter: Reporter) -> None:
@@ -103,6 +113,9 @@ def _explain(error: Exception) -> str:
     traceback.print_exception(error)
     if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
         return "out of memory; try LoRA, gradient accumulation or gradient checkpointing"
+    causes = (error, error.__context__)
+    if any(os.strerror(errno.ENOSPC) in str(cause) for cause in causes):
+        return "the disk is full; make room, and resume the run"
     return f"{type(error).__name__}: {error}"
 
 

@@ -107,6 +107,14 @@ class Note(BaseModel):
     message: str
 
 
+class Checkpoint(BaseModel):
+    """From here the run can go on, if it is stopped."""
+
+    type: Literal["checkpoint"] = "checkpoint"
+    step: int
+    name: str
+
+
 class Finished(BaseModel):
     """The last event of a run that succeeded; its output folder is complete."""
 
@@ -136,6 +144,7 @@ Event = (
     | Margins
     | Rankings
     | Note
+    | Checkpoint
     | Finished
     | Answer
     | Failed

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,11 +25,17 @@ class Candidate:
         return not self.flawed, round(self.score, 9)
 
 
-def expected_utilities(metric: Metric, segment: Segment, texts: Sequence[str]) -> list[float]:
+def expected_utilities(
+    metric: Metric, segment: Segment, texts: Sequence[str], aggregate: bool = False
+) -> list[float]:
     """Equation 1: a sample counts as its own evidence, and duplicates keep their weight."""
     distinct, position, counts = np.unique(
         np.array(texts, object), return_inverse=True, return_counts=True
     )
+    if aggregate:
+        return metric.against_mean(segment, distinct.tolist(), counts / len(texts))[
+            position
+        ].tolist()
     return (metric.pairwise(segment, distinct.tolist()) @ counts / len(texts))[position].tolist()
 
 
@@ -57,14 +64,19 @@ def draw_samples(
     label: str,
 ) -> list[list[Hypothesis]]:
     seed = run.spec.seed
-    sources = [(segment.source, segment.direction) for segment in segments]
     return run.stage(
         f"Sample {label}",
-        len(segments),
-        ["samples", run.policy_key(), sources, count, temperature, epsilon, seed],
-        list[list[Hypothesis]],
-        lambda advance: run.policy.sample(segments, count, temperature, epsilon, seed, advance),
+        _sources(segments),
+        ["samples", run.policy_key(), count, temperature, epsilon, seed],
+        list[Hypothesis],
+        lambda part, number, advance: run.policy.sample(
+            part, count, temperature, epsilon, seed + (number << 32), advance
+        ),
     )
+
+
+def _sources(segments: Sequence[Segment]) -> list[Segment]:
+    return [Segment(segment.source, (), segment.direction) for segment in segments]
 
 
 def sample_and_rank(
@@ -75,21 +87,21 @@ def sample_and_rank(
         run, segments, options.samples, options.temperature, options.epsilon, label
     )
     texts = [[hypothesis.text for hypothesis in group] for group in samples]
-    sources = [(segment.source, segment.direction) for segment in segments]
+    groups = list(zip(_sources(segments), texts, strict=True))
 
     def utilities(name: str) -> np.ndarray:
         metric = run.metric(name)
 
-        def build(advance: Advance) -> list[list[float]]:
+        def build(part: Sequence[Any], _: int, advance: Advance) -> list[list[float]]:
             scores = []
-            for segment, group in zip(segments, texts, strict=True):
-                scores.append(expected_utilities(metric, segment, group))
+            for segment, group in part:
+                scores.append(expected_utilities(metric, segment, group, options.aggregate))
                 advance(1)
             return scores
 
-        inputs = ["utilities", run.metric_key(name), sources, texts]
+        inputs = ["utilities", run.metric_key(name), options.aggregate]
         stage = f"Rank {label} by {metric.title}"
-        return metric.quality(run.stage(stage, len(segments), inputs, list[list[float]], build))
+        return metric.quality(run.stage(stage, groups, inputs, list[float], build))
 
     weights = options.utility_weights
     mixed = np.average(

@@ -20,6 +20,7 @@ from mtcore.translation import translate_and_score
 
 def execute(run: Run) -> Finished:
     set_seed(run.spec.seed)
+    run.reporter.muted = bool(run.checkpoints.start)
     tests = test_sets(run)
     with run.reporter.stage("Load the model"):
         check_model(run, tests)
@@ -55,7 +56,7 @@ def _train(run: Run, spec: TrainingSpec, tests: list[TestSet]) -> Finished:
 
     verdict, prompt = _verdict(run, outcome, tests), run.policy.family.prompt
     write_card(run, [result for test in tests for result in results_of(run, test)], verdict)
-    return finish(
+    finished = finish(
         run,
         tests,
         verdict=verdict,
@@ -64,6 +65,8 @@ def _train(run: Run, spec: TrainingSpec, tests: list[TestSet]) -> Finished:
         stop_reason=outcome.stop_reason,
         export_error=_export_error(run, data),
     )
+    run.checkpoints.clear()
+    return finished
 
 
 def _export_error(run: Run, data: TrainingData) -> str | None:

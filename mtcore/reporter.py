@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from mtcore.events import Event, Note, Progress, Stage
+from mtcore.events import Event, Failed, Note, Progress, Stage
 
 
 class StageProgress:
@@ -24,7 +24,12 @@ class StageProgress:
 
 class Reporter:
     def __init__(self, emit: Callable[[Event], None]) -> None:
-        self.emit = emit
+        self._emit = emit
+        self.muted = False  # while a resumed run retraces what it has reported already
+
+    def emit(self, event: Event) -> None:
+        if not self.muted or isinstance(event, Stage | Progress | Failed):
+            self._emit(event)
 
     def info(self, message: str) -> None:
         self.emit(Note(level="info", message=message))

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mtcore import hub
+from mtcore.checkpoints import Checkpoints
 from mtcore.events import Sample, Samples
 from mtcore.scoring import Scoring
 from mtcore.segments import Segment
 from mtcore.spec import RunSpec
+from mtcore.store import Store
 
 if TYPE_CHECKING:
     from mtcore.policy.policy import Policy
@@ -17,7 +19,11 @@ if TYPE_CHECKING:
 
 class Run(Scoring):
     spec: RunSpec
-    trained = False  # the policy is no longer the pinned model
+    trained = 0  # the steps by which the policy has left the pinned model
+
+    @cached_property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.folder.root, [self.spec, self.pins])
 
     @cached_property
     def model_folder(self) -> Path:
@@ -32,12 +38,10 @@ class Run(Scoring):
     def restore_base(self) -> None:
         """Free the policy. The pinned model is loaded again when it is next wanted."""
         del self.policy
-        self.trained = False
+        self.trained = 0
 
     def policy_key(self) -> Any:
-        """What the policy's output depends on, for the cache; None once it has been trained."""
-        if self.trained:
-            return None
+        """What the policy's output depends on, for the cache."""
         family, revision = self.policy.family, self.pins.models[self.spec.model].revision
         return [
             revision,
@@ -45,7 +49,13 @@ class Run(Scoring):
             family.demonstrations,
             self.spec.max_length,
             self.policy.engine,
+            self.trained,
         ]
+
+    @property
+    def stage_store(self) -> Store:
+        """What a trained policy made is of use to this run alone, and goes into its checkpoints."""
+        return Store(self.checkpoints.work) if self.trained else self.store
 
     def show(self, step: int, shown: Sequence[tuple[Segment, str, str, float | None]]) -> None:
         """Send translations, each with its label and score, to be seen with their errors marked."""

@@ -1,6 +1,7 @@
 """What the stages of any run share: its spec, data, metrics, cache and reporter."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from mtcore.data.corpus import Corpus
@@ -51,14 +52,30 @@ class Scoring:
         return name
 
     def stage(
-        self, name: str, total: int, inputs: list[Any], kind: type[T], build: Callable[[Advance], T]
-    ) -> T:
-        """Report a stage, and take its result from the cache unless an input is None."""
-        with self.reporter.stage(name, total) as progress:
-            if any(part is None for part in inputs):
-                return build(progress.advance)
-            value, progress.cached = self.store.fetch(inputs, kind, lambda: build(progress.advance))
-            return value
+        self,
+        name: str,
+        items: Sequence[Any],
+        inputs: list[Any],
+        kind: type[T],
+        build: Callable[[Sequence[Any], int, Advance], list[T]],
+        size: int = 1024,
+    ) -> list[T]:
+        """A result for each item, built and cached in numbered parts, so that a crash loses one."""
+        results: list[T] = []
+        with self.reporter.stage(name, len(items)) as progress:
+            progress.cached = True
+            for number, start in enumerate(range(0, len(items), size)):
+                part = items[start : start + size]
+                work = partial(build, part, number, progress.advance)
+                found, cached = self.stage_store.fetch([inputs, part, number], list[kind], work)  # type: ignore[valid-type]
+                progress.advance(len(part) * cached)
+                progress.cached &= cached
+                results += found
+        return results
+
+    @property
+    def stage_store(self) -> Store:
+        return self.store
 
     def corpus(self, use: DataUse) -> Corpus:
         pin = self.pins.corpora[use.field]

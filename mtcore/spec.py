@@ -92,6 +92,15 @@ class Sampling(Options):
     """Below 1, likely tokens become likelier."""
     epsilon: float = Field(0, ge=0, lt=1)
     """Never draw a token less likely than this; 0.02 is usual for epsilon sampling."""
+    aggregate: bool = False
+    """Reference aggregation: an approximation, for hundreds of samples with `chrf` or `comet`."""
+
+    @model_validator(mode="after")
+    def _utility_can_aggregate(self) -> Self:
+        for name in self.utility_weights if self.aggregate else ():
+            if not METRICS[name].can_aggregate():
+                raise SpecError({"aggregate": f"{name} has no reference aggregation"})
+        return self
 
     @property
     def utility_weights(self) -> dict[str, float]:
@@ -277,6 +286,8 @@ class TrainingSpec(RunSpec):
     """By default, a twentieth of the run."""
     weight_decay: float = Field(0, ge=0, le=1)
     max_grad_norm: float = Field(1, gt=0)
+    checkpoint_seconds: float = Field(300, ge=0)
+    """How often to save all that is needed to go on after a crash."""
     guard: Guard = Guard()
 
     @property

@@ -13,7 +13,9 @@ def translate_and_score(run: Run, test: TestSet, system: str) -> SystemOutput:
             ranking[0].hypothesis for ranking in sample_and_rank(run, test.segments, decode, label)
         ]
         utility = "+".join(f"{weight:g}*{name}" for name, weight in decode.utility_weights.items())
-        sampling = f"t={decode.temperature:g},e={decode.epsilon:g}"
+        sampling = (
+            f"t={decode.temperature:g},e={decode.epsilon:g}" + ",aggregated" * decode.aggregate
+        )
         how = f"mbr{decode.samples}({utility.removeprefix('1*')},{sampling})"
     else:
         hypotheses = _search(run, test.segments, decode.width, label)
@@ -36,10 +38,10 @@ def _search(run: Run, segments: list[Segment], beams: int, label: str) -> list[H
     distinct = list(dict.fromkeys(sources))
     found = run.stage(
         f"Translate {label}",
-        len(distinct),
-        ["search", run.policy_key(), distinct, beams],
-        list[Hypothesis],
-        lambda advance: run.policy.search(distinct, beams, advance),
+        distinct,
+        ["search", run.policy_key(), beams],
+        Hypothesis,
+        lambda part, _, advance: run.policy.search(part, beams, advance),
     )
     by_source = dict(zip(distinct, found, strict=True))
     return [by_source[source] for source in sources]

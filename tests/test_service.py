@@ -120,6 +120,19 @@ def test_cancelled_killed_and_broken_runs_end_so_and_the_worker_goes_on(server, 
     assert server.run(queued)["started"] is None
 
 
+def test_a_killed_run_is_resumed_with_no_step_lost_or_doubled(server):
+    pk = server.launch(max_steps=300, checkpoint_seconds=0.5, guard={"enabled": False})
+    wait_for(lambda: server.events(pk, type="checkpoint"))
+    server.children(f"runs/{pk}/")[0].kill()
+    assert server.ended(pk)["status"] == "failed"
+    assert server.api.post(f"runs/{pk}/resume/").json()["status"] == "queued"
+    assert server.ended(pk)["status"] == "succeeded"
+    assert "Resumed from step" in str(server.events(pk, type="note"))
+    assert [event["step"] for event in server.events(pk, type="step")] == list(range(1, 301))
+    assert [path.name for path in (server.home / "runs" / str(pk)).glob("*/*/")] == ["model"]
+    assert server.api.post(f"runs/{pk}/resume/").status_code == 400
+
+
 def test_a_loss_that_is_not_a_number_leaves_a_run_that_still_loads(server):
     """Case 24."""
     pk = server.launch(
@@ -162,6 +175,7 @@ def test_ctrl_c_leaves_nothing_running_and_a_second_start_loses_nothing(tmp_path
         server.start()
         assert server.api.get("datasets/").json()["count"] == 4
         assert server.ended(interrupted)["status"] == server.ended(waiting)["status"] == "succeeded"
+        assert "Resumed from step" in str(server.events(interrupted, type="note"))
         assert [event["step"] for event in server.events(interrupted, type="step")] == list(
             range(1, 151)
         )

@@ -49,6 +49,7 @@ urlpatterns = [
     path("runs/<int:pk>/samples/", runs.samples, name="run-samples"),
     path("runs/<int:pk>/log/", runs.log, name="run-log"),
     path("runs/<int:pk>/cancel/", runs.cancel, name="cancel-run"),
+    path("runs/<int:pk>/resume/", runs.resume, name="resume-run"),
     path("runs/<int:pk>/delete/", runs.delete, name="delete-run"),
     path("runs/<int:pk>/heatmap/", heatmap.heatmap, name="heatmap"),
     path("runs/<int:pk>/checkpoints/", heatmap.checkpoints, name="checkpoints"),

@@ -153,6 +153,8 @@ class Migration(migrations.Migration):
                 ("progress", models.JSONField(null=True)),
                 ("results", models.JSONField(default=list)),
                 ("summary", models.JSONField(null=True)),
+                ("checkpoint", models.CharField(blank=True, max_length=100)),
+                ("checkpoint_seq", models.PositiveBigIntegerField(default=0)),
                 ("last_seq", models.PositiveBigIntegerField(default=0)),
                 ("datasets", models.ManyToManyField(related_name="runs", to="jobs.dataset")),
                 (

@@ -27,6 +27,8 @@ class Run(Job, Owned):
     progress = models.JSONField(null=True)  # of the present stage: its name, done, total, since
     results = models.JSONField(default=list)
     summary = models.JSONField(null=True)
+    checkpoint = models.CharField(max_length=100, blank=True)  # a folder, from `root`
+    checkpoint_seq = models.PositiveBigIntegerField(default=0)  # the event that announced it
     last_seq = models.PositiveBigIntegerField(default=0)
 
     class Meta:

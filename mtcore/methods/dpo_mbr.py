@@ -55,7 +55,7 @@ class DpoMbrSpec(Sampling, TrainingSpec):
         return list(self.utility_weights)
 
     def fit(self, trainer: Trainer) -> None:
-        from mtcore.training.preference import HeldOutMargins, dpo_update, sentence_log_probs
+        from mtcore.training.preference import HeldOutMargins, dpo_update, reference_log_probs
 
         run, rounds = trainer.run, min(self.rounds, trainer.total_steps)
         ranks = pair_ranks(self.pairs, self.samples, self.stride)
@@ -72,17 +72,9 @@ class DpoMbrSpec(Sampling, TrainingSpec):
             examples = prefer(trainer.sources(steps), f"training sources{suffix}")
             show_rankings(run, trainer.step, examples)
             examples = usable(run, examples, len(ranks))
-            # The policy is still the reference model, so no second copy of it is ever needed.
-            # Scored in training's own batches, since in bf16 even padding moves a log-probability.
-            reference = []
-            with run.reporter.stage(
-                f"Score under the reference model{suffix}", len(examples)
-            ) as progress:
-                for start in range(0, len(examples), self.batch_size):
-                    reference += sentence_log_probs(
-                        trainer.policy, examples[start : start + self.batch_size]
-                    )
-                    progress.advance(min(self.batch_size, len(examples) - start))
+            reference = reference_log_probs(
+                run, f"Score under the reference model{suffix}", examples, self.batch_size
+            )
             batches = trainer.batches(list(zip(examples, reference, strict=True)))
             for step in trainer.steps(steps, f"Train{suffix}"):
                 batch = next(batches)

@@ -37,6 +37,7 @@ class PpoSpec(RlSpec):
         collector = Collector(trainer, self)
         width = trainer.policy.model.get_output_embeddings().in_features
         critic = ValueHead(width, trainer.policy.network.device, self.value_learning_rate)
+        trainer.stateful["critic"] = critic
         lam = self.gae_lambda
         if lam is None:  # a sentence's reward must travel back to its first token
             lam = 0.7 if self.reward.level == "token" else 0.95

@@ -63,6 +63,16 @@ class Metric(ABC):
         scores = self.sentences(against * len(texts), [text for text in texts for _ in texts])
         return np.reshape(scores, (len(texts), len(texts)))
 
+    def against_mean(
+        self, segment: Segment, texts: Sequence[str], shares: np.ndarray
+    ) -> np.ndarray:
+        """Each text's score against one reference: the mean of all, weighted by `shares`."""
+        raise NotImplementedError
+
+    @classmethod
+    def can_aggregate(cls) -> bool:
+        return cls.against_mean is not Metric.against_mean
+
     def overflows(self, segments: Sequence[Segment], texts: Sequence[str]) -> int:
         """How many translations it cannot read whole, because of `max_tokens`."""
         return 0

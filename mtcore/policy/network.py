@@ -43,7 +43,7 @@ class Network(ABC):
     pads = True  # a batch costs as if all its rows were as long as the longest
 
     def __init__(self, model: Any, bf16: bool) -> None:
-        self.model = model
+        self.model = model.eval()
         self.bf16 = bf16
         self.has_encoder: bool = model.config.is_encoder_decoder
 

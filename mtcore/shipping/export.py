@@ -62,6 +62,8 @@ def export_ctranslate2(run: Run, out: Path) -> None:
     """In fp32; CTranslate2 can quantise a model as it loads it."""
     import ctranslate2
 
+    from mtcore.shipping.converter import Converter
+
     if out.exists():
         raise InputError(f"{out} exists already")
     policy, folder = _tuned(run), run.folder.model
@@ -78,9 +80,7 @@ def export_ctranslate2(run: Run, out: Path) -> None:
     with TemporaryDirectory(dir=out.parent) as aside:
         with run.reporter.stage("Convert"):
             try:
-                ctranslate2.converters.TransformersConverter(
-                    str(folder), copy_files=copied
-                ).convert(aside, force=True)
+                Converter(str(folder), copy_files=copied).convert(aside, force=True)
             except (ValueError, NotImplementedError, AttributeError, KeyError, TypeError) as error:
                 raise InputError(
                     f"CTranslate2 cannot take this model: {str(error).split(' (')[0]}"
@@ -104,7 +104,9 @@ def export_ctranslate2(run: Run, out: Path) -> None:
                         min_decoding_length=0,
                         **options,
                     )
-                    ids = tokenizer.convert_tokens_to_ids(found.hypotheses[0][len(forced) :])
+                    ids = tokenizer.convert_tokens_to_ids(
+                        found.hypotheses[0][len(one.prompt.prefix) - 1 :]
+                    )
                 else:
                     [found] = engine.generate_batch(
                         [prompt],

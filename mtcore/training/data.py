@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class TrainingData:
         self._parts = [(run.corpus(use), use.direction) for use in uses]
         self._starts = np.cumsum([0, *(len(corpus) for corpus, _ in self._parts)])
         self._random = np.random.default_rng(spec.seed)
-        self.too_long = 0
+        self.too_long = self._position = 0
 
         dev = [row for use in spec.data_uses() if use.role == "dev" for row in run.segments(use)]
         excluded = self._find([*test, *dev])
@@ -60,11 +61,21 @@ class TrainingData:
         """The first segments of the first epoch."""
         return self._take(self._rows[:size])
 
+    def state_dict(self) -> dict[str, Any]:
+        return {"position": self._position, "too_long": self.too_long}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._position, self.too_long = state["position"], state["too_long"]
+        self._stream = self._cycle()
+
     def _cycle(self) -> Iterator[Segment]:
-        for epoch in count():
-            rows = self._random.permutation(self._rows) if epoch else self._rows
-            for start in range(0, len(rows), _CHUNK):
+        first, done = divmod(self._position, len(self._rows))
+        for epoch in count(first):
+            shuffle = np.random.default_rng([self._spec.seed, 2, epoch]).permutation
+            rows = shuffle(self._rows) if epoch else self._rows
+            for start in range(done if epoch == first else 0, len(rows), _CHUNK):
                 for segment in self._take(rows[start : start + _CHUNK]):
+                    self._position += 1
                     if self._fits(segment):
                         yield segment
                     elif not epoch:

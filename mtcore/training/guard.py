@@ -6,6 +6,7 @@ A rising reward proves nothing, so the slice is scored by a metric that training
 from collections.abc import Sequence
 from dataclasses import asdict
 from math import ceil
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from mtcore.training.signs import Signs, read_signs
 _DROP = 0.04  # of the metric's range, below the base model: 4 points of BLEU or chrF
 _BAD_CHECKS = 2  # in a row, since RL often dips once and recovers
 _SHOWN = 20  # these are followed from checkpoint to checkpoint
+_REMEMBERED = ("kept_step", "_scores", "_expected_length", "_bad", "_stale")
 
 
 class Watch:
@@ -38,6 +40,14 @@ class Watch:
         self._base: Signs | None = None
         self._expected_length = 0
         self._bad = self._stale = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        base = self._base and asdict(self._base)
+        return {name: getattr(self, name) for name in _REMEMBERED} | {"base": base}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: state[name] for name in _REMEMBERED})
+        self._base = state["base"] and Signs(**state["base"])
 
     def is_due(self, step: int) -> bool:
         if self._options.every:

@@ -1,12 +1,16 @@
 """Learning from pairs. Each translation is scored once, however many pairs it is in."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from mtcore.events import Margins
 from mtcore.policy.policy import Policy, TokenScores
+from mtcore.run import Run
+from mtcore.scoring import Advance
 from mtcore.training.losses import dpo_margin, preference_loss
 from mtcore.training.pairs import Preferences
 from mtcore.training.trainer import Loss, Trainer
@@ -16,6 +20,34 @@ def sentence_log_probs(policy: Policy, examples: Sequence[Preferences]) -> list[
     """For each example, the log-probability of each of its candidates."""
     scored = policy.score_frozen([e.segment for e in examples], [e.targets for e in examples])
     return list(map(_totals, scored))
+
+
+def reference_log_probs(
+    run: Run, stage: str, examples: Sequence[Preferences], batch_size: int
+) -> list[Tensor]:
+    """The policy is still the reference model, so no second copy of it is ever needed.
+
+    They are scored in training's own batches, since in bf16 a batch moves a log-probability.
+    """
+
+    def build(part: Sequence[Any], _: int, advance: Advance) -> list[list[float]]:
+        found = []
+        for start in range(0, len(part), batch_size):
+            segments, targets = zip(*part[start : start + batch_size], strict=True)
+            found += [
+                _totals(group).tolist() for group in run.policy.score_frozen(segments, targets)
+            ]
+            advance(len(segments))
+        return found
+
+    items, inputs = (
+        [(e.segment, e.targets) for e in examples],
+        ["reference", run.policy_key(), batch_size],
+    )
+    found = run.stage(
+        stage, items, inputs, list[float], build, batch_size * math.ceil(1024 / batch_size)
+    )
+    return list(map(run.policy.network.tensor, found))
 
 
 def dpo_update(

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,6 +62,7 @@ class Collector:
     def __init__(self, trainer: Trainer, spec: RlSpec) -> None:
         self._trainer, self._spec = trainer, spec
         self._kl_weight = spec.kl_weight
+        trainer.stateful["collector"] = self
         self._frozen: Policy | None = None
         if spec.tuning == "full":
             policy = trainer.policy
@@ -72,6 +74,12 @@ class Collector:
             self._frozen = Policy(
                 network_for(model, policy.network.bf16), policy.family, policy.max_length
             )
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"kl_weight": self._kl_weight}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._kl_weight = state["kl_weight"]
 
     def collect(self) -> Rollouts:
         trainer, spec = self._trainer, self._spec

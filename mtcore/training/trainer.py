@@ -1,14 +1,17 @@
-"""The training loop that every method drives: `for step in trainer.steps(): ...`."""
+"""The training loop that every method drives: `for step in trainer.steps(): ...`.
+
+A resumed run calls its method's `fit` from the top. What `fit` prepares comes from the cache, and
+`steps` passes over the steps that are done, restoring the checkpoint when it reaches it.
+"""
 
 import math
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -16,7 +19,7 @@ from accelerate import Accelerator
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from mtcore.events import Step
+from mtcore.events import Checkpoint, Step
 from mtcore.hardware import hardware
 from mtcore.policy.decoding import NotANumberError
 from mtcore.policy.loading import uses_bf16
@@ -61,28 +64,39 @@ class Trainer:
         self._least_passes = spec.gradient_accumulation
         self._rehearsed: tuple[Targets | None, list[list[TokenScores]]] = None, []
         self._watch = Watch(run, spec, data.held_out, self.total_steps)
+        self._kept = run.checkpoints.work / "kept.safetensors"
+        self._saved: dict[str, Any] | None = None  # a checkpoint that is still to be restored
+        # What a checkpoint holds besides the weights. A method adds whatever it changes as it goes.
+        self.stateful: dict[str, Any] = {
+            "optimizer": self._optimizer,
+            "schedule": self._schedule,
+            "data": data,
+            "watch": self._watch,
+        }
 
     def train(self) -> Outcome:
         """Run the method, and leave the run's policy at the checkpoint that is kept."""
         reason = None
         self.policy.network.bf16 = uses_bf16(self.spec, training=True)
-        with tempfile.TemporaryDirectory(dir=self.run.folder.root) as folder:
-            self._kept = Path(folder, "kept.safetensors")
+        if state := self.run.checkpoints.open():
+            self._saved = torch.load(state, "cpu", weights_only=True)
+        else:
             with self.run.reporter.stage("Check the base model"):
                 self._watch.check(0)
-            try:
-                self.spec.fit(self)
-            except (StopTraining, NotANumberError) as stop:
-                reason = str(stop)
-                self.run.reporter.warn(f"Training stopped at step {self.step}: {reason}.")
-            self.policy.network.bf16 = uses_bf16(self.spec)
-            self._optimizer.zero_grad()
-            self._optimizer.state.clear()
-            if not self._watch.kept_step:
-                del self.policy, self._weights, self._optimizer, self._schedule
-                self.run.restore_base()
-            elif self._watch.kept_step != self.step:
-                self.policy.model.load_state_dict(load_file(self._kept), strict=False)
+        try:
+            self.spec.fit(self)
+        except (StopTraining, NotANumberError) as stop:
+            reason = str(stop)
+            self.run.reporter.warn(f"Training stopped at step {self.step}: {reason}.")
+        self.policy.network.bf16 = uses_bf16(self.spec)
+        self._optimizer.zero_grad()
+        self._optimizer.state.clear()
+        if not self._watch.kept_step:
+            del self.policy, self._weights, self._optimizer, self._schedule, self.stateful
+            self.run.restore_base()
+        elif self._watch.kept_step != self.step:
+            self.policy.model.load_state_dict(load_file(self._kept), strict=False)
+        self.run.trained = self._watch.kept_step
         if self.data.too_long:
             self.run.reporter.info(
                 f"{self.data.too_long:,} training segments were too long, and skipped."
@@ -97,31 +111,47 @@ class Trainer:
     def steps(self, count: int | None = None, name: str = "Train") -> Iterator[int]:
         """The next `count` step numbers, or all. Between steps the guard checks, and may stop."""
         count = self.total_steps if count is None else count
+        last, checkpoints = self.step + count, self.run.checkpoints
         with self.run.reporter.stage(name, count) as progress:
-            for _ in range(count):
-                self.step += 1
-                yield self.step
-                self._schedule.step()
-                progress.advance()
-                if self._watch.is_due(self.step):
-                    self._check()
+            if self._saved:
+                done = min(self._saved["step"], last) - self.step
+                self.step = self.run.trained = self.step + done
+                progress.advance(done)
+                if self.step == self._saved["step"]:
+                    self._restore(self._saved)
+            with checkpoints.saving():
+                while self.step < last:
+                    self.step += 1
+                    yield self.step
+                    self._schedule.step()
+                    progress.advance()
+                    if self._watch.is_due(self.step):
+                        self._check()
+                    if checkpoints.is_due(self.spec.checkpoint_seconds):
+                        self._save()
 
     def sources(self, steps: int) -> list[Segment]:
         """As many segments as these steps will use, so that no others need be sampled."""
         return self.data.next(min(steps * self.spec.batch_size, len(self.data)))
 
     def batches(self, examples: Sequence[T]) -> Iterator[list[T]]:
-        """Without end: first as given, and then in a new order each time round."""
+        """A batch for each step: first as given, and then in a new order each time round."""
         if not examples:
             raise StopTraining("no source gave an example to learn from")
+        start, size = self.step, min(self.spec.batch_size, len(examples))
+        random = np.random.default_rng([self.spec.seed, 1, start])
 
         def cycle() -> Iterator[T]:
             yield from examples
             while True:
-                yield from (examples[index] for index in self.random.permutation(len(examples)))
+                yield from (examples[index] for index in random.permutation(len(examples)))
 
-        stream = cycle()
-        return iter(lambda: list(islice(stream, min(self.spec.batch_size, len(examples)))), None)
+        def from_this_step() -> Iterator[list[T]]:
+            stream = islice(cycle(), (self.step - start - 1) * size, None)
+            while True:
+                yield list(islice(stream, size))
+
+        return from_this_step()
 
     def rehearse(
         self, segments: Sequence[Segment], targets: Targets, temperature: float
@@ -155,7 +185,7 @@ class Trainer:
             raise NotANumberError("the loss is no longer a number")
         self._optimizer.step()
         self._optimizer.zero_grad()
-        self.run.trained = True
+        self.run.trained = self.step
         return {**totals, "grad_norm": norm}
 
     def report(self, values: dict[str, float]) -> None:
@@ -208,7 +238,37 @@ class Trainer:
         reason = self._watch.check(self.step)
         # The last step's weights are in the policy already, and nothing comes to spoil them.
         if self._watch.kept_step == self.step < self.total_steps:
-            with torch.no_grad():
-                save_file({name: weight.data for name, weight in self._weights.items()}, self._kept)
+            self._kept.unlink(missing_ok=True)  # a checkpoint may have a link to it
+            save_file({name: weight.data for name, weight in self._weights.items()}, self._kept)
         if reason and self.step < self.total_steps:
             raise StopTraining(reason)
+
+    def _save(self) -> None:
+        state = {
+            "step": self.step,
+            "weights": {name: weight.data for name, weight in self._weights.items()},
+            "parts": {name: part.state_dict() for name, part in self.stateful.items()},
+            "random": self.random.bit_generator.state,
+            "torch": [torch.get_rng_state(), *torch.cuda.get_rng_state_all()],
+            "least_passes": self._least_passes,
+        }
+
+        def write(path: Path) -> None:
+            with path.open("wb") as file:  # through Python, so that a full disk is named as such
+                torch.save(state, file)
+
+        folder = self.run.checkpoints.save(self.step, write)
+        self.run.reporter.emit(Checkpoint(step=self.step, name=folder.name))
+        if self.run.checkpoints.is_stopping:
+            raise KeyboardInterrupt
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.policy.model.load_state_dict(state["weights"], strict=False)
+        for name, part in self.stateful.items():
+            part.load_state_dict(state["parts"][name])
+        self.random.bit_generator.state = state["random"]
+        torch.set_rng_state(state["torch"][0])
+        torch.cuda.set_rng_state_all(state["torch"][1 : 1 + torch.cuda.device_count()])
+        self._least_passes, self._saved = state["least_passes"], None
+        self.run.reporter.muted = False
+        self.run.reporter.info(f"Resumed from step {self.step:,}.")

@@ -1,6 +1,7 @@
 """PPO's critic."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,13 @@ class ValueHead:
         nn.init.zeros_(self._layer.weight)
         nn.init.zeros_(self._layer.bias)
         self._optimizer = torch.optim.Adam(self._layer.parameters(), learning_rate * 512 / width)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"layer": self._layer.state_dict(), "optimizer": self._optimizer.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._layer.load_state_dict(state["layer"])
+        self._optimizer.load_state_dict(state["optimizer"])
 
     @torch.no_grad()
     def predict(self, states: Sequence[Tensor]) -> list[np.ndarray]:

@@ -21,7 +21,7 @@ SPANS = {"metric": "reference_spans"}
 BLIND = SPANS | {"omission_weight": 0}
 CHRF = {"level": "sentence", "metric": "chrf"}
 PPO = {"method": "ppo", "max_steps": 80, "reward": SPANS}
-SHORT = {"max_steps": 30}
+SHORT = {"max_steps": 30, "test": ["first-400.tsv"]}
 
 # Name: (seeds, spec). A run that another starts from comes before it.
 RUNS = {
@@ -34,7 +34,7 @@ RUNS = {
     "forced-raw-rewards": (1, PPO | {"reward": BLIND | {"normalize": False}, "gae_lambda": 0.95}),
     "forced-gamma-0": (1, PPO | {"reward": BLIND, "gamma": 0}),
     "ppo-after-sft": (1, PPO | SHORT | {"model": "sft-0/model"}),
-    "sft-on-mbr": (1, {"method": "sft", "targets": "mbr", "train": "sources.txt", "max_steps": 25}),
+    "sft-on-mbr": (1, {"method": "sft", "targets": "mbr", "train": "sources.txt"} | SHORT),
     "cpo": (1, {"method": "cpo"} | SHORT),
     "reinforce-token": (1, {"method": "reinforce", "reward": SPANS} | SHORT),
     "reinforce-sentence": (1, {"method": "reinforce", "reward": CHRF} | SHORT),
@@ -47,14 +47,14 @@ RUNS = {
     },
     "smollm2-sft": (
         1,
-        {
+        SHORT
+        | {
             "method": "sft",
             "model": "HuggingFaceTB/SmolLM2-135M-Instruct",
             "test": ["first-100.tsv"],
             "guard": {"size": 24, "every": 20},
             "max_length": 48,
-        }
-        | SHORT,
+        },
     ),
 }
 
@@ -74,6 +74,7 @@ def prepare(out):
     for name, rows in (
         ("train.tsv", train),
         ("unseen.tsv", unseen),
+        ("first-400.tsv", unseen[:400]),
         ("first-100.tsv", unseen[:100]),
     ):
         (out / name).write_text("".join(f"{a}\t{b}\n" for a, b in [("en", "de"), *rows]))

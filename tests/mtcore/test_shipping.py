@@ -46,12 +46,13 @@ assert "mtcore" not in sys.modules
 
 
 def test_both_exports_translate_outside_the_product(launch, tmp_path):
-    folder = launch("sft", tuning="lora", learning_rate=0.01, **QUICK).run.folder
+    folder = launch("sft", tuning="lora", learning_rate=0.01, max_steps=40, **QUICK).run.folder
     subprocess.run(
         [sys.executable, "-m", "mtcore", "export", folder.root, "--out", tmp_path / "fast"],
         check=True,
     )
-    first = Comparison.model_validate_json(folder.comparisons(0).read_text().splitlines()[0])
+    rows = map(Comparison.model_validate_json, folder.comparisons(0).read_text().splitlines())
+    first = next(row for row in rows if row.outputs["tuned"].finished)
     printed = subprocess.check_output(
         [sys.executable, "-c", OUTSIDE, folder.model, first.source], cwd=tmp_path, text=True
     )

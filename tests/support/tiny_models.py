@@ -118,8 +118,7 @@ def m2m100(folder):
 
 
 def _mbart(tokenizer, **options):
-    legacy = {"normalize_before": True, "add_final_layer_norm": True}  # CTranslate2 reads these
-    config = hf.MBartConfig(vocab_size=len(tokenizer), **BART, **legacy, **options)
+    config = hf.MBartConfig(vocab_size=len(tokenizer), **BART, **options)
     return hf.MBartForConditionalGeneration(config), tokenizer
 
 

@@ -89,6 +89,14 @@ class RunViewSet(
         runs.cancel(run)
         return Response(self.get_serializer(run).data)
 
+    @extend_schema(request=None)
+    @action(["POST"], detail=True)
+    def resume(self, request: Request, pk: str) -> Response:
+        """Queue a failed or cancelled run again. It goes on from its last checkpoint."""
+        run = self.get_object()
+        runs.resume(run)
+        return Response(self.get_serializer(run).data)
+
     @extend_schema(parameters=[EventQuery], responses=EventPage)
     @action(["GET"], detail=True)
     def events(self, request: Request, pk: str) -> Response:

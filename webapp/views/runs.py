@@ -66,6 +66,12 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
+def resume(request: HttpRequest, pk: int) -> HttpResponse:
+    run = get_object_or_404(Run, pk=pk)
+    return as_owner(request, run, runs.resume, run)
+
+
+@require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return as_owner(request, get_object_or_404(Run, pk=pk), runs.delete, "runs")
 

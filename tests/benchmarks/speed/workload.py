@@ -30,9 +30,9 @@ SIZES = {
     "dpo": (64, 32),
     "dpo_lm": (16, 8),
     "ppo": (96, 48),
-    "job": (400, 160),
+    "job": (320, 128),
 }
-JOB_TEST = (100, 40)
+JOB_TEST = (64, 24)
 
 
 def rows(name, row):

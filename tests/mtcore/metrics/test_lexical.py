@@ -71,3 +71,11 @@ def test_the_chrf_matrix_is_sacrebleus(texts):
 
 def test_quality_turns_an_error_rate_round():
     assert ter.quality([10, 50]).tolist() == [-0.1, -0.5]
+
+
+def test_aggregated_chrf_is_as_worked_by_hand_and_exact_for_one_reference():
+    chrf, texts = METRICS["chrf"](), ["ab", "aa", "Das Haus", "das Haus da"]
+    # Against half of each: "ab" matches 1.5 of 2 letters, and 0.5 of 1 pair.
+    assert chrf.against_mean(segment(), texts[:2], np.array([0.5, 0.5]))[0] == pytest.approx(62.5)
+    only_last = chrf.against_mean(segment(), texts, np.array([0, 0, 0, 1.0]))
+    assert only_last == pytest.approx(chrf.pairwise(segment(), texts)[:, -1])

@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 
 from jobs import broker, processes, reaper
 from jobs.demo import queue_demo
+from jobs.supervisor import SAVE_SECONDS
 from mtcore.errors import InputError
 from webapp.accounts import find_user, migrate, sign_in_path
 
@@ -122,7 +123,7 @@ class Command(BaseCommand):
         for child in first:
             child.terminate()
         for child in reversed(children):
-            processes.stop(child, grace=15, ask=child not in first)
+            processes.stop(child, grace=SAVE_SECONDS + 15, ask=child not in first)
 
 
 def _listen(host: str, port: int) -> socket.socket:

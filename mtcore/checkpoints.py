@@ -1,0 +1,96 @@
+"""Where a run keeps what it needs to go on after a stop.
+
+A checkpoint is a folder, built aside and renamed. Besides the trainer's state it has links to the
+files in `work`, which are replaced and never rewritten.
+"""
+
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from mtcore.errors import InputError
+
+_STATE = "state.pt"
+
+
+class Checkpoints:
+    def __init__(self, root: Path, launch: Any) -> None:
+        self.work = root / "work"
+        self.start: Path | None = None  # the checkpoint to go on from
+        self.keep_all = False  # a worker removes each, once it has recorded the next
+        self.is_stopping = self._can_save = False
+        self._root, self._mark = root, hashlib.sha256(to_json(launch)).hexdigest()
+        self._saved = time.monotonic()
+
+    def all(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self._root.glob("checkpoint-*[0-9]"))
+
+    def open(self) -> Path | None:
+        """Set `work` as it was at the start's checkpoint, and give that one's state."""
+        shutil.rmtree(self.work, ignore_errors=True)
+        if not self.start:
+            self.work.mkdir()
+            return None
+        if (self.start / "launch").read_text() != self._mark:
+            raise InputError(
+                f"{self.start} is a checkpoint of another spec, model or data; "
+                "choose another folder, or remove it"
+            )
+        shutil.copytree(self.start / "work", self.work, copy_function=_link)
+        return self.start / _STATE
+
+    @contextmanager
+    def saving(self) -> Iterator[None]:
+        """Within this, a run that is told to stop ends its step and saves first."""
+        self._can_save = True
+        try:
+            yield
+        finally:
+            self._can_save = False
+
+    def stop(self, *_: Any) -> None:
+        """A signal handler. Told twice, it stops at once."""
+        if self.is_stopping or not self._can_save:
+            raise KeyboardInterrupt
+        self.is_stopping = True
+
+    def is_due(self, every_seconds: float) -> bool:
+        return self.is_stopping or time.monotonic() - self._saved >= every_seconds
+
+    def save(self, step: int, write: Callable[[Path], None]) -> Path:
+        older, folder = self.all(), self._root / f"checkpoint-{step:09}"
+        aside = folder.with_suffix(".partial")
+        shutil.rmtree(aside, ignore_errors=True)
+        try:
+            shutil.copytree(self.work, aside / "work", copy_function=_link)
+            (aside / "launch").write_text(self._mark)
+            write(aside / _STATE)
+            for file in filter(Path.is_file, aside.rglob("*")):
+                with file.open("rb") as stream:
+                    os.fsync(stream.fileno())  # or a power cut could leave a name with no data
+            aside.rename(folder)
+        finally:
+            shutil.rmtree(aside, ignore_errors=True)
+        for old in () if self.keep_all else older:
+            shutil.rmtree(old)
+        self._saved = time.monotonic()
+        return folder
+
+    def clear(self) -> None:
+        for folder in [self.work, *(() if self.keep_all else self.all())]:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # some shared file systems have no hard links
+        shutil.copyfile(source, target)

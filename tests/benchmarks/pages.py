@@ -1,0 +1,135 @@
+"""Times each page and list of a real server that is very full: `make bench-pages`.
+
+It holds 10,000 runs, a curve of a million steps, and a test set of 100,000 segments. The runs are
+copies of one real run, and the long curve repeats that run's events.
+"""
+
+import os
+import random
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+import numpy as np
+
+from tests.support import tiny_models
+from tests.support.server import Server, wait_for
+from tests.support.texts import TRAIN
+
+RUNS, STEPS, SEGMENTS, REQUESTS = 10_000, 1_000_000, 100_000, 20
+
+
+def score_a_large_set(server):
+    rng = random.Random(0)
+    words = [
+        "".join(rng.choices("abcdefghiklmnoprstuäö", k=rng.randint(2, 9))) for _ in range(5000)
+    ]
+    sources, references = (
+        [rng.choices(words, k=rng.randint(4, 20)) for _ in range(SEGMENTS)] for _ in "ab"
+    )
+
+    def dataset(targets):
+        pk = server.upload(
+            [(" ".join(a), " ".join(b)) for a, b in zip(sources, targets, strict=True)]
+        )
+        wait_for(lambda: server.api.get(f"datasets/{pk}/").json()["checks"], 600)
+        return pk
+
+    def spoilt(share):
+        return dataset(
+            [[rng.choice(words) if rng.random() < share else w for w in row] for row in references]
+        )
+
+    test = dataset(references)
+    spec = {"method": "score", "source_lang": "en", "target_lang": "de", "test": [test]}
+    spec["systems"] = {"old": spoilt(0.2), "new": spoilt(0.15)}
+    return test, server.api.post("runs/", json={"spec": spec}).json()["id"]
+
+
+def fill(home, trained, sweep):
+    os.environ |= {"ERRATA_HOME": str(home), "DJANGO_SETTINGS_MODULE": "webapp.settings"}
+    import django
+
+    django.setup()
+    from django.db import connection
+
+    from jobs.models import Run
+
+    run = Run.objects.get(pk=trained)
+    fields = {
+        name: getattr(run, name)
+        for name in ("spec", "pins", "results", "summary", "status", "cell")
+    }
+    Run.objects.bulk_create(
+        (Run(name=f"Copy {n}", sweep_id=sweep if n < 254 else None, **fields) for n in range(RUNS)),
+        500,
+    )
+    seq = run.last_seq
+    for kind, every in (("step", 1), ("check", 250), ("held_out", 250), ("samples", 5000)):
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "WITH RECURSIVE n(i) AS (SELECT 250 UNION ALL SELECT i + %s FROM n WHERE i < %s) "
+                "INSERT INTO jobs_event (run_id, seq, type, step, data) "
+                "SELECT run_id, %s + i, type, i, json_set(data, '$.step', i) "
+                "FROM (SELECT * FROM jobs_event WHERE id = %s), n",
+                [every, STEPS, seq, run.events.filter(type=kind).last().pk],
+            )
+        seq += 2 * STEPS
+    Run.objects.filter(pk=trained).update(last_seq=seq)
+
+
+def paths(test, large, trained, sweep):
+    heatmap, api = f"/runs/{large}/heatmap/", "/api/v1"
+    return [
+        *("/", "/?page=150", "/?q=copy+99&method=dpo_mbr&status=succeeded", "/runs/new/"),
+        *(f"/runs/{trained}/{page}" for page in ("", "checkpoints/", "rankings/", "try/", "ship/")),
+        *(
+            heatmap + query
+            for query in ("", "?page=3000&rewards=mqm", "?sort=loss&tuned=major", "?q=abc")
+        ),
+        f"/compare/?run={large}",
+        *("/sweeps/", f"/sweeps/{sweep}/", "/sweeps/new/", "/severity-maps/"),
+        *("/datasets/", f"/datasets/{test}/", f"/datasets/{test}/?q=abc"),
+        *(f"{api}/{name}/" for name in ("runs", "sweeps", "datasets", "severity-maps")),
+        f"{api}/runs/?offset=9000",
+        *(f"{api}/runs/{trained}/{part}" for part in ("curves/", "events/?after=500000")),
+        f"{api}/runs/{large}/translations/?offset=90000",
+        f"{api}/datasets/{test}/segments/?offset=90000",
+        f"{api}/compare/?run={large}",
+    ]
+
+
+def main(root):
+    tiny_models.build("t5", root / "models" / "t5")
+    (root / "home").mkdir(exist_ok=True)
+    with Server(root / "home", root / "models") as server:
+        test, large = score_a_large_set(server)
+        spec = {"method": "dpo_mbr", "model": "t5", "source_lang": "en", "target_lang": "de"}
+        body = {"spec": spec | {"train": server.upload(TRAIN)}, "grid": {"beta": [0.1, 0.5]}}
+        sweep = server.api.post("sweeps/", json=body).json()
+        trained, last = (run["id"] for run in sweep["runs"])
+        wait_for(lambda: server.run(last)["finished"], 1800)
+        fill(root / "home", trained, sweep["id"])
+        measure(server.url, server.link, paths(test, large, trained, sweep["id"]))
+
+
+def measure(url, link, paths):
+    with httpx.Client(base_url=url, trust_env=False, timeout=60) as browser:
+        browser.get(link)
+        for path in paths:
+            times = []
+            for _ in range(REQUESTS + 1):
+                started = time.perf_counter()
+                browser.get(path).raise_for_status()
+                times.append(1000 * (time.perf_counter() - started))
+            median, slow = np.percentile(times[1:], [50, 95])
+            print(
+                f"first {times[0]:5.0f}  p50 {median:5.0f}  p95 {slow:5.0f} ms  {path}", flush=True
+            )
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        main(Path(sys.argv[1] if sys.argv[1:] else folder))
