@@ -6,6 +6,7 @@ A question is worth nothing once its asker has gone, so it lives only in Redis.
 import json
 import subprocess
 import threading
+from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
@@ -72,7 +73,8 @@ class _Warm:
                     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
                     self._child = processes.spawn(command, stderr=log, **pipes)
                 self._folder = run.folder
-            self._child.stdin.write(f"{request}\n".encode())
+            with suppress(BrokenPipeError):  # it could not load the models, and has said why
+                self._child.stdin.write(f"{request}\n".encode())
             line = self._child.stdout.readline()
             if not line:
                 self._child.wait()

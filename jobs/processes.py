@@ -20,11 +20,12 @@ def spawn(command: Sequence[Any], **options: Any) -> subprocess.Popen[bytes]:
         if _prctl:
             _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
+    options.setdefault("stdin", subprocess.DEVNULL)
     return subprocess.Popen(
         list(map(str, command)),
         start_new_session=True,
         preexec_fn=die_with_parent,
-        **{"stdin": subprocess.DEVNULL} | options,
+        **options,
     )
 
 

@@ -122,7 +122,7 @@ def _write(run: Scoring, test: TestSet, index: int) -> TestSummary:
     sentences = {
         name: [output.scores[name].sentences for output in outputs] for name in outputs[0].scores
     }
-    np.savez(run.folder.sentence_scores(index), **sentences)  # type: ignore[arg-type]
+    np.savez(run.folder.sentence_scores(index), **sentences)
     profiles = {system: output.profile for system, output in test.systems.items()}
     run.folder.profiles(index).write_bytes(to_json(profiles))
     with run.folder.comparisons(index).open("w", encoding="utf-8") as file:

@@ -23,7 +23,9 @@ class Run(Scoring):
 
     @cached_property
     def checkpoints(self) -> Checkpoints:
-        return Checkpoints(self.folder.root, [self.spec, self.pins])
+        data = [corpus.digest for corpus in self.pins.corpora.values()]
+        models = [model.revision for model in self.pins.models.values()]
+        return Checkpoints(self.folder.root, [self.spec, data, models, self.pins.severity_maps])
 
     @cached_property
     def model_folder(self) -> Path:

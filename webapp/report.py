@@ -76,7 +76,7 @@ def _scores(report: Report) -> Table:
 
 
 def _errors(report: Report) -> Table:
-    most = max(max((system.errors or {"": 0}).values()) for system in report.systems) or 1
+    most = max([0.1, *(rate for one in report.systems for rate in (one.errors or {}).values())])
     rows = []
     for system in report.systems:
         rates = [(system.errors or {}).get(severity) for severity in SEVERITIES]

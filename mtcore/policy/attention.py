@@ -45,7 +45,7 @@ class Layout:
                 weights = torch.add(mask, scores.view(*rows.shape[:3], -1), alpha=scale).softmax(-1)
                 weights = functional.dropout(weights, drop) if drop else weights
                 found = (weights.view(*folded, keys.shape[2]) @ values).view(*rows.shape[:3], -1)
-        return found.transpose(1, 2).flatten(0, 1).index_select(0, self._back)
+        return found.transpose(1, 2).flatten(0, 1).index_select(0, self._back).to(query.dtype)
 
 
 def for_attention(states: Tensor) -> Tensor:

@@ -167,7 +167,7 @@ class Policy:
     ) -> list[list[TokenScores]]:
         """As `score`, with no gradient, in as many passes as suit the device."""
 
-        found = {}
+        found: dict[int, list[TokenScores]] = {}
         with self.network.precision():
             for part in self.passes(segments, targets):
                 chosen = [segments[i] for i in part], [targets[i] for i in part]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import ModelCardData
 from tabulate import tabulate
@@ -22,7 +23,9 @@ def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
         "revision": pin.revision,
         "licence": pin.licence,
     }
-    lineage = json.loads(earlier.read_bytes()) if earlier.exists() else {"base": start, "runs": []}
+    lineage: Any = (
+        json.loads(earlier.read_bytes()) if earlier.exists() else {"base": start, "runs": []}
+    )
     training = [
         run.pins.corpora[use.field].digest for use in spec.data_uses() if use.role == "train"
     ]

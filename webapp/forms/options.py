@@ -144,7 +144,7 @@ def nested(options: list[Option], values: Mapping[str, Any]) -> dict[str, Any]:
 
 def flattened(options: list[Option], given: Mapping[str, Any]) -> dict[str, Any]:
     """The reverse of `nested`: initial values for the form."""
-    result = {}
+    result: dict[str, Any] = {}
     for option in options:
         value: Any = given
         for name in option.name.split("."):

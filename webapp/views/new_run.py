@@ -16,7 +16,7 @@ _CARRIED = ("train", "test", "dev", "source_lang", "target_lang")
 
 def new_run(request: HttpRequest, form_kind: type[RunForm] = RunForm) -> HttpResponse:
     """A POST launches, or redraws the form for a new choice; with `show`, it gives one part."""
-    preset = request.POST.get("preset")
+    preset = request.POST.get("preset", "")
     if request.method == "POST":
         method = request.POST.get("shown_method", "")
         form = form_kind(method if method in METHODS else "sft", request.POST)
@@ -38,19 +38,19 @@ def new_run(request: HttpRequest, form_kind: type[RunForm] = RunForm) -> HttpRes
     context = {
         "form": form,
         "preset": preset,
-        "from_paper": getattr(form.presets.get(preset or ""), "from_paper", False),
+        "from_paper": getattr(form.presets.get(preset), "from_paper", False),
         "any_datasets": Dataset.objects.exists(),
     }
     return render(request, "runs/new.html", context)
 
 
-def _initial(request: HttpRequest, kind: type[RunForm]) -> tuple[dict[str, Any], str | None]:
+def _initial(request: HttpRequest, kind: type[RunForm]) -> tuple[dict[str, Any], str]:
     def run_in(parameter: str) -> Run | None:
         pk = request.GET.get(parameter, "")
         return Run.objects.filter(pk=int(pk)).first() if pk.isdecimal() else None
 
     if run := run_in("clone"):
-        return run.spec, None
+        return run.spec, ""
     preset = request.GET.get("preset", "fix_errors" if "after" in request.GET else "")
     preset = preset if preset in kind.presets else kind.default_preset
     spec = {"model": "google-t5/t5-small", **kind.presets[preset].spec}
@@ -60,11 +60,11 @@ def _initial(request: HttpRequest, kind: type[RunForm]) -> tuple[dict[str, Any],
     if "test" in request.GET:
         spec["test"] = request.GET.getlist("test")
     if request.GET.get("method") in METHODS:
-        return spec | {"method": request.GET["method"]}, None
+        return spec | {"method": request.GET["method"]}, ""
     return spec, preset
 
 
-def _switch(form: RunForm, spec: dict[str, Any], method: str, preset: str | None) -> RunForm:
+def _switch(form: RunForm, spec: dict[str, Any], method: str, preset: str) -> RunForm:
     """The form for another method or preset, keeping what the user has chosen and it can use."""
     for name in ("source_lang", "target_lang"):
         spec[name] = form.cleaned_data.get(name) or None
@@ -72,7 +72,7 @@ def _switch(form: RunForm, spec: dict[str, Any], method: str, preset: str | None
         spec = {name: spec.get(name) for name in ("model", *_CARRIED)} | form.presets[preset].spec
         method = spec["method"]
     switched = type(form)(method if method in METHODS else spec["method"], spec=spec)
-    switched.initial |= {name: form.data.get(name) for name in ("name", "grid")}
+    switched.initial.update({name: form.data.get(name) for name in ("name", "grid")})
     return switched
 
 

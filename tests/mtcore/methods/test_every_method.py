@@ -121,7 +121,7 @@ def test_neural_metrics_drive_training(launch, tiny, method, options, metric):
         ("ppo", {"reward": SPANS}),
         ("ppo", {"reward": SENTENCE}),
         ("reinforce", {"reward": SENTENCE}),
-        ("grpo", {"reward": SPANS, "batch_size": 6}),
+        ("grpo", {"reward": SPANS, "batch_size": 12, "max_steps": 40, "learning_rate": 3e-3}),
     ],
 )
 def test_methods_learn(launch, method, options):

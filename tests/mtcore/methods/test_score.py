@@ -38,9 +38,11 @@ def test_published_scores_are_reproduced(launch, test_data, pair):
         systems={row["system"]: str(folder / row["hypothesis_file"]) for row in rows},
     )
     assert len(rows) == 10
+    # AIRC's file starts with a byte-order mark, which WMT's chrF counted as a character.
+    slack = {("AIRC", "chrF"): 1e-4}
     assert {(result.system, result.metric): result.score for result in done.finished.results} == {
         (row["system"], row["metric"].lower()): pytest.approx(
-            float(row["published_value"]), abs=1e-9
+            float(row["published_value"]), abs=slack.get((row["system"], row["metric"]), 1e-9)
         )
         for row in rows
     }
