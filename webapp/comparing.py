@@ -16,6 +16,7 @@ from mtcore.analysis.glossary import TermUse, check_terms
 from mtcore.analysis.profile import Profile
 from mtcore.errors import InputError
 from mtcore.languages import same_language
+from mtcore.methods import parse_spec
 from mtcore.metrics import METRICS
 from mtcore.results import HELD_OUT, Comparison, Result
 from mtcore.store import Store
@@ -157,7 +158,9 @@ def _systems(runs: Sequence[Run], test: str) -> list[_Found]:
             name = run.name if "model" in run.spec else system
             name = f"Base: {run.spec['model']}" if is_start else name
             name += f" (run {run.pk})" * any(other.name == name for other in found)
-            found.append(_Found(name, results, profile, summary["span_metric"], run, index, system))
+            by = summary["span_metric"]
+            trained_on = not is_start and by in parse_spec(run.spec).trained_on()
+            found.append(_Found(name, results, profile, by, trained_on, run, index, system))
     return found
 
 

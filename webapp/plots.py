@@ -26,7 +26,7 @@ class Plot:
         points = [point for line in self.lines.values() for point in line if point]
         values = [point.mean + side * point.spread for point in points for side in (-1, 1)]
         values += [] if self.baseline is None else [self.baseline]
-        margin = (max(values) - min(values)) / 10 or 0.5
+        margin = max((max(values) - min(values)) / 10, abs(max(values)) / 200) or 0.5
         return min(values) - margin, max(values) + margin
 
     def x(self, index: int) -> int:

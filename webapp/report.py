@@ -87,13 +87,15 @@ def _errors(report: Report) -> Table:
         if terms := system.terms:
             commonest = ", ".join(list(terms.missed)[:3])
             cells.append(Cell(f"{sum(terms.missed.values()):,} of {terms.due:,}", note=commonest))
-        rows.append([Cell(system.name), *cells])
+        rows.append([Cell(system.name + "†" * system.trained_on_spans), *cells])
     header = ["System", *map(str.capitalize, SEVERITIES), "Numbers lost", "Placeholders lost"]
     by = ", ".join(sorted({system.span_metric or "nothing" for system in report.systems}))
     notes = [
         f"Errors are per 100 words, as marked by {by}. Lost numbers and placeholders count "
         "segments, and only what both source and reference have."
     ]
+    if any(system.trained_on_spans for system in report.systems):
+        notes.append("† Training optimised these marks.")
     return Table("Errors", header + ["Terms missed"] * bool(report.systems[0].terms), rows, notes)
 
 

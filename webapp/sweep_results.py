@@ -30,8 +30,10 @@ class _Scores:
             return Cell("–")
         kind, point = METRICS[metric], self.point(key, metric)
         means = [self.point(*both).mean for both in self.found if both[1] == metric]
+        means += self.base[metric]
         text = kind.display(point.mean) + f" ± {kind.display(point.spread)}" * (len(found) > 1)
-        best = len(set(means)) > 1 and kind.quality(point.mean) == kind.quality(means).max()
+        shown = kind.quality([float(kind.display(mean)) for mean in [point.mean, *means]])
+        best = shown.min() < shown.max() == shown[0]
         return Cell(text, bool(best), link=f"/runs/{found[0][1]}/" * (len(found) == 1))
 
     def point(self, key: Key, metric: str) -> Point:

@@ -22,6 +22,7 @@ class Entry:
     results: dict[str, Result]  # by metric
     profile: Profile
     span_metric: str | None
+    trained_on_spans: bool
 
 
 class Score(BaseModel):
@@ -43,6 +44,7 @@ class System(BaseModel):
     errors: dict[Severity, float] | None
     """Per 100 words, as `span_metric` marks them."""
     span_metric: str | None
+    trained_on_spans: bool
     lost: dict[str, int]
     by_length: dict[str, Bucket]
     terms: TermUse | None = None
@@ -65,7 +67,8 @@ def against(baseline: Entry, entry: Entry) -> System:
             if score.p_value < ALPHA:
                 score.trend = "better" if METRICS[name].quality(score.change) > 0 else "worse"
     own = entry.profile.model_dump(include={"errors", "lost", "by_length"})
-    return System(name=entry.name, scores=scores, span_metric=entry.span_metric, **own)
+    own |= {"span_metric": entry.span_metric, "trained_on_spans": entry.trained_on_spans}
+    return System(name=entry.name, scores=scores, **own)
 
 
 def judge(systems: Sequence[System], baseline: System) -> tuple[str | None, System, str]:

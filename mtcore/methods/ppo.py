@@ -65,8 +65,7 @@ class PpoSpec(RlSpec):
             explained = 1 - np.concatenate(advantages).var() / max(
                 np.concatenate(returns).var(), 1e-8
             )
-            trainer.report(
-                batch.values
-                | health
-                | {"value_loss": value_losses[0], "explained_variance": explained}
-            )
+            # On one pass over standardised advantages, the policy's loss alone is always 0.
+            health |= {"policy_loss": health["loss"], "loss": health["loss"] + value_losses[0]}
+            health |= {"value_loss": value_losses[0], "explained_variance": explained}
+            trainer.report(batch.values | health)
