@@ -44,7 +44,7 @@ export class Chart {
     this.clear();
     this.sparse = sparse;
     this.element = parent.appendChild(document.createElement("figure"));
-    this.element.className = "card chart";
+    this.element.className = runs > 1 ? "card chart several" : "card chart";
     this.element.dataset.curve = name;
     this.element.style.order = order;
     this.element.innerHTML = '<header><h3></h3><span class="muted"></span></header><div></div>';

@@ -21,7 +21,7 @@ SPANS = {"metric": "reference_spans"}
 BLIND = SPANS | {"omission_weight": 0}
 CHRF = {"level": "sentence", "metric": "chrf"}
 PPO = {"method": "ppo", "max_steps": 80, "reward": SPANS}
-SHORT = {"max_steps": 30, "test": ["first-400.tsv"]}
+SHORT = {"max_steps": 30, "test": ["first-300.tsv"], "guard": {"size": 50}}
 
 # Name: (seeds, spec). A run that another starts from comes before it.
 RUNS = {
@@ -74,7 +74,7 @@ def prepare(out):
     for name, rows in (
         ("train.tsv", train),
         ("unseen.tsv", unseen),
-        ("first-400.tsv", unseen[:400]),
+        ("first-300.tsv", unseen[:300]),
         ("first-100.tsv", unseen[:100]),
     ):
         (out / name).write_text("".join(f"{a}\t{b}\n" for a, b in [("en", "de"), *rows]))

@@ -36,7 +36,7 @@ ROWS = {
     "xcomet": ("xCOMET spans, batches of 16", "`predict`", None, 1),
     "dpo": ("DPO, t5-small", "TRL 0.28", "trl-0.28", 3),
     "dpo_lm": ("DPO, SmolLM2", "Current TRL", None, 3),
-    "ppo": ("PPO steps with rollouts", "TRL 0.11.4", "trl-0.11", 2.5),
+    "ppo": ("A PPO step with its rollouts", "TRL 0.11.4", "trl-0.11", 2.5),
     "job": ("Whole DPO-MBR job", "`generate` + fastchrf + TRL", "trl-0.28", 3),
 }
 WHOLE = ("mbr", "job")  # these count the process's start, imports and all

@@ -1,6 +1,7 @@
 """Our side of each row, with default settings."""
 
 import json
+import time
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
@@ -177,10 +178,13 @@ def ppo(name):
     )
 
     def work():
+        ends = []
+        trainer.report = lambda values: ends.append(time.perf_counter())
         trainer.spec.fit(trainer)
         policy, sources = trainer.policy, segments(rows)
         typical = [[policy.family.target_ids(row["reference"])] for row in rows]
-        return {"flops": 5 * counted(policy, sources, typical), "half": policy.network.bf16}
+        flops = 5 * counted(policy, sources, typical) / len(ends)
+        return {"flops": flops, "half": policy.network.bf16, "seconds": w.step_seconds(ends)}
 
     return work
 

@@ -1,6 +1,6 @@
 """The peers' side of each row, as a careful user would write it.
 
-They sort by length, use the batch sizes that were fastest for them, and use bf16 wherever we do.
+They sort by length, and use bf16 and a fused optimiser wherever we do.
 """
 
 import math
@@ -17,7 +17,6 @@ from tests.benchmarks.speed import workload as w
 
 HALF = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 SAMPLING_DTYPE = torch.bfloat16 if HALF else torch.float32
-ROWS_AT_ONCE = 64
 
 
 def load(name, dtype=torch.float32):
@@ -49,7 +48,11 @@ def generate(model, tokenizer, rows, **options):
     """Each row's translations."""
     texts, found = prompts(rows, tokenizer), {}
     order = sorted(range(len(rows)), key=lambda index: len(texts[index]))
-    size = max(ROWS_AT_ONCE // (options.get("num_beams") or options["num_return_sequences"]), 1)
+    if "num_beams" in options:
+        size = 16
+    else:  # of 16, 32, 64 and 128 rows at once, these were the fastest for short and long sources
+        is_short = sum(len(row["source"]) for row in rows) < 80 * len(rows)
+        size = max((16 if is_short else 32) // options["num_return_sequences"], 1)
     limit = w.MAX_TOKENS if model.config.is_encoder_decoder else w.LM_TOKENS
     for start in range(0, len(rows), size):
         batch = order[start : start + size]
@@ -82,7 +85,7 @@ def ctranslate2_engine(precision, model=w.T5):
             options = {"beam_size": 1, "sampling_topk": 0, "sampling_temperature": w.TEMPERATURE}
         results = engine.translate_batch(
             [tokenizer(text).tokens() for text in prompts(rows)],
-            max_batch_size=2 * ROWS_AT_ONCE // max(count, 4),
+            max_batch_size=128 // max(count, 4),
             max_decoding_length=w.MAX_TOKENS,
             num_hypotheses=count,
             **options,
@@ -230,6 +233,7 @@ def ppo(name):
     trainer = PPOTrainer(settings, model, reference, tokenizer, optimizer=optimizer)
 
     def work():
+        ends = []
         for start in range(0, len(rows), 16):
             batch = rows[start : start + 16]
             queries = [torch.tensor(ids) for ids in tokenizer(prompts(batch)).input_ids]
@@ -243,6 +247,8 @@ def ppo(name):
                 for text, row in zip(texts, batch, strict=True)
             ]
             trainer.step(queries, responses, rewards)
+            ends.append(time.perf_counter())
+        return {"seconds": w.step_seconds(ends)}
 
     return work
 

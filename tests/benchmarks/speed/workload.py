@@ -18,10 +18,10 @@ MAX_TOKENS, LM_TOKENS, TEMPERATURE = 128, 48, 0.7
 SETS = ("chat", "news")
 # Sources of each set, for each row.
 SIZES = {
-    "sample8": (64, 16),
-    "sample32": (16, 4),
-    "sample_lm": (12, 6),
-    "beam": (128, 32),
+    "sample8": (64, 32),
+    "sample32": (16, 8),
+    "sample_lm": (8, 4),
+    "beam": (96, 32),
     "chrf": (64, 32),
     "mbr": (250, 250),
     "comet": (24, 12),
@@ -29,7 +29,7 @@ SIZES = {
     "xcomet": (32, 16),
     "dpo": (64, 32),
     "dpo_lm": (16, 8),
-    "ppo": (96, 48),
+    "ppo": (112, 64),
     "job": (320, 128),
 }
 JOB_TEST = (64, 24)
@@ -50,6 +50,11 @@ def turns(source):
         {"role": "assistant" if index % 2 else "user", "content": text}
         for index, text in enumerate([*said, INSTRUCTION + source])
     ]
+
+
+def step_seconds(ends):
+    """The mean, after a first step that also sets up the optimiser."""
+    return (ends[-1] - ends[0]) / (len(ends) - 1)
 
 
 def peak_megabytes():
