@@ -6,7 +6,6 @@ copies of one real run, and the long curve repeats that run's events.
 
 import os
 import random
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -132,4 +131,4 @@ def measure(url, link, paths):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        main(Path(sys.argv[1] if sys.argv[1:] else folder))
+        main(Path(folder))

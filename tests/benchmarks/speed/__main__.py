@@ -19,7 +19,8 @@ from tests.benchmarks.speed.workload import SETS
 
 # Each is laid over our own environment, whose torch and transformers it shares.
 PACKAGES = {
-    "mbrs": "mbrs==0.1.8 fastchrf==0.2.1 bleurt-pytorch bert-score simple-parsing docstring-parser",
+    "mbrs": "mbrs==0.1.8 fastchrf==0.2.1 bleurt-pytorch bert-score simple-parsing docstring-parser "
+    "matplotlib<3.11 contourpy<1.3.4 cycler fonttools kiwisolver pillow pyparsing",
     "trl-0.28": "trl==0.28.0 fastchrf==0.2.1",
     "trl-0.11": "trl==0.11.4 tyro docstring-parser typeguard shtab",
 }

@@ -59,7 +59,8 @@ def write_metrics():
     weights = BertForSequenceClassification(config).state_dict()
     renamed = {key.replace("bert.", "bleurt.", 1): value for key, value in weights.items()}
     save_file(renamed, "bleurt/model.safetensors", {"format": "pt"})
-    Path("bleurt/config.json").write_text(json.dumps(config.to_dict() | {"model_type": "bleurt"}))
+    settings = {"model_type": "bleurt", "embedding_size": None, "tie_word_embeddings": False}
+    Path("bleurt/config.json").write_text(json.dumps(config.to_dict() | settings))
 
 
 if __name__ == "__main__":
