@@ -42,7 +42,8 @@ class SweepSerializer(serializers.ModelSerializer[Sweep]):
         if preset := SWEEP_PRESETS.get(validated_data.get("preset", "")):
             spec = spec if "preset" in spec else merged(preset.spec, spec)
             grid = preset.grid | grid if isinstance(grid, dict) else grid
-        return sweeps.launch(self.context["request"].user, validated_data["name"], spec, grid)
+        sweep = sweeps.launch(self.context["request"].user, validated_data["name"], spec, grid)
+        return self.context["view"].get_queryset().get(pk=sweep.pk)  # with its runs in order
 
 
 class SweepViewSet(

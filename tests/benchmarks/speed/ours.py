@@ -60,7 +60,7 @@ def trainer_for(rows, **options):
 
 
 def counted(policy, sources, found):
-    """The products that one pass for each source and each distinct translation would need."""
+    """Operations in linear layers, for one pass over each source and each distinct prefix."""
     model = policy.model
     encoder = (
         sum(p.numel() for p in model.encoder.block.parameters())
