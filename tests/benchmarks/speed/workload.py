@@ -28,11 +28,11 @@ SIZES = {
     "bleurt": (6, 2),
     "xcomet": (32, 16),
     "dpo": (64, 32),
-    "dpo_lm": (16, 8),
+    "dpo_lm": (8, 8),
     "ppo": (112, 64),
-    "job": (320, 128),
+    "job": (256, 112),
 }
-JOB_TEST = (64, 24)
+JOB_TEST = (48, 16)
 
 
 def rows(name, row):
