@@ -1,4 +1,4 @@
-"""What the default settings gain on BConTrasT: `make quality`. It prints docs/methods.md's table.
+"""What the default settings gain on BConTrasT: `make quality`. It gives docs/methods.md's figures.
 
     python -m tests.benchmarks.quality OUT [NAME ...]
 
