@@ -60,7 +60,9 @@ def test_two_options_are_a_grid(api, stored, pages, download):
         ["bmw", "11.0", "19.0", "35.0"],
     ]
     url = f"/api/v1/sweeps/{response.json()['id']}"
-    assert r"\textbf{35.0}" in download(f"{url}/latex/")
+    assert "textbf" not in download(f"{url}/latex/")  # no cell beats the base model
+    give_scores(lambda spec: 20 + len(spec["pairs"]) + spec["samples"])
+    assert r"\textbf{55.0}" in download(f"{url}/latex/")
     assert len(download(f"{url}/csv/").splitlines()) == 1 + 12 * 2
 
 
