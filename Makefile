@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lock quality bench bench-features bench-pages bench-import
+.PHONY: demo test lock quality annotator bench bench-service bench-features bench-pages bench-import
 
 # `exec`, so that a signal to make reaches the server.
 demo: $(READY)
@@ -15,15 +15,21 @@ test: $(READY)
 	$(BIN)/mypy
 	$(BIN)/pytest
 
-# These three need ERRATA_TEST_DATA; see docs/architecture.md.
+# These four need ERRATA_TEST_DATA; see docs/architecture.md.
 quality: $(READY)
 	$(BIN)/python -m tests.benchmarks.quality build/quality
+
+annotator: $(READY)
+	$(BIN)/python -m tests.benchmarks.annotator build/annotator
 
 bench: $(READY)
 	$(BIN)/python -m tests.benchmarks.speed build/bench
 
 bench-features: $(READY)
 	$(BIN)/python -m tests.benchmarks.features
+
+bench-service: $(READY)
+	$(BIN)/python -m tests.benchmarks.service
 
 bench-pages: $(READY)
 	$(BIN)/python -m tests.benchmarks.pages

@@ -11,7 +11,7 @@ import redis
 from django.conf import settings
 from django.core.management import CommandError
 
-from jobs import processes
+from mtcore import processes
 
 
 def start(socket: Path, say: Callable[[str], None]) -> subprocess.Popen[bytes]:
@@ -36,7 +36,7 @@ def start(socket: Path, say: Callable[[str], None]) -> subprocess.Popen[bytes]:
 def answers() -> bool:
     try:
         with redis.Redis.from_url(
-            settings.REDIS_URL, socket_connect_timeout=2, retry=None
+            settings.REDIS_URL, socket_connect_timeout=2, socket_timeout=2, retry=None
         ) as client:
             return bool(client.ping())
     except redis.RedisError:

@@ -17,6 +17,7 @@ app = Celery("errata", include=["jobs.tasks"], fixups=[])
 app.conf.update(
     broker_url=settings.REDIS_URL.replace("unix://", "redis+socket://"),
     broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,  # however long Redis is away
     task_ignore_result=True,
     # Acknowledged early: a late one has Redis hand a job of over an hour to a second worker.
     task_acks_late=False,
@@ -33,13 +34,13 @@ def _on_shutdown(**_: Any) -> None:
     stopping.set()
 
 
+def send(task: str, arguments: list[Any], queue: str) -> None:
+    try:
+        app.send_task(task, arguments, queue=queue, retry=False)
+    except OperationalError:
+        logger.warning("Redis cannot be reached; queued work starts when it is back.")
+
+
 def wake(job: Job) -> None:
-    """Tell a worker of a queued job, once the row is committed."""
-
-    def send() -> None:
-        try:
-            app.send_task("errata.job", [type(job).__name__, job.pk], queue=job.queue, retry=False)
-        except OperationalError:
-            logger.warning("Redis cannot be reached; %s starts when it is back.", job)
-
-    transaction.on_commit(send)
+    """Tell a data worker of a queued job, once the row is committed."""
+    transaction.on_commit(lambda: send("errata.job", [type(job).__name__, job.pk], "data"))

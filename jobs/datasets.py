@@ -17,6 +17,7 @@ from jobs.celery import stopping, wake
 from jobs.models import Dataset, DataTask
 from jobs.models.base import LeaseLost, Status
 from jobs.recipes import RECIPE, Clean, FromSacrebleu, FromUpload, Recipe, Split
+from jobs.storable import storable
 from mtcore.data.checks import Flag, check_corpus
 from mtcore.data.corpus import Progress, delete_corpus, stage
 from mtcore.data.importer import ImportOptions
@@ -111,7 +112,9 @@ def end(task: DataTask, error: str) -> None:
     """Whatever the task has not made has failed, and leaves no file."""
     for dataset in task.datasets.filter(status=Dataset.Status.IMPORTING):
         delete_corpus(dataset.path)
-        Dataset.objects.filter(pk=dataset.pk).update(status=Dataset.Status.FAILED, error=error)
+        Dataset.objects.filter(pk=dataset.pk).update(
+            status=Dataset.Status.FAILED, error=storable(error)
+        )
     _discard_upload(task)
     task.delete()
 
@@ -170,8 +173,11 @@ def _make(task: DataTask, datasets: list[Dataset], progress: Progress) -> None:
             corpus = dataset.corpus()
             dataset.status = Dataset.Status.READY
             dataset.segments, dataset.has_references = len(corpus), corpus.has_references
+            if corpus.is_rated:
+                kinds = Dataset.Ratings
+                dataset.ratings = kinds.POST_EDITS if corpus.is_post_edits else kinds.SPANS
             if report:
-                dataset.skipped, dataset.notes = dict(report.skipped), report.notes
+                dataset.skipped, dataset.notes = dict(report.skipped), storable(report.notes)
             dataset.save()
     _discard_upload(task)
 

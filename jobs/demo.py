@@ -6,7 +6,6 @@ from typing import Any
 import django
 import polib
 import rest_framework
-from django.core.files.uploadedfile import TemporaryUploadedFile
 
 from jobs import datasets, runs, uploads
 from jobs.models import Dataset, Run
@@ -50,7 +49,5 @@ def _import_catalogues(owner: Any) -> Dataset:
                 # Single words are mostly the names of languages and months.
                 if entry.msgstr and " " in entry.msgid
             )
-    with TemporaryUploadedFile("django.de.po", "text/plain", 0, "utf-8") as file:
-        merged.save(file.temporary_file_path())
-        upload = uploads.stage([file])
+    upload = uploads.stage_content("django.de.po", str(merged).encode())
     return datasets.from_upload(owner, _NAME, Direction("en", "de"), upload, ImportOptions())

@@ -38,7 +38,7 @@ def append(
         )
         for seq, event in enumerate(events, last - len(events) + 1)
     )
-    transaction.on_commit(lambda: _notify(run_id))
+    transaction.on_commit(lambda: _notify(run_id, last))
     return True
 
 
@@ -60,8 +60,9 @@ def set_status(
     )
 
 
-def _notify(run_id: int) -> None:
+def _notify(run_id: int, seq: int) -> None:
+    notice = {"type": "logged", "seq": seq}
     try:
-        async_to_sync(get_channel_layer().group_send)(group_of(run_id), {"type": "logged"})
+        async_to_sync(get_channel_layer().group_send)(group_of(run_id), notice)
     except Exception as error:  # viewers also poll, so a lost notice must never fail a run
         logger.debug("No notice sent for run %s: %s", run_id, error)

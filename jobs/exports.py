@@ -6,16 +6,17 @@ from contextlib import suppress
 
 from django.db import transaction
 
-from jobs import processes, runs
+from jobs import runs
 from jobs.celery import stopping, wake
 from jobs.models import Export, Run
 from jobs.models.base import Status
+from mtcore import processes
 
 
 @transaction.atomic
 def start(run: Run) -> Export:
     """Asked again, it only retries one that failed."""
-    runs.check_model(run)
+    runs.check_translator(run)
     export, is_new = Export.objects.get_or_create(run=run)
     failed = Export.objects.filter(pk=export.pk, status=Status.FAILED)
     if is_new or failed.update(status=Status.QUEUED, error="", workers_lost=0):

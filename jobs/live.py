@@ -14,9 +14,10 @@ import redis
 from django.conf import settings
 from kombu.exceptions import OperationalError
 
-from jobs import processes, runs
+from jobs import runs
 from jobs.celery import app
 from jobs.models import Run
+from mtcore import processes
 from mtcore.errors import InputError
 from mtcore.results import Comparison, RunFolder
 from mtcore.shipping.live import Request
@@ -30,7 +31,7 @@ class NoAnswer(Exception):
 
 
 def translate(run: Run, request: Request) -> Comparison:
-    runs.check_model(run)
+    runs.check_translator(run)
     key = f"errata.answer.{uuid4()}"
     try:
         question = [run.pk, request.model_dump_json(), key]

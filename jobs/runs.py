@@ -9,35 +9,37 @@ from django.conf import settings
 from django.db import transaction
 
 from jobs import event_log
-from jobs.celery import wake
+from jobs.dispatch import wake_workers
 from jobs.models import Dataset, Run, SeverityMap
 from jobs.models.base import Status
+from jobs.storable import storable
 from mtcore import segments
 from mtcore.errors import InputError
 from mtcore.languages import Direction
 from mtcore.methods import parse_spec
 from mtcore.pins import Pins, pin
-from mtcore.spec import Data, RunSpec, Spec
+from mtcore.spec import Data, Spec
 
 
-def launch(owner: Any, name: str, raw_spec: Any) -> Run:
+def launch(owner: Any, name: str, raw_spec: Any, **fields: Any) -> Run:
     """Raises SpecError, naming the field, for whatever can be known to be wrong."""
     spec = parse_spec(raw_spec, ids_only=True)
-    return enqueue(owner, name, spec, pin(spec, Resolver()))
+    return enqueue(owner, name, spec, pin(spec, Resolver()), **fields)
 
 
 @transaction.atomic
 def enqueue(owner: Any, name: str, spec: Spec, pins: Pins, **fields: Any) -> Run:
-    subject = Path(spec.model).name if isinstance(spec, RunSpec) else "outside translations"
+    subject = Path(spec.model_uses().get("model", "outside translations")).name
     run = Run.objects.create(
         owner=owner,
         name=(name or f"{spec.title} of {subject}")[:200],
-        spec=spec.model_dump(mode="json"),
+        spec=storable(spec.model_dump(mode="json")),
         pins=pins.model_dump(mode="json"),
+        gpus=spec.gpus,
         **fields,
     )
     run.datasets.set({use.data for use in spec.data_uses() if isinstance(use.data, int)})
-    wake(run)
+    wake_workers()
     return run
 
 
@@ -61,7 +63,14 @@ def resume(run: Run) -> None:
     ):
         raise InputError("only a run that has failed or been cancelled can be resumed")
     run.refresh_from_db()
-    wake(run)
+    wake_workers()
+
+
+def reschedule(run: Run, **fields: Any) -> None:
+    """Change its `priority` or `queue`, for when it next waits."""
+    Run.objects.filter(pk=run.pk).update(**fields)
+    run.refresh_from_db()
+    wake_workers()
 
 
 def delete(run: Run) -> None:
@@ -70,8 +79,8 @@ def delete(run: Run) -> None:
         active = Run.objects.filter(status__in=[Status.QUEUED, Status.RUNNING])
         if active.filter(pk=run.pk).exists():
             raise InputError("cancel this run before deleting it")
-        if user := active.filter(spec__model=f"run:{run.pk}").first():
-            raise InputError(f"the run “{user}” starts from this one's model")
+        if user := active.filter(pins__models__has_key=f"run:{run.pk}").first():
+            raise InputError(f"the run “{user}” needs this one's model")
         run.delete()
         transaction.on_commit(lambda: shutil.rmtree(root, ignore_errors=True))
 
@@ -82,6 +91,12 @@ def check_model(run: Run) -> None:
         raise InputError("this run has no tuned model")
     if fault := (run.summary or {}).get("export_error"):
         raise InputError(fault)
+
+
+def check_translator(run: Run) -> None:
+    check_model(run)
+    if run.is_annotator:
+        raise InputError("this run's model is an annotator, which does not translate")
 
 
 def local_models() -> list[str]:

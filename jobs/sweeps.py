@@ -7,6 +7,7 @@ from django.db import transaction
 
 from jobs import runs
 from jobs.models import Sweep
+from jobs.storable import storable
 from mtcore.errors import InputError, SpecError
 from mtcore.grid import cells_of, spec_of
 from mtcore.hub import ModelPin
@@ -14,8 +15,9 @@ from mtcore.methods import parse_spec
 from mtcore.pins import pin
 
 
-def launch(owner: Any, name: str, raw_spec: Any, grid: Any) -> Sweep:
+def launch(owner: Any, name: str, raw_spec: Any, grid: Any, **fields: Any) -> Sweep:
     """Every cell is checked before any is queued."""
+    raw_spec, grid = storable(raw_spec), storable(grid)
     if not isinstance(raw_spec, dict):
         raise SpecError({"spec": "a spec is a JSON object"})
     checked = []
@@ -35,7 +37,9 @@ def launch(owner: Any, name: str, raw_spec: Any, grid: Any) -> Sweep:
     with transaction.atomic():
         sweep = Sweep.objects.create(owner=owner, name=name, spec=raw_spec, axes=list(grid.items()))
         for cell, spec, pins in checked:
-            runs.enqueue(owner, f"{name[:100]}: {label(cell)}", spec, pins, sweep=sweep, cell=cell)
+            runs.enqueue(
+                owner, f"{name[:100]}: {label(cell)}", spec, pins, sweep=sweep, cell=cell, **fields
+            )
     return sweep
 
 

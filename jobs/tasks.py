@@ -6,17 +6,25 @@ from typing import Any
 
 from django.db import connection
 
-from jobs import datasets, exports, live
-from jobs.celery import app
-from jobs.models import DataTask, Export, Run
+from jobs import datasets, dispatch, exports, live
+from jobs.celery import app, stopping
+from jobs.models import DataTask, Export, Run, Worker
 from jobs.models.base import LeaseLost
+from jobs.outages import patiently
 from jobs.supervisor import supervise
 
-_WORK: dict[Any, Callable[[Any], None]] = {
-    Run: supervise,
-    DataTask: datasets.work,
-    Export: exports.work,
-}
+_WORK: dict[Any, Callable[[Any], None]] = {DataTask: datasets.work, Export: exports.work}
+
+
+@app.task(name="errata.runs")
+def take_runs(worker_id: str) -> None:
+    try:
+        worker = patiently(Worker.objects.get, pk=worker_id)
+        while not stopping.is_set() and (run := patiently(dispatch.claim_next, worker)):
+            with suppress(LeaseLost):
+                supervise(run)
+    finally:
+        connection.close()
 
 
 @app.task(name="errata.job")

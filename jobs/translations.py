@@ -6,11 +6,15 @@ from itertools import islice
 from django.db import transaction
 
 from jobs.models import Run, Translation
+from jobs.storable import storable
 from mtcore.results import Comparison, Output
 from mtcore.segments import worst
 
 
 def store_translations(run: Run, tests: int) -> None:
+    with transaction.atomic():
+        run.renew()
+        run.translations.all().delete()  # those of an attempt that died here
     rows = _rows(run, tests)
     while batch := list(islice(rows, 1000)):
         with transaction.atomic():
@@ -34,7 +38,7 @@ def _rows(run: Run, tests: int) -> Iterator[Translation]:
                     base_worst=_worst(outputs[0]),
                     tuned_worst=_worst(outputs[-1]),
                     offset=offset,
-                    text="\n".join(texts).casefold().replace("\0", ""),  # PostgreSQL refuses NUL
+                    text=storable("\n".join(texts).casefold()),
                 )
                 offset += len(line)
 

@@ -26,6 +26,14 @@ def stage(files: Sequence[TemporaryUploadedFile]) -> uuid.UUID:
     return upload
 
 
+def stage_content(name: str, content: bytes) -> uuid.UUID:
+    """A file of our own making."""
+    upload = uuid.uuid4()
+    (_folder(upload) / "000").mkdir(parents=True)
+    (_folder(upload) / "000" / name).write_bytes(content)
+    return upload
+
+
 def files_of(upload: uuid.UUID) -> list[Path]:
     if files := sorted(_folder(upload).glob("*/*")):
         return files

@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import faulthandler
 import json
 import logging
 import os
@@ -12,19 +13,20 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from mtcore.errors import InputError
+from mtcore import pulse
+from mtcore.errors import DISK_FULL, InputError
 from mtcore.events import Answer, Event, Failed
-from mtcore.home import errata_home
+from mtcore.home import cache_budget, errata_home
+from mtcore.hub import redact
+from mtcore.launcher import on_devices
 from mtcore.local import LocalResolver
 from mtcore.methods import parse_spec
 from mtcore.pins import Pins, pin
 from mtcore.reporter import Reporter
 from mtcore.results import RunFolder
 from mtcore.run import Run
-from mtcore.scoring import Scoring
 from mtcore.shipping.finished_run import open_run
 from mtcore.shipping.live import Request, Translator
-from mtcore.spec import RunSpec
 from mtcore.store import Store
 from mtcore.terminal import Terminal
 
@@ -32,14 +34,14 @@ from mtcore.terminal import Terminal
 def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     _quieten_libraries()
-    emit = _json_lines() if options.json else Terminal().show
+    emit = _json_lines(bool(getattr(options, "pins", None))) if options.json else Terminal().show
     try:
         options.command(options, Reporter(emit))
     except KeyboardInterrupt:
         emit(Failed(message="interrupted"))
         return 130
     except Exception as error:
-        emit(Failed(message=_explain(error)))
+        emit(Failed(message=redact(_explain(error))))
         return 1
     return 0
 
@@ -51,6 +53,8 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("spec", type=Path, help="a JSON file")
     run.add_argument("--pins", type=Path, help=argparse.SUPPRESS)  # the server's names
     run.add_argument("--resume", type=Path, help=argparse.SUPPRESS)  # and its checkpoint
+    run.add_argument("--rank", type=int, default=0, help=argparse.SUPPRESS)  # see launcher.py
+    run.add_argument("--meeting", type=Path, help=argparse.SUPPRESS)
     export = commands.add_parser("export", help="convert a run's model to CTranslate2")
     answer = commands.add_parser(
         "answer", help="translate JSON Lines with a run's base and tuned models"
@@ -71,23 +75,28 @@ def _run(options: argparse.Namespace, reporter: Reporter) -> None:
         spec = parse_spec(json.loads(options.spec.read_bytes()))
     except (OSError, ValueError) as error:
         raise InputError(f"{options.spec} cannot be read as JSON: {error}") from error
-    folder, store = RunFolder(options.out), Store(errata_home() / "cache")
+    folder, budget = RunFolder(options.out), cache_budget()
     if folder.results.exists() or (folder.model.exists() and not (options.out / "work").exists()):
         raise InputError(f"{options.out} holds an earlier run; choose another folder, or remove it")
+    folder.root.mkdir(parents=True, exist_ok=True)
+    store = Store(errata_home() / "cache", folder.ledger.resolve())
     if options.pins:
         pins = Pins.model_validate_json(options.pins.read_bytes())
     else:
         pins = pin(spec, LocalResolver(store, reporter))
-    folder.root.mkdir(parents=True, exist_ok=True)
-    if not isinstance(spec, RunSpec):
-        reporter.emit(spec.execute(Scoring(spec, pins, folder, store, reporter)))
-        return
+    if not options.rank:
+        store.prune(budget)
     run = Run(spec, pins, folder, store, reporter)
     run.checkpoints.keep_all = bool(options.pins)
     run.checkpoints.start = options.resume or max(run.checkpoints.all(), default=None)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, run.checkpoints.stop)
-    reporter.emit(spec.execute(run))
+    faulthandler.register(signal.SIGUSR1)  # the watchdog asks a hung run where it is
+    with on_devices(run, options.rank, options.meeting):
+        finished = spec.execute(run)
+    if finished:
+        store.release()
+        reporter.emit(finished)
 
 
 def _export(options: argparse.Namespace, reporter: Reporter) -> None:
@@ -110,20 +119,27 @@ def _answer(options: argparse.Namespace, reporter: Reporter) -> None:
 def _explain(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
-    traceback.print_exception(error)
+    print(redact("".join(traceback.format_exception(error))), file=sys.stderr)
     if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
         return "out of memory; try LoRA, gradient accumulation or gradient checkpointing"
     causes = (error, error.__context__)
     if any(os.strerror(errno.ENOSPC) in str(cause) for cause in causes):
-        return "the disk is full; make room, and resume the run"
+        return DISK_FULL
     return f"{type(error).__name__}: {error}"
 
 
-def _json_lines() -> Callable[[Event], None]:
+def _json_lines(supervised: bool) -> Callable[[Event], None]:
     """Events get standard output to themselves; whatever libraries print goes to standard error."""
     events = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    return lambda event: print(event.model_dump_json(), file=events, flush=True)
+
+    def write(line: str) -> None:
+        events.write(f"{line}\n")
+        events.flush()
+
+    if supervised:
+        pulse.listeners.append(lambda: write(""))
+    return lambda event: write(event.model_dump_json())
 
 
 def _quieten_libraries() -> None:

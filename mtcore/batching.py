@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from mtcore.pulse import pulse
+
 T = TypeVar("T")
 
 
@@ -38,4 +40,5 @@ def map_by_length(
     answers: dict[int, T] = {}
     for batch in by_length(lengths, max_tokens, overhead):
         answers.update(zip(batch, work(batch), strict=True))
+        pulse()
     return [answers[index] for index in range(len(lengths))]

@@ -16,8 +16,10 @@ from typing import Any
 from pydantic_core import to_json
 
 from mtcore.errors import InputError
+from mtcore.group import group
 
 _STATE = "state.pt"
+_FILES = "files"
 
 
 class Checkpoints:
@@ -29,23 +31,28 @@ class Checkpoints:
         self._root, self._mark = root, hashlib.sha256(to_json(launch)).hexdigest()
         self._saved = time.monotonic()
 
+    @staticmethod
+    def is_whole(folder: Path) -> bool:
+        listed = folder / _FILES
+        return listed.exists() and all((folder / n).exists() for n in listed.read_text().split())
+
     def all(self) -> list[Path]:
         """Oldest first."""
         return sorted(self._root.glob("checkpoint-*[0-9]"))
 
     def open(self) -> Path | None:
         """Set `work` as it was at the start's checkpoint, and give that one's state."""
-        shutil.rmtree(self.work, ignore_errors=True)
-        if not self.start:
-            self.work.mkdir()
-            return None
-        if (self.start / "launch").read_text() != self._mark:
+        if self.start and (self.start / "launch").read_text() != self._mark:
             raise InputError(
                 f"{self.start} is a checkpoint of another spec, model or data; "
                 "choose another folder, or remove it"
             )
-        shutil.copytree(self.start / "work", self.work, copy_function=_link)
-        return self.start / _STATE
+        if group.is_first:
+            shutil.rmtree(self.work, ignore_errors=True)
+            if self.start:
+                shutil.copytree(self.start / "work", self.work, copy_function=_link)
+            self.work.mkdir(exist_ok=True)
+        return self.start and self.start / _STATE
 
     @contextmanager
     def saving(self) -> Iterator[None]:
@@ -73,7 +80,9 @@ class Checkpoints:
             shutil.copytree(self.work, aside / "work", copy_function=_link)
             (aside / "launch").write_text(self._mark)
             write(aside / _STATE)
-            for file in filter(Path.is_file, aside.rglob("*")):
+            files = list(filter(Path.is_file, aside.rglob("*")))
+            (aside / _FILES).write_text("\n".join(str(file.relative_to(aside)) for file in files))
+            for file in [*files, aside / _FILES]:
                 with file.open("rb") as stream:
                     os.fsync(stream.fileno())  # or a power cut could leave a name with no data
             aside.rename(folder)

@@ -11,3 +11,6 @@ class SpecError(InputError):
     def __init__(self, problems: dict[str, str]) -> None:
         super().__init__("; ".join(f"{field}: {message}" for field, message in problems.items()))
         self.problems = problems
+
+
+DISK_FULL = "the disk is full; make room, and resume the run"

@@ -15,6 +15,7 @@ from mtcore.metrics.base import CorpusScore
 from mtcore.results import Comparison, Output, Result, Summary, TestSummary
 from mtcore.scoring import Scoring, can_score
 from mtcore.segments import Annotation, Segment
+from mtcore.stages import Stages
 
 
 @dataclass
@@ -95,6 +96,7 @@ def results_of(run: Scoring, test: TestSet) -> list[Result]:
             higher_is_better=METRICS[name].higher_is_better,
             trained_on=name in run.spec.trained_on(),
             segments=len(test.segments),
+            own_name=run.metric(name).own_name,
         )
         for system, output in test.systems.items()
         for name, score in output.scores.items()
@@ -102,11 +104,14 @@ def results_of(run: Scoring, test: TestSet) -> list[Result]:
 
 
 def finish(run: Scoring, tests: Sequence[TestSet], **summary_fields: Any) -> Finished:
-    """`results.json` comes last, so a folder that has it is complete."""
     summary = Summary(
         tests=[_write(run, test, index) for index, test in enumerate(tests)], **summary_fields
     )
-    results = [result for test in tests for result in results_of(run, test)]
+    return conclude(run, summary, [row for test in tests for row in results_of(run, test)])
+
+
+def conclude(run: Stages, summary: Summary, results: list[Result]) -> Finished:
+    """`results.json` comes last, so a folder that has it is complete."""
     run.folder.launch.write_bytes(to_json({"spec": run.spec, "pins": run.pins}, indent=2))
     run.folder.summary.write_bytes(to_json(summary, indent=2))
     run.folder.results.write_bytes(to_json(results, indent=2))
@@ -136,7 +141,7 @@ def _write(run: Scoring, test: TestSet, index: int) -> TestSummary:
     return TestSummary(
         test=test.name,
         systems=list(test.systems),
-        span_metric=run.span_metric(test.segments),
+        **run.marked_by(run.span_metric(test.segments)),
         gain_metric=by if len(outputs) > 1 else None,
     )
 

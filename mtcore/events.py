@@ -57,6 +57,7 @@ class Samples(BaseModel):
     """`held_out` has the same sentences at each checkpoint."""
     step: int
     span_metric: str | None
+    span_model: str | None = None
     samples: list[Sample]
 
 

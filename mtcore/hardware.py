@@ -3,6 +3,7 @@
 import platform
 from dataclasses import dataclass
 from functools import cache
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,11 @@ class Hardware:
     decode_rows: int  # in a batch that is decoded
     batch_tokens: int  # padded tokens in a batch that is scored or trained on
     batch_overhead: int  # the fixed cost of one more batch, in tokens
+    own_metric_device: ClassVar[torch.device | None] = None  # set for a run that has one
+
+    @property
+    def metric_device(self) -> torch.device:
+        return self.own_metric_device or self.device
 
     def decode_bytes(self) -> int:
         """For the keys and values of a batch that is decoded."""
@@ -33,9 +39,9 @@ def hardware() -> Hardware:
     return Hardware(torch.device("cpu"), fast_bf16, 384, 2048, 160)
 
 
-def place(model: nn.Module) -> None:
-    """Move a model to the device."""
-    model.to(hardware().device)
+def place(model: nn.Module, device: torch.device | None = None) -> None:
+    """Move a model to the run's device, or to another."""
+    model.to(device or hardware().device)
     if hardware().device.type == "cpu" and platform.machine() == "x86_64":
         for module in model.modules():
             if type(module) is nn.Linear:

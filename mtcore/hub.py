@@ -2,21 +2,38 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated, Any
 
 import huggingface_hub as hf
 import requests
 import yaml
 from huggingface_hub import errors
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 
 from mtcore.errors import InputError
 
 _TIMEOUT = 10
 _TEXT_FILES = (".json", ".model", ".spm", ".txt", ".jinja", ".yaml")
 _OFFLINE = (errors.OfflineModeIsEnabled, requests.ConnectionError, requests.Timeout)
+_TOKEN = re.compile(r"\bhf_[A-Za-z0-9]{30,}")
+
+
+def redact(text: str) -> str:
+    """Without any hub token, which a library's error message can hold."""
+    return _TOKEN.sub("hf_…", text)
+
+
+def _not_a_token(name: str) -> str:
+    if _TOKEN.search(name):
+        raise ValueError("this holds a hub token, which belongs in the server's HF_TOKEN")
+    return name
+
+
+ModelName = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_not_a_token)]
 
 
 class ModelPin(BaseModel):
@@ -25,6 +42,7 @@ class ModelPin(BaseModel):
     folder: Path | None = None  # None for a hub model
     files: list[str]
     licence: str | None = None
+    weight_bytes: int | None = None
 
     @property
     def label(self) -> str:
@@ -36,25 +54,43 @@ def pin_model(name: str, folder: Path | None = None) -> ModelPin:
     if folder is not None:
         stats = {file: (folder / file).stat() for file in _list(folder)}
         stamp = repr([(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()])
-        revision = hashlib.sha256(stamp.encode()).hexdigest()
-        return ModelPin(
-            name=name, revision=revision, folder=folder, files=list(stats), licence=_licence(folder)
-        )
+        return _on_disk(name, hashlib.sha256(stamp.encode()).hexdigest(), folder, is_local=True)
     with _explained(name):
         try:
-            info = hf.model_info(name, timeout=_TIMEOUT)
+            info = hf.model_info(name, timeout=_TIMEOUT, files_metadata=True)
             if info.gated:
                 hf.auth_check(name)
         except _OFFLINE:
             snapshot = _newest_snapshot(name)
-            return ModelPin(
-                name=name, revision=snapshot.name, files=_list(snapshot), licence=_licence(snapshot)
-            )
-    files = [file.rfilename for file in info.siblings or ()]
-    pin = ModelPin(name=name, revision=str(info.sha), files=files)
-    if "README.md" in files:
+            return _on_disk(name, snapshot.name, snapshot, is_local=False)
+    sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
+    pin = ModelPin(name=name, revision=str(info.sha), files=list(sizes))
+    pin.weight_bytes = sum(sizes[file] for file in _weights(pin.files)) or None
+    if "README.md" in sizes:
         pin.licence = _licence(_fetch(pin, "README.md").parent)
     return pin
+
+
+def _on_disk(name: str, revision: str, folder: Path, is_local: bool) -> ModelPin:
+    files = _list(folder)
+    return ModelPin(
+        name=name,
+        revision=revision,
+        folder=folder if is_local else None,
+        files=files,
+        licence=_licence(folder),
+        weight_bytes=sum((folder / file).stat().st_size for file in _weights(files)) or None,
+    )
+
+
+def _weights(files: list[str]) -> list[str]:
+    """One copy of them: repositories often hold several."""
+    top = [file for file in files if "/" not in file]
+    return (
+        [file for file in top if file.startswith("model") and file.endswith(".safetensors")]
+        or [file for file in top if file.startswith("pytorch_model")]
+        or [file for file in files if file.endswith(".ckpt")]
+    )
 
 
 def describe_licence(licence: str) -> str:
@@ -62,15 +98,10 @@ def describe_licence(licence: str) -> str:
 
 
 def download(pin: ModelPin) -> Path:
-    """The model's folder, with one copy of its weights: repositories often hold several."""
+    """The model's folder."""
     if pin.folder is not None:
         return pin.folder
-    top = [file for file in pin.files if "/" not in file]
-    weights = (
-        [file for file in top if file.startswith("model") and file.endswith(".safetensors")]
-        or [file for file in top if file.startswith("pytorch_model")]
-        or [file for file in pin.files if file.endswith(".ckpt")]
-    )
+    top, weights = [file for file in pin.files if "/" not in file], _weights(pin.files)
     if not weights:
         raise InputError(f"{pin.name} has no PyTorch weights")
     for file in [file for file in top if file.endswith(_TEXT_FILES)] + weights:
@@ -78,14 +109,18 @@ def download(pin: ModelPin) -> Path:
     return path.parents[weights[-1].count("/")]
 
 
+def config_of(pin: ModelPin, file: str = "config.json") -> dict[str, Any]:
+    if file not in pin.files:
+        raise InputError(f"{pin.name} has no {file}, so it is not a transformers model")
+    try:
+        return dict(json.loads(_fetch(pin, file).read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"the {file} of {pin.name} is not valid JSON: {error}") from error
+
+
 def check_translator(pin: ModelPin) -> None:
     """Refuse, without loading it, what cannot be a translation model."""
-    if "config.json" not in pin.files:
-        raise InputError(f"{pin.name} has no config.json, so it is not a transformers model")
-    try:
-        config = json.loads(_fetch(pin, "config.json").read_bytes())
-    except ValueError as error:
-        raise InputError(f"the config.json of {pin.name} is not valid JSON: {error}") from error
+    config = config_of(pin)
     architectures = config.get("architectures") or []
     writers = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "MTModel")
     if architectures and not any(name.endswith(writers) for name in architectures):
@@ -129,6 +164,8 @@ def _newest_snapshot(name: str) -> Path:
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
+    except (requests.exceptions.InvalidHeader, UnicodeEncodeError):
+        raise InputError(f"{name} cannot be asked for; check that HF_TOKEN is one token") from None
     except errors.GatedRepoError as error:
         raise InputError(
             f"{name} is gated. Accept its terms at https://huggingface.co/{name}, then start "

@@ -1,7 +1,6 @@
 """Looks up a spec's names on the command line, where data and models are paths."""
 
 import hashlib
-import uuid
 from pathlib import Path
 
 from mtcore.data.import_options import ImportOptions
@@ -28,17 +27,16 @@ class LocalResolver:
         options = data if isinstance(data, DataFiles) else ImportOptions()
         files = [file for name in names for file in _files(name, direction)]
 
-        def build() -> tuple[str, ImportReport]:
-            name = f"{uuid.uuid4()}.arrow"
-            return name, import_corpus(files, self._store.root / name, direction, options)
-
         inputs = ["corpus", list(map(_fingerprint, files)), direction, options]
-        (name, report), _ = self._store.fetch(inputs, tuple[str, ImportReport], build)
+        path = self._store.path(inputs, ".arrow")
+        report, _ = self._store.fetch(
+            inputs, ImportReport, lambda: import_corpus(files, path, direction, options)
+        )
         skipped = [f"Skipped {count:,} for {reason}." for reason, count in report.skipped.items()]
         self._reporter.info(
             " ".join([f"{files[0].name}: {report.segments:,} segments.", *skipped, *report.notes])
         )
-        return self._store.root / name
+        return path
 
     def severity_map(self, name: str) -> SeverityMap:
         if name in SEVERITY_MAPS:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from mtcore.group import group
 from mtcore.metrics.base import Metric
 from mtcore.run import Run
-from mtcore.scoring import Advance
 from mtcore.segments import Hypothesis, Segment
 from mtcore.spec import Sampling
+from mtcore.stages import Advance
 from mtcore.text import is_copy, words
 
 
@@ -86,18 +87,19 @@ def sample_and_rank(
     samples = draw_samples(
         run, segments, options.samples, options.temperature, options.epsilon, label
     )
-    texts = [[hypothesis.text for hypothesis in group] for group in samples]
+    texts = [[hypothesis.text for hypothesis in drawn] for drawn in samples]
     groups = list(zip(_sources(segments), texts, strict=True))
 
     def utilities(name: str) -> np.ndarray:
         metric = run.metric(name)
 
         def build(part: Sequence[Any], _: int, advance: Advance) -> list[list[float]]:
-            scores = []
-            for segment, group in part:
-                scores.append(expected_utilities(metric, segment, group, options.aggregate))
-                advance(1)
-            return scores
+            def score(segment: Segment, texts: list[str], stands_for: int) -> list[float]:
+                advance(stands_for)
+                return expected_utilities(metric, segment, texts, options.aggregate)
+
+            size = group.size
+            return group.share(lambda own: [score(a, b, size) for a, b in own], part)
 
         inputs = ["utilities", run.metric_key(name), options.aggregate]
         stage = f"Rank {label} by {metric.title}"

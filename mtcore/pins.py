@@ -67,8 +67,7 @@ def pin(spec: Spec, resolver: Resolver, known: Mapping[str, hub.ModelPin] = {}) 
     for field, name in spec.model_uses().items():
         with _blame(field):
             pins.models[name] = known.get(name) or hub.pin_model(name, resolver.model_folder(name))
-            if field == "model":
-                hub.check_translator(pins.models[name])
+            spec.check_model(field, pins.models[name])
     return pins
 
 

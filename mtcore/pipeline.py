@@ -5,6 +5,7 @@ from transformers import set_seed
 from mtcore.errors import InputError
 from mtcore.evaluation import TestSet, finish, results_of, test_sets
 from mtcore.events import Finished
+from mtcore.group import group
 from mtcore.metrics import METRICS
 from mtcore.policy.loading import save_policy
 from mtcore.preflight import check_model, check_references, give_demonstrations
@@ -14,11 +15,13 @@ from mtcore.shipping.card import write_card
 from mtcore.shipping.export import check_saved_model, expectations
 from mtcore.spec import TrainingSpec
 from mtcore.training.data import TrainingData
+from mtcore.training.probe import probe_rewards
 from mtcore.training.trainer import Outcome, Trainer
 from mtcore.translation import translate_and_score
 
 
-def execute(run: Run) -> Finished:
+def execute(run: Run) -> Finished | None:
+    """None in every process but the first."""
     set_seed(run.spec.seed)
     run.reporter.muted = bool(run.checkpoints.start)
     tests = test_sets(run)
@@ -30,14 +33,17 @@ def execute(run: Run) -> Finished:
     give_demonstrations(run, None)
     for test in tests:
         test.systems["base"] = translate_and_score(run, test, "base")
+    if not group.leave():
+        return None
     verdict = f"Translated {sum(len(test.segments) for test in tests):,} segments."
     return finish(run, tests, verdict=verdict, prompt=run.policy.family.prompt)
 
 
-def _train(run: Run, spec: TrainingSpec, tests: list[TestSet]) -> Finished:
+def _train(run: Run, spec: TrainingSpec, tests: list[TestSet]) -> Finished | None:
     data = TrainingData(run, spec, [segment for test in tests for segment in test.segments])
     check_references(run, data)
     give_demonstrations(run, data)
+    probe_rewards(run, spec, data)
     held_out = [segment for segment in data.held_out if segment.direction == spec.direction]
     if not tests and held_out:
         tests = [TestSet(HELD_OUT, "the held-out slice", held_out)]
@@ -53,6 +59,8 @@ def _train(run: Run, spec: TrainingSpec, tests: list[TestSet]) -> Finished:
         test.systems["tuned"] = (
             translate_and_score(run, test, "tuned") if changed else test.systems["base"]
         )
+    if not group.leave():
+        return None
 
     verdict, prompt = _verdict(run, outcome, tests), run.policy.family.prompt
     write_card(run, [result for test in tests for result in results_of(run, test)], verdict)

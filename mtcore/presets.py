@@ -55,6 +55,14 @@ PRESETS = {
         "Token-level PPO, from each word's difference to the reference.",
         {"method": "ppo", "reward": {"metric": "reference_spans"}},
     ),
+    "annotator": Preset(
+        "Train an error annotator",
+        "Your own model for marking errors, from MQM ratings, post-edits or parallel text.",
+        {
+            "method": "annotator",
+            "model": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        },
+    ),
     "dpo_mbr": Preset(
         "DPO-MBR",
         "BLOOMZ-mt, 8 samples ranked by BLEURT, BMW pairs, β 0.7.",

@@ -16,7 +16,7 @@ class StageProgress:
         self._reported = -float("inf")
 
     def advance(self, count: int = 1) -> None:
-        self._done += count
+        self._done = min(self._done + count, self._total)
         if time.monotonic() - self._reported >= 1:
             self._reported = time.monotonic()
             self._emit(Progress(stage=self._name, done=self._done, total=self._total))

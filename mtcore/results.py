@@ -26,6 +26,8 @@ class Result(BaseModel):
     trained_on: bool
     """The run optimised this metric, so its gain flatters."""
     segments: int
+    own_name: str | None = None
+    """Which trained annotator gave the score, if one did."""
 
 
 class OfSegment(BaseModel):
@@ -70,11 +72,20 @@ class Comparison(OfSegment):
     """How much better the last system is than the first, by the summary's `gain_metric`."""
 
 
+class Caught(BaseModel):
+    flagged: int
+    of: int
+
+
 class TestSummary(BaseModel):
     test: Any
     systems: list[str]
     span_metric: str | None
     gain_metric: str | None
+    span_model: str | None = None
+    """Which trained annotator marked the errors, if one did."""
+    caught: dict[str, Caught] = {}
+    """For an annotator, how many planted errors of each kind it flagged, and false alarms."""
 
 
 class Summary(BaseModel):
@@ -119,6 +130,11 @@ class RunFolder:
     def sentence_scores(self, index: int) -> Path:
         """For each metric, an array of (systems, segments)."""
         return self.root / f"sentence-scores-{index}.npz"
+
+    @property
+    def ledger(self) -> Path:
+        """The cached stages that the run depends on until it has finished."""
+        return self.root / "cached-stages.txt"
 
     @property
     def launch(self) -> Path:

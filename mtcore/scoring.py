@@ -1,32 +1,25 @@
-"""What the stages of any run share: its spec, data, metrics, cache and reporter."""
+"""A run that scores translations: its metrics, loaded as they are wanted."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
-from mtcore.data.corpus import Corpus
-from mtcore.errors import InputError
+from mtcore.languages import same_language
 from mtcore.metrics import METRICS, SPAN_METRICS, options_of
+from mtcore.metrics.annotator import Annotator
 from mtcore.metrics.base import Metric, SpanMetric
 from mtcore.metrics.neural import ModelOptions, NeuralMetric
-from mtcore.pins import Pins
-from mtcore.reporter import Reporter
-from mtcore.results import RunFolder
 from mtcore.segments import Annotation, Segment
-from mtcore.spec import DataUse, Spec
-from mtcore.store import Store
-
-T = TypeVar("T")
-Advance = Callable[[int], None]
+from mtcore.spec import ScoringSpec
+from mtcore.stages import Stages
 
 
-class Scoring:
-    def __init__(
-        self, spec: Spec, pins: Pins, folder: RunFolder, store: Store, reporter: Reporter
-    ) -> None:
-        self.spec, self.pins, self.folder, self.store = spec, pins, folder, store
-        self.reporter = reporter
-        self._metrics: dict[str, Metric] = {}
+class Scoring(Stages):
+    spec: ScoringSpec
+
+    @cached_property
+    def _metrics(self) -> dict[str, Metric]:
+        return {}
 
     def metric(self, name: str) -> Metric:
         if name not in self._metrics:
@@ -43,6 +36,10 @@ class Scoring:
             if isinstance(metric, NeuralMetric):
                 with self.reporter.stage(f"Load {metric.title}"):
                     metric.model  # noqa: B018
+            if isinstance(metric, Annotator):
+                learnt = metric.about.source_lang, metric.about.target_lang
+                if not all(map(same_language, learnt, self.spec.direction)):
+                    self.reporter.warn(f"{metric.own_name} was trained on {' → '.join(learnt)}.")
 
     def metric_key(self, name: str) -> Any:
         """What a metric's scores depend on, for the cache."""
@@ -51,48 +48,14 @@ class Scoring:
             return [name, metric.options, metric.pin.revision]
         return name
 
-    def stage(
-        self,
-        name: str,
-        items: Sequence[Any],
-        inputs: list[Any],
-        kind: type[T],
-        build: Callable[[Sequence[Any], int, Advance], list[T]],
-        size: int = 1024,
-    ) -> list[T]:
-        """A result for each item, built and cached in numbered parts, so that a crash loses one."""
-        results: list[T] = []
-        with self.reporter.stage(name, len(items)) as progress:
-            progress.cached = True
-            for number, start in enumerate(range(0, len(items), size)):
-                part = items[start : start + size]
-                work = partial(build, part, number, progress.advance)
-                found, cached = self.stage_store.fetch([inputs, part, number], list[kind], work)  # type: ignore[valid-type]
-                progress.advance(len(part) * cached)
-                progress.cached &= cached
-                results += found
-        return results
-
-    @property
-    def stage_store(self) -> Store:
-        return self.store
-
-    def corpus(self, use: DataUse) -> Corpus:
-        pin = self.pins.corpora[use.field]
-        corpus = Corpus(pin.path)
-        if corpus.digest != pin.digest:
-            raise InputError(f"the data of {use.field} has changed since the run was launched")
-        return corpus
-
-    def segments(self, use: DataUse) -> list[Segment]:
-        """All of a test or dev set, in the direction as the spec spells it."""
-        return [Segment(row.source, row.references, use.direction) for row in self.corpus(use)]
-
     def span_metric(self, segments: Sequence[Segment]) -> str | None:
         """The metric that marks errors in translations of these, if any can."""
         names = [name for name in self.spec.metric_names() if name in SPAN_METRICS]
         usable = (name for name in [*names, "reference_spans"] if can_score(name, segments))
         return next(usable, None)
+
+    def marked_by(self, name: str | None) -> dict[str, Any]:
+        return {"span_metric": name, "span_model": name and self.metric(name).own_name}
 
     def annotate(
         self, segments: Sequence[Segment], texts: Sequence[str]

@@ -14,8 +14,10 @@ from pydantic import (
     model_validator,
 )
 
+from mtcore import hub
 from mtcore.data.import_options import ImportOptions
 from mtcore.errors import SpecError
+from mtcore.hub import ModelName
 from mtcore.languages import Direction, LanguageCode
 from mtcore.metrics import METRICS, MetricName, MetricOptions, SpanMetricName, Utility, options_of
 from mtcore.metrics.neural import ModelOptions
@@ -69,7 +71,6 @@ Data = Annotated[
     WithJsonSchema({"type": "integer", "x-choice": "dataset"}),
 ]
 TestSets = Annotated[list[Data], BeforeValidator(_as_list)]
-ModelName = Annotated[str, Field(min_length=1, max_length=500)]
 Prompt = Annotated[str, Field(max_length=8000), AfterValidator(_check_prompt)]
 
 
@@ -152,20 +153,20 @@ class Spec(Options):
     """A language code, such as `de` or `pt-BR`."""
     test: TestSets = essential([])
     """What the scores and the heatmap are of."""
-    metrics: list[MetricName] = Field(["bleu", "chrf"], min_length=1)
-    """Reported for each test set."""
-    span_metric: SpanMetricName | None = None
-    """Marks errors for the heatmap. By default, the run's own, or else `reference_spans`."""
-    metric_options: MetricOptions = MetricOptions()
     seed: int = Field(0, ge=0, lt=2**32)
 
     @abstractmethod
-    def execute(self, run: Any) -> "Finished":
+    def execute(self, run: Any) -> "Finished | None":
         """Do the whole run."""
 
     @property
     def direction(self) -> Direction:
         return Direction(self.source_lang, self.target_lang)
+
+    @property
+    def gpus(self) -> int:
+        """How many it uses, on a worker that has any."""
+        return 1
 
     def data_uses(self) -> Iterator[DataUse]:
         for index, data in enumerate(self.test):
@@ -180,6 +181,28 @@ class Spec(Options):
 
     def metric_names(self) -> list[str]:
         """Every metric that the run loads."""
+        return []
+
+    def model_uses(self) -> dict[str, str]:
+        return {}
+
+    def check_model(self, field: str, pin: hub.ModelPin) -> None:
+        """Raise InputError if the model that this field names cannot serve there."""
+
+    def severity_map_uses(self) -> dict[str, str]:
+        return {}
+
+
+class ScoringSpec(Spec):
+    """The options of a method that scores translations."""
+
+    metrics: list[MetricName] = Field(["bleu", "chrf"], min_length=1)
+    """Reported for each test set."""
+    span_metric: SpanMetricName | None = None
+    """Marks errors for the heatmap. By default, the run's own, or else `reference_spans`."""
+    metric_options: MetricOptions = MetricOptions()
+
+    def metric_names(self) -> list[str]:
         return list(dict.fromkeys(filter(None, self._metrics_wanted())))
 
     def _metrics_wanted(self) -> list[str | None]:
@@ -193,12 +216,22 @@ class Spec(Options):
                 uses[f"metric_options.{field[0]}.model"] = options.model
         return uses
 
-    def severity_map_uses(self) -> dict[str, str]:
-        return {}
+    def check_model(self, field: str, pin: hub.ModelPin) -> None:
+        if field == "model":
+            hub.check_translator(pin)
+        else:
+            METRICS[field.split(".")[1]].check_model(pin)
+
+    @model_validator(mode="after")
+    def _metrics_have_models(self) -> Self:
+        for field, name in self.model_uses().items():
+            if not name:
+                raise SpecError({field: "choose the annotator to use"})
+        return self
 
 
-class RunSpec(Spec):
-    """The options of a method that has a model."""
+class RunSpec(ScoringSpec):
+    """The options of a method that has a translation model."""
 
     model: ModelName = essential()
     """A Hugging Face name, a model folder, or on the server `run:ID` for a run's tuned model."""
@@ -213,8 +246,16 @@ class RunSpec(Spec):
     """The most tokens in a translation. By default, 32 more than its source has bytes."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """`auto` uses bf16 where the hardware has it, except to decode test sets on a CPU."""
+    devices: int = Field(1, ge=1, le=64)
+    """GPUs of one worker that share the work, or with no GPU, processes."""
+    metric_device: bool = False
+    """Pair each of those GPUs with another, for neural metrics that are too large to share it."""
 
-    def execute(self, run: Any) -> "Finished":
+    @property
+    def gpus(self) -> int:
+        return self.devices * (1 + self.metric_device)
+
+    def execute(self, run: Any) -> "Finished | None":
         with run.reporter.stage("Start"):
             from mtcore.pipeline import execute  # torch takes seconds to load
 
@@ -254,29 +295,14 @@ class Guard(Options):
     """Stop after this many checks without a new best score."""
 
 
-class TrainingSpec(RunSpec):
-    # Likelihood ratios need the same network on every pass, so only SFT keeps dropout.
-    dropout: ClassVar[bool] = False
+class Optimization(Options):
+    """What the training loop needs to know, whatever it trains."""
 
-    train: Data = essential()
-    """Sources that are also in a test or dev set are left out."""
-    dev: Data | None = None
-    """Chooses the checkpoint to keep. By default, a slice of the training data."""
     max_steps: int | None = essential(None, ge=1, le=10**8)
     """Train for this many steps, however many epochs that makes. By default, `epochs` decides."""
     epochs: float = Field(1, gt=0, le=1000)
-    max_sources: int | None = Field(10_000, ge=1)
-    """Train on a random sample of at most this many segments."""
-    max_source_length: int = Field(512, ge=1, le=8192)
-    """Skip training segments with more tokens than this on either side."""
-    batch_size: int = Field(8, ge=1, le=4096)
-    """Source segments in a step, each with all its samples or pairs."""
-    gradient_accumulation: int = Field(1, ge=1, le=4096)
-    """Split each batch into at least this many passes, to save memory. The result is the same."""
     gradient_checkpointing: bool = False
     """Recompute activations, to save memory."""
-    tuning: Literal["full", "lora"] = "full"
-    lora: Lora = Lora()
     optimizer: Literal["adamw", "adam", "rmsprop", "sgd"] = "adamw"
     learning_rate: float | None = Field(None, gt=0, le=10)
     """By default, set from the method and the model's width."""
@@ -288,6 +314,28 @@ class TrainingSpec(RunSpec):
     max_grad_norm: float = Field(1, gt=0)
     checkpoint_seconds: float = Field(300, ge=0)
     """How often to save all that is needed to go on after a crash."""
+
+
+class TrainingSpec(Optimization, RunSpec):
+    # Likelihood ratios need the same network on every pass, so only SFT keeps dropout.
+    dropout: ClassVar[bool] = False
+
+    train: Data = essential()
+    """Sources that are also in a test or dev set are left out."""
+    dev: Data | None = None
+    """Chooses the checkpoint to keep. By default, a slice of the training data."""
+    max_sources: int | None = Field(10_000, ge=1)
+    """Train on a random sample of at most this many segments."""
+    max_source_length: int = Field(512, ge=1, le=8192)
+    """Skip training segments with more tokens than this on either side."""
+    batch_size: int = Field(8, ge=1, le=4096)
+    """Source segments in a step, each with all its samples or pairs."""
+    gradient_accumulation: int = Field(1, ge=1, le=4096)
+    """Split each batch into at least this many passes, to save memory. The result is the same."""
+    tuning: Literal["full", "lora"] = "full"
+    lora: Lora = Lora()
+    sharding: Literal["ddp", "fsdp"] = "ddp"
+    """With several devices, each has the whole model, or a share of it and of its optimiser."""
     guard: Guard = Guard()
 
     @property

@@ -6,7 +6,7 @@ from rich.progress import TaskID
 from rich.table import Table
 
 from mtcore.events import Check, Event, Failed, Finished, Note, Progress, Stage, Step
-from mtcore.metrics import METRICS
+from mtcore.metrics import MEASURES
 
 
 class Terminal:
@@ -55,7 +55,7 @@ class Terminal:
 def _print_results(event: Finished) -> None:
     table = Table("Test", "System", "Metric", "Score", box=None)
     for result in event.results:
-        metric = METRICS[result.metric]
+        metric = MEASURES[result.metric]
         table.add_row(str(result.test), result.system, metric.title, metric.display(result.score))
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(table)

@@ -44,8 +44,8 @@ export class Curves {
     } else if (type === "check") {
       for (const [name, value] of Object.entries(values)) {
         const subject = name === "score" ? metric : name;
-        const order = { score: 20, length_ratio: 21 }[name] ?? -1;
-        this.#chart(`check-${subject}`, `Held-out ${subject.replaceAll("_", " ")}`, { order, sparse: true }).add(run, step, value);
+        const order = { score: 20, length_ratio: 21, span_f1: 20, planted_f1: 21 }[name] ?? -1;
+        this.#chart(`check-${subject}`, `Held-out ${subject.replaceAll("_", " ").replace("f1", "F1")}`, { order, sparse: true }).add(run, step, value);
       }
     } else if (type === "margins") {
       const sorted = margins.toSorted((a, b) => a - b);

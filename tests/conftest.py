@@ -40,6 +40,16 @@ def server(tmp_path_factory, model_dir):
         yield running
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import Postgres, programs
+
+    if not programs():
+        pytest.skip("PostgreSQL's server is not installed")
+    with Postgres() as cluster:
+        yield cluster
+
+
 @pytest.fixture
 def user(django_user_model):
     return django_user_model.objects.create_user("owner")

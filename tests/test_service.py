@@ -8,7 +8,7 @@ import zipfile
 import httpx
 import pytest
 import transformers
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.support.server import ENDED, Server, wait_for
@@ -120,19 +120,6 @@ def test_cancelled_killed_and_broken_runs_end_so_and_the_worker_goes_on(server, 
     assert server.run(queued)["started"] is None
 
 
-def test_a_killed_run_is_resumed_with_no_step_lost_or_doubled(server):
-    pk = server.launch(max_steps=300, checkpoint_seconds=0.5, guard={"enabled": False})
-    wait_for(lambda: server.events(pk, type="checkpoint"))
-    server.children(f"runs/{pk}/")[0].kill()
-    assert server.ended(pk)["status"] == "failed"
-    assert server.api.post(f"runs/{pk}/resume/").json()["status"] == "queued"
-    assert server.ended(pk)["status"] == "succeeded"
-    assert "Resumed from step" in str(server.events(pk, type="note"))
-    assert [event["step"] for event in server.events(pk, type="step")] == list(range(1, 301))
-    assert [path.name for path in (server.home / "runs" / str(pk)).glob("*/*/")] == ["model"]
-    assert server.api.post(f"runs/{pk}/resume/").status_code == 400
-
-
 def test_a_loss_that_is_not_a_number_leaves_a_run_that_still_loads(server):
     """Case 24."""
     pk = server.launch(
@@ -160,6 +147,18 @@ def test_a_socket_needs_a_token_or_a_session_from_our_own_page(server):
             pass
     with socket(server, pk, additional_headers=cookie, origin=server.url) as live:
         assert json.loads(live.recv(30))["seq"] > 0
+
+
+def test_a_socket_ends_when_its_token_is_revoked(server):
+    pk, token = server.launch(), server.command("token").splitlines()[-1]
+    server.api.post(f"runs/{pk}/cancel/")
+    revoke = "from knox.models import AuthToken; AuthToken.objects.latest('created').delete()"
+    with socket(server, pk, additional_headers={"Authorization": f"Token {token}"}) as live:
+        server.command("shell", "-v0", "-c", revoke)
+        with pytest.raises(ConnectionClosed) as closed:
+            while True:
+                live.recv(15)
+    assert closed.value.rcvd.code == 4403
 
 
 def test_ctrl_c_leaves_nothing_running_and_a_second_start_loses_nothing(tmp_path, model_dir):

@@ -59,7 +59,7 @@ class Report(BaseModel):
 
 
 @dataclass(frozen=True)
-class _Found(Entry):
+class Found(Entry):
     run: Run
     test: int  # its test set's place in the run
     system: str
@@ -87,11 +87,8 @@ def compare(
     glossary: Dataset | None = None,
 ) -> Report:
     """By default the first system is the baseline, and the focus is on its best rival."""
-    tests = _shared_tests(runs)
-    test = test or next(iter(tests))
-    if test not in tests:
-        raise InputError(f"these runs do not all have the test set {test}")
-    found, baseline = _systems(runs, test), baseline or 0
+    test, tests, found = systems_of(runs, test)
+    baseline = baseline or 0
     if max(baseline, focus or 0) >= len(found):
         raise InputError(f"there are only {len(found)} systems")
     systems = [against(found[baseline], entry) for entry in found]
@@ -116,12 +113,23 @@ def compare(
     )
 
 
+def systems_of(runs: Sequence[Run], test: str = "") -> tuple[str, dict[str, str], list[Found]]:
+    """The test set, by default the first; all that the runs share; and the systems on it."""
+    tests = _shared_tests(runs)
+    test = test or next(iter(tests))
+    if test not in tests:
+        raise InputError(f"these runs do not all have the test set {test}")
+    return test, tests, _systems(runs, test)
+
+
 def _shared_tests(runs: Sequence[Run]) -> dict[str, str]:
     if not 0 < len(runs) <= MAX_RUNS:
         raise InputError(f"choose from 1 to {MAX_RUNS} runs")
     for run in runs:
         if run.status != Status.SUCCEEDED:
             raise InputError(f"the run “{run}” has not succeeded, so it has no scores")
+        if run.is_annotator:
+            raise InputError(f"the run “{run}” trained an annotator, and has no translations")
     each = [{str(test["test"]): test["name"] for test in tests_of(run)} for run in runs]
     shared = {
         key: name
@@ -135,9 +143,9 @@ def _shared_tests(runs: Sequence[Run]) -> dict[str, str]:
     return shared
 
 
-def _systems(runs: Sequence[Run], test: str) -> list[_Found]:
+def _systems(runs: Sequence[Run], test: str) -> list[Found]:
     """A base model shows once, even if it is the tuned model of an earlier run."""
-    found: list[_Found] = []
+    found: list[Found] = []
     for run in runs:
         [(index, summary)] = (
             pair for pair in enumerate((run.summary or {})["tests"]) if str(pair[1]["test"]) == test
@@ -160,11 +168,11 @@ def _systems(runs: Sequence[Run], test: str) -> list[_Found]:
             name += f" (run {run.pk})" * any(other.name == name for other in found)
             by = summary["span_metric"]
             trained_on = not is_start and by in parse_spec(run.spec).trained_on()
-            found.append(_Found(name, results, profile, by, trained_on, run, index, system))
+            found.append(Found(name, results, profile, by, trained_on, run, index, system))
     return found
 
 
-def _regressions(baseline: _Found, other: _Found, metric: str) -> list[Regression]:
+def _regressions(baseline: Found, other: Found, metric: str) -> list[Regression]:
     # BLEU is too coarse on one sentence to sort by.
     shared = baseline.results.keys() & other.results.keys()
     metric = "chrf" if metric == "bleu" and "chrf" in shared else metric
@@ -186,7 +194,7 @@ def _regressions(baseline: _Found, other: _Found, metric: str) -> list[Regressio
     ]
 
 
-def _terms(glossary: Dataset, entry: _Found) -> TermUse:
+def _terms(glossary: Dataset, entry: Found) -> TermUse:
     first = entry.rows([1])[1].segment
     fits = glossary.has_references and all(map(same_language, glossary.direction, first.direction))
     if not fits or glossary.segments > _MAX_TERMS:

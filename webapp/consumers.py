@@ -1,12 +1,14 @@
 """A run's events, live. They always come from the database; Redis only says when to look."""
 
 import asyncio
+import json
 from contextlib import suppress
+from random import uniform
 from typing import Any
 from urllib.parse import urlsplit
 
 from channels.db import database_sync_to_async
-from channels.generic.websocket import AsyncJsonWebsocketConsumer, AsyncWebsocketConsumer
+from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
 from django.contrib.auth import get_user
 from django.contrib.sessions.backends.db import SessionStore
@@ -17,13 +19,32 @@ from rest_framework.exceptions import AuthenticationFailed
 from jobs.event_log import group_of
 from jobs.models import Event, Run
 
-_POLL_SECONDS = 5  # in case a notice is lost; also how soon revoked access ends
+_POLL_SECONDS = 5  # in case a notice is lost
+_RECHECK_SECONDS = 4, 8  # how soon revoked access ends; spread, or all viewers would ask at once
 _PAGE = 500
 _FORBIDDEN = 4403
 
+_reading: dict[tuple[int, int], asyncio.Future[list[tuple[int, str]]]] = {}
 
-class RunConsumer(AsyncJsonWebsocketConsumer):
+
+async def _frames(run_id: int, after: int) -> list[tuple[int, str]]:
+    """The next events, as JSON after their `seq`. Viewers at the same place share one query."""
+    key = run_id, after
+    if key not in _reading:
+        _reading[key] = asyncio.ensure_future(_read(*key))
+        _reading[key].add_done_callback(lambda _: _reading.pop(key))
+    return await asyncio.shield(_reading[key])
+
+
+@database_sync_to_async
+def _read(run_id: int, after: int) -> list[tuple[int, str]]:
+    events = Event.objects.filter(run_id=run_id, seq__gt=after)[:_PAGE]
+    return [(event.seq, json.dumps(event.as_json())) for event in events]
+
+
+class RunConsumer(AsyncWebsocketConsumer):
     _pump: asyncio.Task[None] | None = None
+    _announced = 0  # the `seq` of the latest notice
 
     async def connect(self) -> None:
         self._run_id = self.scope["url_route"]["kwargs"]["pk"]
@@ -47,38 +68,36 @@ class RunConsumer(AsyncJsonWebsocketConsumer):
     async def dispatch(self, message: dict[str, Any]) -> None:
         # Channels would visit the database thread for each notice, which slows many viewers.
         if message["type"] == "logged":
+            self._announced = message["seq"]
             self._logged.set()
         else:
             await super().dispatch(message)
 
     async def _send_events(self, after: int) -> None:
         clock = asyncio.get_running_loop().time
-        checked = clock()
+        due = clock() + uniform(*_RECHECK_SECONDS)
         try:
             while True:
                 self._logged.clear()
-                events = await self._events(after)
-                for event in events:
-                    await self.send_json(event)
-                    after = event["seq"]
-                if len(events) < _PAGE:
+                announced, self._announced = self._announced, 0
+                frames = await _frames(self._run_id, after)
+                for seq, frame in frames:
+                    await self.send(frame)
+                    after = seq
+                # A shared query may have begun before the notice.
+                if len(frames) < _PAGE and after >= announced:
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(self._logged.wait(), _POLL_SECONDS)
-                if clock() - checked >= _POLL_SECONDS:
+                        await asyncio.wait_for(
+                            self._logged.wait(), min(_POLL_SECONDS, due - clock())
+                        )
+                if clock() >= due:
                     if not await self._may_watch():
                         await self.close(_FORBIDDEN)
                         return
-                    checked = clock()
+                    due = clock() + uniform(*_RECHECK_SECONDS)
         except Exception:  # the viewer left, or the database did; a viewer reconnects
             with suppress(RuntimeError, OSError):
                 await self.close(1011)
-
-    @database_sync_to_async
-    def _events(self, after: int) -> list[dict[str, Any]]:
-        return [
-            event.as_json()
-            for event in Event.objects.filter(run_id=self._run_id, seq__gt=after)[:_PAGE]
-        ]
 
     @database_sync_to_async
     def _may_watch(self) -> bool:

@@ -10,6 +10,7 @@ from mtcore.data.checks import Flag, flagged_rows
 from mtcore.data.corpus import Corpus, Selection
 from mtcore.data.paging import Paged
 from mtcore.errors import InputError
+from mtcore.ratings import Rating
 from mtcore.segments import Segment
 
 
@@ -24,6 +25,12 @@ def rows_of(
     found = [corpus.search(q)] if q else []
     found += [flagged_rows(corpus, flag).rows] if flag else []
     return Selection(corpus, np.intersect1d(found[0], found[-1])) if found else _Numbered(corpus)
+
+
+def ratings_of(dataset: Dataset, rows: Sequence[tuple[int, Segment]]) -> list[Rating | None]:
+    if not dataset.ratings:
+        return [None] * len(rows)
+    return [*dataset.corpus().ratings([number for number, _ in rows])]
 
 
 class _Numbered(Paged[tuple[int, Segment]]):

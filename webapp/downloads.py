@@ -15,6 +15,8 @@ _CHUNK_BYTES = 1 << 20
 _TYPES = {
     ".zip": "application/zip",
     ".csv": "text/csv; charset=utf-8",
+    ".tsv": "text/tab-separated-values; charset=utf-8",
+    ".jsonl": "application/jsonl; charset=utf-8",
     ".tex": "application/x-tex; charset=utf-8",
     ".html": "text/html; charset=utf-8",
 }

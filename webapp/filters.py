@@ -6,7 +6,7 @@ import django_filters as filters
 from django.db.models import QuerySet
 from django.forms import HiddenInput
 
-from jobs.models import Run, Sweep, Translation
+from jobs.models import Correction, Run, Sweep, Translation
 from jobs.models.base import Status
 from mtcore.methods import METHODS
 from mtcore.segments import SEVERITIES
@@ -39,6 +39,17 @@ class SweepFilter(filters.FilterSet):
 
     class Meta:
         model = Sweep
+        fields: list[str] = []
+
+
+class CorrectionFilter(filters.FilterSet):
+    author = filters.CharFilter(label="Author")
+    source_lang = filters.CharFilter(label="Source language")
+    target_lang = filters.CharFilter(label="Target language")
+    run = filters.NumberFilter("run_id", min_value=0, max_value=2**62, widget=HiddenInput)
+
+    class Meta:
+        model = Correction
         fields: list[str] = []
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jobs.models import Run
-from mtcore.metrics import METRICS
+from mtcore.metrics import MEASURES
 from mtcore.results import HELD_OUT
 
 
@@ -28,13 +28,14 @@ def scores_of(run: Run) -> list[Score]:
     }
     scores = []
     for row in (row for row in run.results if row["system"] != "tuned" or not run.has_model):
-        metric, after = METRICS[row["metric"]], tuned.get((row["test"], row["metric"]))
+        metric, after = MEASURES[row["metric"]], tuned.get((row["test"], row["metric"]))
         change = None if after is None else metric.display(after - row["score"], signed=True)
         gain = metric.quality(float(change or 0))
+        title = " ".join(filter(None, [metric.title, row.get("own_name")]))
         scores.append(
             Score(
                 test=row["test"],
-                title=metric.title + f", {row['system']}" * ("model" not in run.spec),
+                title=title + f", {row['system']}" * ("model" not in run.spec),
                 base=metric.display(row["score"]),
                 tuned=None if after is None else metric.display(after),
                 change=change,

@@ -9,7 +9,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from jobs.models import Dataset, Run, Sweep
-from mtcore.metrics import METRICS
+from mtcore.metrics import MEASURES
 from webapp.forms.options import as_text, label_of
 from webapp.plots import Plot, Point
 from webapp.tables import Cell, Table
@@ -28,7 +28,7 @@ class _Scores:
     def cell(self, key: Key, metric: str) -> Cell:
         if not (found := self.found.get((key, metric))):
             return Cell("–")
-        kind, point = METRICS[metric], self.point(key, metric)
+        kind, point = MEASURES[metric], self.point(key, metric)
         means = [self.point(*both).mean for both in self.found if both[1] == metric]
         means += self.base[metric]
         text = kind.display(point.mean) + f" ± {kind.display(point.spread)}" * (len(found) > 1)
@@ -45,7 +45,7 @@ class _Scores:
         return next(iter(self.base[metric])) if len(self.base[metric]) == 1 else None
 
     def title(self, metric: str) -> str:
-        return METRICS[metric].title + "†" * (metric in self.trained_on)
+        return MEASURES[metric].title + "†" * (metric in self.trained_on)
 
 
 class SweepResults:
@@ -62,7 +62,7 @@ class SweepResults:
             for row in run.results:
                 empty = _Scores(defaultdict(list), defaultdict(set), set())
                 scores, metric = self._tests.setdefault(row["test"], empty), row["metric"]
-                if row["system"] == "base" and run.has_model:
+                if row["system"] != "tuned" and run.has_model:
                     scores.base[metric].add(row["score"])
                 else:
                     scores.found[key, metric].append((row["score"], run.pk))
@@ -77,7 +77,7 @@ class SweepResults:
             name, metrics = self._names.get(test, "held-out data"), _metrics(scores)
             bases = [scores.baseline(metric) for metric in metrics]
             shown = [
-                "–" if b is None else METRICS[m].display(b)
+                "–" if b is None else MEASURES[m].display(b)
                 for m, b in zip(metrics, bases, strict=True)
             ]
             notes = ["Mean ± standard deviation over seeds."] * (
@@ -115,8 +115,8 @@ class SweepResults:
                     ]
                     for start in product(*others)
                 }
-                title = f"{METRICS[metric].title} on {self._names.get(test, 'held-out data')}"
-                yield Plot(title, along, lines, scores.baseline(metric), METRICS[metric].display)
+                title = f"{MEASURES[metric].title} on {self._names.get(test, 'held-out data')}"
+                yield Plot(title, along, lines, scores.baseline(metric), MEASURES[metric].display)
 
     def rows(self) -> Iterator[list[Any]]:
         """For a spreadsheet: a row for each score of each run."""

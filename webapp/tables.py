@@ -67,10 +67,15 @@ def as_csv(rows: Iterable[Sequence[Any]]) -> Iterator[bytes]:
     yield "\ufeff".encode()
     for row in rows:
         line = io.StringIO()
-        csv.writer(line).writerow(
-            f"'{value}"
-            if isinstance(value, str) and re.match(r"\s*[-=+@]|[\t\r]", value)
-            else value
-            for value in row
-        )
+        csv.writer(line).writerow(map(_inert, row))
         yield line.getvalue().encode()
+
+
+def as_tsv(rows: Iterable[Sequence[str]]) -> Iterator[bytes]:
+    """With no quoting, as MQM tools expect, so a tab or a line break becomes a space."""
+    for row in rows:
+        yield ("\t".join(_inert(re.sub(r"[\t\r\n]", " ", cell)) for cell in row) + "\n").encode()
+
+
+def _inert(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[-=+@]|[\t\r]", value) else value

@@ -5,21 +5,27 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
 
 from webapp.api.compare import CompareViewSet
+from webapp.api.corrections import CorrectionViewSet
 from webapp.api.datasets import DatasetViewSet
+from webapp.api.evaluations import EvaluationViewSet
 from webapp.api.runs import RunViewSet, TranslationViewSet
 from webapp.api.severity_maps import SeverityMapViewSet
 from webapp.api.sweeps import SweepViewSet
+from webapp.api.workers import WorkerViewSet
 from webapp.forms.sweeps import SweepForm
 from webapp.views import (
     account,
     compare,
+    corrections,
     datasets,
+    evaluations,
     heatmap,
     new_run,
     runs,
     severity_maps,
     ship,
     sweeps,
+    workers,
 )
 
 router = SimpleRouter()
@@ -28,6 +34,9 @@ router.register("runs", RunViewSet, "api-run")
 router.register("sweeps", SweepViewSet, "api-sweep")
 router.register("compare", CompareViewSet, "api-compare")
 router.register("severity-maps", SeverityMapViewSet, "api-severity-map")
+router.register("corrections", CorrectionViewSet, "api-correction")
+router.register("evaluations", EvaluationViewSet, "api-evaluation")
+router.register("workers", WorkerViewSet, "api-worker")
 
 api = [
     *router.urls,
@@ -56,6 +65,22 @@ urlpatterns = [
     path("runs/<int:pk>/rankings/", heatmap.rankings, name="rankings"),
     path("runs/<int:pk>/ship/", ship.ship, name="ship"),
     path("runs/<int:pk>/try/", ship.try_it, name="try"),
+    path("runs/<int:pk>/reschedule/", runs.reschedule, name="reschedule-run"),
+    path(
+        "runs/<int:pk>/correct/<int:test>/<int:number>/<int:place>/",
+        corrections.correct,
+        name="correct",
+    ),
+    path("corrections/", corrections.index, name="corrections"),
+    path("corrections/datasets/", corrections.make_datasets, name="correction-datasets"),
+    path("corrections/<int:pk>/delete/", corrections.delete, name="delete-correction"),
+    path("evaluations/", evaluations.index, name="evaluations"),
+    path("evaluations/new/", evaluations.new, name="new-evaluation"),
+    path("evaluations/<int:pk>/", evaluations.detail, name="evaluation"),
+    path("evaluations/<int:pk>/rate/", evaluations.rate, name="rate"),
+    path("evaluations/<int:pk>/delete/", evaluations.delete, name="delete-evaluation"),
+    path("workers/", workers.index, name="workers"),
+    path("health/", workers.health),
     path("compare/", compare.compare, name="compare"),
     path("sweeps/", sweeps.index, name="sweeps"),
     path("sweeps/new/", new_run.new_run, {"form_kind": SweepForm}, name="new-sweep"),

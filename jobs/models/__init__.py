@@ -1,7 +1,24 @@
+from jobs.models.correction import Correction
 from jobs.models.dataset import Dataset, DataTask
+from jobs.models.evaluation import Evaluation, Item, Judgement
 from jobs.models.export import Export
 from jobs.models.run import Event, Run, Translation
 from jobs.models.severity_map import SeverityMap
 from jobs.models.sweep import Sweep
+from jobs.models.worker import Worker
 
-__all__ = ["DataTask", "Dataset", "Event", "Export", "Run", "SeverityMap", "Sweep", "Translation"]
+__all__ = [
+    "Correction",
+    "DataTask",
+    "Dataset",
+    "Evaluation",
+    "Event",
+    "Export",
+    "Item",
+    "Judgement",
+    "Run",
+    "SeverityMap",
+    "Sweep",
+    "Translation",
+    "Worker",
+]

@@ -1,14 +1,15 @@
 """Ownership, and the lease under which a worker holds a job."""
 
 from datetime import timedelta
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from django.conf import settings
-from django.db import models
+from django.db import models, transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
-LEASE = timedelta(seconds=60)
+LEASE = timedelta(seconds=settings.LEASE_SECONDS)
+RENEW_SECONDS = settings.LEASE_SECONDS / 12
 
 
 class Owned(models.Model):
@@ -37,8 +38,6 @@ class LeaseLost(Exception):
 class Job(models.Model):
     """The row is the truth. A Celery message only names it, and may be lost or repeated."""
 
-    queue: ClassVar[str]
-
     status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED, db_index=True)
     attempt = models.PositiveIntegerField(default=0)  # raised by each claim; the fencing token
     lease_until = models.DateTimeField(null=True)
@@ -48,13 +47,15 @@ class Job(models.Model):
         abstract = True
 
     @classmethod
-    def claim(cls, pk: int) -> Self | None:
+    def claim(cls, pk: int, **fields: Any) -> Self | None:
         """Take a queued job. Of several workers that try, one gets it."""
         jobs = cls._default_manager
-        taken = jobs.filter(pk=pk, status=Status.QUEUED).update(
-            status=Status.RUNNING, attempt=F("attempt") + 1, lease_until=Now() + LEASE
-        )
-        return jobs.get(pk=pk) if taken else None
+        # In one transaction, or a worker that stalled between the two would read its successor's.
+        with transaction.atomic():
+            taken = jobs.filter(pk=pk, status=Status.QUEUED).update(
+                status=Status.RUNNING, attempt=F("attempt") + 1, lease_until=Now() + LEASE, **fields
+            )
+            return jobs.get(pk=pk) if taken else None
 
     def held(self) -> QuerySet[Self]:
         """This row, for as long as this attempt holds it."""

@@ -11,8 +11,6 @@ from mtcore.languages import Direction
 class DataTask(Job):
     """Makes its datasets by a recipe, and then checks them. It is deleted when it ends."""
 
-    queue = "data"
-
     recipe = models.JSONField()
     progress = models.FloatField(default=0)
 
@@ -28,6 +26,10 @@ class Dataset(Owned):
         READY = "ready"
         FAILED = "failed"
 
+    class Ratings(models.TextChoices):
+        SPANS = "spans", "rated translation"
+        POST_EDITS = "post_edits", "post-edit"
+
     name = models.CharField(max_length=200)
     source_lang = models.CharField(max_length=35)
     target_lang = models.CharField(max_length=35)
@@ -35,6 +37,7 @@ class Dataset(Owned):
     error = models.TextField(blank=True)
     segments = models.PositiveBigIntegerField(default=0)
     has_references = models.BooleanField(default=False)
+    ratings = models.CharField(max_length=10, choices=Ratings, blank=True)
     skipped = models.JSONField(default=dict)
     notes = models.JSONField(default=list)
     checks = models.JSONField(null=True)
@@ -64,6 +67,11 @@ class Dataset(Owned):
     @property
     def is_ready(self) -> bool:
         return self.status == self.Status.READY
+
+    @property
+    def noun(self) -> str:
+        """For one of its rows."""
+        return self.get_ratings_display() or ("pair" if self.has_references else "source")
 
     @property
     def progress(self) -> float | None:

@@ -9,8 +9,6 @@ from jobs.models.run import Run
 class Export(Job):
     """A run's model, converted to CTranslate2."""
 
-    queue = "data"
-
     run = models.OneToOneField(Run, models.CASCADE, related_name="export")
     error = models.TextField(blank=True)
 

@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
@@ -12,7 +13,10 @@ from mtcore.results import Comparison, RunFolder
 
 
 class Run(Job, Owned):
-    queue = "runs"
+    class Queue(models.TextChoices):
+        AUTO = "auto", "A GPU, if the server has one"
+        GPU = "gpu", "GPU"
+        CPU = "cpu", "CPU"
 
     name = models.CharField(max_length=200)
     spec = models.JSONField()  # with every default written out
@@ -20,6 +24,14 @@ class Run(Job, Owned):
     datasets = models.ManyToManyField(Dataset, related_name="runs")
     sweep = models.ForeignKey("Sweep", models.SET_NULL, null=True, related_name="runs")
     cell = models.JSONField(default=dict)  # its values in the sweep's grid
+    queue = models.CharField(max_length=4, choices=Queue, default=Queue.AUTO)
+    priority = models.SmallIntegerField(
+        default=0,
+        validators=[MinValueValidator(-100), MaxValueValidator(100)],
+        help_text="From -100 to 100. Higher starts sooner.",
+    )
+    gpus = models.PositiveSmallIntegerField(default=1)  # that it uses, on a worker that has any
+    worker = models.ForeignKey("Worker", models.SET_NULL, null=True, related_name="runs")
     cancel_requested = models.BooleanField(default=False)
     started = models.DateTimeField(null=True)
     finished = models.DateTimeField(null=True)
@@ -60,6 +72,14 @@ class Run(Job, Owned):
     @property
     def has_model(self) -> bool:
         return self.status == Status.SUCCEEDED and (self.summary or {}).get("kept_step") is not None
+
+    @property
+    def is_annotator(self) -> bool:
+        return self.spec["method"] == "annotator"
+
+    @property
+    def has_translator(self) -> bool:
+        return self.has_model and not self.is_annotator
 
     @property
     def duration(self) -> timedelta | None:

@@ -105,7 +105,10 @@ def _inspect(corpus: Corpus, progress: Progress) -> tuple[dict[Flag, np.ndarray]
         owners = pc.list_parent_indices(batch["references"]).to_numpy()
         source_bins += _histogram(batch["source"])
         reference_bins += _histogram(references)
-        hashes[rows] = _hashes(sources, batch["references"].to_pylist())
+        rest = batch["references"].to_pylist()
+        if corpus.is_rated:  # one source has many translations, and one translation many raters
+            rest = [[*row, by] for row, by in zip(rest, batch["rating"].to_pylist(), strict=True)]
+        hashes[rows] = _hashes(sources, rest)
         flags["wrong_language"][rows] = wrong_language(sources, corpus.direction.source)
         if not model:
             continue

@@ -15,10 +15,12 @@ from mtcore.data.batch_file import BatchFile, BatchWriter, Indices
 from mtcore.data.paging import Paged
 from mtcore.errors import InputError
 from mtcore.languages import Direction
+from mtcore.ratings import Rating
 from mtcore.segments import Segment
 
 FORMAT_VERSION = 1
 SCHEMA = pa.schema([("source", pa.string()), ("references", pa.list_(pa.string()))])
+RATED_SCHEMA = SCHEMA.append(pa.field("rating", pa.string()))  # JSON
 _BATCH_ROWS = 8192
 _BATCH_CHARACTERS = 2_000_000
 
@@ -40,7 +42,8 @@ class Corpus(Paged[Segment]):
             raise InputError(f"{self.path.name} was imported by a newer version of Errata")
         self.direction = Direction(*manifest["direction"])
         self.digest: str = manifest["digest"]
-        self.has_references: bool = manifest["references"] > 0
+        self.has_references: bool = manifest["references"] > 0 and not manifest.get("mixed")
+        self.is_rated: bool = manifest.get("rated", False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Corpus, (self.path,)
@@ -54,6 +57,13 @@ class Corpus(Paged[Segment]):
 
     def take(self, indices: Indices) -> list[Segment]:
         return self._segments(self._file.take(indices))
+
+    def ratings(self, indices: Indices) -> list[Rating]:
+        return [Rating.model_validate_json(row[2]) for row in self._file.take(indices)]
+
+    @property
+    def is_post_edits(self) -> bool:
+        return self.is_rated and self.ratings([0])[0].is_post_edit
 
     def batches(self, size: int = _BATCH_ROWS) -> Iterator[list[Segment]]:
         """Every row in order, `size` at a time."""
@@ -90,7 +100,7 @@ class Corpus(Paged[Segment]):
         return np.concatenate([np.empty(0, np.int64), *found])
 
     def _segments(self, rows: Iterable[tuple[Any, ...]]) -> list[Segment]:
-        return [Segment(source, tuple(references), self.direction) for source, references in rows]
+        return [Segment(row[0], tuple(row[1]), self.direction) for row in rows]
 
 
 class Selection(Paged[tuple[int, Segment]]):
@@ -112,12 +122,14 @@ class CorpusWriter:
     """A context manager. The file appears at `path` only if its block ends without an error."""
 
     def __init__(self, path: Path, direction: Direction) -> None:
-        self._file = BatchWriter(path, SCHEMA)
+        self._path = path
+        self._file: BatchWriter | None = None  # the first batch says whether it has ratings
+        self._ratings: list[str] = []
         self._direction = direction
         self._sources: list[str] = []
         self._references: list[Sequence[str]] = []
         self._characters = 0
-        self._counts = {"rows": 0, "references": 0}
+        self._counts: dict[str, int] = {"rows": 0, "references": 0}
         self._parallel: set[bool] = set()
         # A hash for each stream of lengths or bytes, so that batch boundaries make no difference.
         self._hashes = [hashlib.sha256() for _ in range(5)]
@@ -132,7 +144,12 @@ class CorpusWriter:
         finally:
             self.discard()
 
-    def add(self, source: str, references: Sequence[str] = ()) -> None:
+    def add(
+        self, source: str, references: Sequence[str] = (), rating: Rating | None = None
+    ) -> None:
+        if rating:
+            self._ratings.append(rating.model_dump_json(exclude_defaults=True))
+            self._characters += len(self._ratings[-1])
         self._sources.append(source)
         self._references.append(references)
         self._characters += len(source) + sum(map(len, references))
@@ -146,31 +163,40 @@ class CorpusWriter:
     def finish(self) -> None:
         self._flush()
         digest = hashlib.sha256(b"".join(part.digest() for part in self._hashes)).hexdigest()
+        self._file = self._file or BatchWriter(self._path, SCHEMA)
         self._file.finish(
             {"version": FORMAT_VERSION, "direction": self._direction, "digest": digest}
             | self._counts
         )
 
     def discard(self) -> None:
-        self._file.discard()
+        if self._file:
+            self._file.discard()
 
     def _flush(self) -> None:
         if self._sources:
-            self._write(pa.record_batch([self._sources, self._references], schema=SCHEMA))
-            self._sources, self._references, self._characters = [], [], 0
+            columns = [self._sources, self._references, *filter(None, [self._ratings])]
+            self._write(pa.record_batch(columns, schema=RATED_SCHEMA if self._ratings else SCHEMA))
+            self._sources, self._references, self._ratings, self._characters = [], [], [], 0
 
     def _write(self, batch: pa.RecordBatch) -> None:
         if not len(batch):
             return
         counts = pc.list_value_length(batch["references"]).to_numpy().astype("<i4")
         self._parallel |= {bool(counts.min()), bool(counts.max())}
-        if len(self._parallel) > 1:
+        if "rating" in batch.schema.names:
+            self._counts |= {"rated": True, "mixed": len(self._parallel) > 1}
+            self._hashes += [hashlib.sha256() for _ in range(7 - len(self._hashes))]
+            for part, stream in zip(self._hashes[5:], _streams(batch["rating"]), strict=True):
+                part.update(stream)
+        elif len(self._parallel) > 1:
             raise ValueError("either every row of a corpus has a reference, or none has")
         streams = *_streams(batch["source"]), counts, *_streams(batch["references"].flatten())
-        for part, stream in zip(self._hashes, streams, strict=True):
+        for part, stream in zip(self._hashes[:5], streams, strict=True):
             part.update(stream)
         self._counts["rows"] += len(batch)
         self._counts["references"] += int(counts.sum())
+        self._file = self._file or BatchWriter(self._path, batch.schema)
         self._file.write(batch)
 
 

@@ -30,6 +30,9 @@ class ImportOptions(Options):
     target_columns: tuple[str, ...] = ()
     """The columns of references. Choose a source column and none of these for sources only."""
 
+    machine_column: str | None = None
+    """For post-edits, the column of machine translations that the target column corrects."""
+
     header: bool | None = None
     """Whether a table's first row names its columns. By default, yes if the names are known."""
 

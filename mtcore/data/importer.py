@@ -16,6 +16,7 @@ from mtcore.data.skipped import SkippedUnits, SkippedWriter
 from mtcore.data.upload import Upload
 from mtcore.errors import InputError
 from mtcore.languages import Direction, standardize
+from mtcore.ratings import Rating
 
 __all__ = [
     "AmbiguousColumns",
@@ -68,7 +69,7 @@ def import_corpus(
         for count, unit in enumerate(stack.enter_context(closing(FORMATS[name].read(reading)))):
             parallel.add(unit)
             # Until a pair turns up, this may be a file of sources only.
-            if not parallel.segments:
+            if not (parallel.segments or unit.rating):
                 monolingual.add(unit)
             if progress and count % _UNITS_PER_REPORT == 0:
                 progress(reading.file.done)
@@ -104,20 +105,21 @@ class _Draft:
     def add(self, unit: Unit) -> None:
         source = unit.source.strip()
         references = [text for text in map(str.strip, unit.references) if text]
-        if references and not unit.skip:
+        if (references or unit.rating) and not unit.skip:
             self.saw_target = True
-        if reason := unit.skip or self._fault(source, references):
+        if reason := unit.skip or self._fault(source, references, unit.rating):
             self.skipped.add(unit.position, reason, source or " ".join(references))
         else:
-            self._corpus.add(source, references)
+            self._corpus.add(source, references, unit.rating)
             self.segments += 1
 
-    def _fault(self, source: str, references: list[str]) -> str | None:
+    def _fault(self, source: str, references: list[str], rating: Rating | None) -> str | None:
         if not source:
             return "no source" if references else "empty"
-        if self._parallel and not references:
+        if self._parallel and not references and (not rating or rating.is_post_edit):
             return "no target"
-        if max(map(len, (source, *references))) > limits.MAX_SEGMENT_CHARACTERS:
+        texts = source, *references, rating.translation if rating else ""
+        if max(map(len, texts)) > limits.MAX_SEGMENT_CHARACTERS:
             return f"over {limits.MAX_SEGMENT_CHARACTERS:,} characters"
         return None
 

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from mtcore.errors import SpecError
+from mtcore.methods.annotator import AnnotatorSpec
 from mtcore.methods.cpo import CpoSpec
 from mtcore.methods.dpo_mbr import DpoMbrSpec
 from mtcore.methods.grpo import GrpoSpec
@@ -29,6 +30,7 @@ _ALL: list[type[Spec]] = [
     ReinforceSpec,
     GrpoSpec,
     CpoSpec,
+    AnnotatorSpec,
     TranslateSpec,
     ScoreSpec,
 ]

@@ -10,7 +10,7 @@ from mtcore.evaluation import evaluate, finish, test_sets
 from mtcore.events import Finished
 from mtcore.options import essential
 from mtcore.scoring import Scoring
-from mtcore.spec import Data, DataUse, Spec
+from mtcore.spec import Data, DataUse, ScoringSpec
 
 Systems = Annotated[
     dict[Annotated[str, Field(min_length=1, max_length=200)], Data],
@@ -21,7 +21,7 @@ Systems = Annotated[
 ]
 
 
-class ScoreSpec(Spec):
+class ScoreSpec(ScoringSpec):
     """Score translations from elsewhere, so that runs can be compared with them."""
 
     title = "Score"

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, create_model
 
-from mtcore.metrics.base import Metric, SpanMetric
+from mtcore.metrics.annotator import Annotator, AnnotatorMqm
+from mtcore.metrics.base import Measure, Metric, SpanMetric
 from mtcore.metrics.bleu import Bleu
 from mtcore.metrics.bleurt import Bleurt
 from mtcore.metrics.chrf import Chrf
@@ -24,11 +25,18 @@ _ALL: list[type[Metric]] = [
     CometKiwi,
     XComet,
     XCometMqm,
+    Annotator,
+    AnnotatorMqm,
     Bleurt,
     MetricX,
     ReferenceSpans,
 ]
 METRICS = {metric.name: metric for metric in _ALL}
+# All that a result can be of: the metrics, and an annotator's agreement with known errors.
+MEASURES: dict[str, type[Measure]] = METRICS | {
+    f"span_{part.lower()}": type(part, (Measure,), {"title": f"Span {part}"})
+    for part in ("F1", "precision", "recall")
+}
 SPAN_METRICS = [metric.name for metric in _ALL if issubclass(metric, SpanMetric)]
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from mtcore.hub import ModelPin
 from mtcore.options import Options
 from mtcore.segments import Annotation, Segment
 
@@ -24,16 +25,13 @@ class CorpusScore:
         return cls(fmean(scores), signature, scores, [[score, 1] for score in scores])
 
 
-class Metric(ABC):
+class Measure:
+    """What a score is called, and how it reads."""
+
     name: ClassVar[str]
     title: ClassVar[str]
-    licence: ClassVar[str]
     higher_is_better: ClassVar[bool] = True
-    needs_reference: ClassVar[bool] = True
     scale: ClassVar[float] = 1  # the width of its usual range
-    max_tokens: ClassVar[int | None] = None
-    # The field of `metric_options` that configures it, and that field's type.
-    configured_by: ClassVar[tuple[str, type[Options]] | None] = None
 
     @classmethod
     def quality(cls, scores: Any) -> np.ndarray:
@@ -44,6 +42,23 @@ class Metric(ABC):
     def display(cls, score: float, signed: bool = False) -> str:
         decimals = 1 if cls.scale >= 100 else 2 if cls.scale > 1 else 3
         return f"{score:{'+' if signed else ''}.{decimals}f}"
+
+
+class Metric(Measure, ABC):
+    licence: ClassVar[str]
+    needs_reference: ClassVar[bool] = True
+    max_tokens: ClassVar[int | None] = None
+    # The field of `metric_options` that configures it, and that field's type.
+    configured_by: ClassVar[tuple[str, type[Options]] | None] = None
+
+    @property
+    def own_name(self) -> str | None:
+        """Of a model that users have trained themselves."""
+        return None
+
+    @classmethod
+    def check_model(cls, pin: ModelPin) -> None:
+        """Raise InputError if it can be seen, without loading it, that this is another metric's."""
 
     @classmethod
     def reduce(cls, totals: np.ndarray, target: str) -> float:

@@ -5,11 +5,12 @@ from typing import Any
 
 from mtcore import hub
 from mtcore.errors import InputError
+from mtcore.hub import ModelName
 from mtcore.metrics.neural import ModelOptions, NeuralMetric, Row, model_field
 
 
 class BleurtOptions(ModelOptions):
-    model: str = model_field("lucadiliello/BLEURT-20")
+    model: ModelName = model_field("lucadiliello/BLEURT-20")
 
 
 class Bleurt(NeuralMetric):
@@ -23,7 +24,7 @@ class Bleurt(NeuralMetric):
         import transformers
         from transformers.modeling_utils import load_state_dict
 
-        from mtcore.hardware import place
+        from mtcore.hardware import hardware, place
 
         folder = hub.download(self.pin)
         weights = [*folder.glob("model.safetensors"), *folder.glob("pytorch_model.bin")]
@@ -53,7 +54,7 @@ class Bleurt(NeuralMetric):
         )
         if report["missing_keys"]:
             raise InputError(f"{self.pin.name} lacks weights, such as {report['missing_keys'][0]}")
-        place(model)
+        place(model, hardware().metric_device)
         sentencepiece = (folder / "spm.model").exists()
         tokenizer = transformers.DebertaV2Tokenizer if sentencepiece else transformers.BertTokenizer
         return model.eval(), tokenizer.from_pretrained(folder)

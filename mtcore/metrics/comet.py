@@ -3,6 +3,7 @@ from typing import Any
 
 import numpy as np
 
+from mtcore.hub import ModelName
 from mtcore.metrics.comet_model import CometMetric
 from mtcore.metrics.neural import ModelOptions, Row, model_field
 from mtcore.segments import Segment
@@ -11,7 +12,7 @@ _PAIRS = 1024  # at once, through the estimator
 
 
 class CometOptions(ModelOptions):
-    model: str = model_field("Unbabel/wmt22-comet-da")
+    model: ModelName = model_field("Unbabel/wmt22-comet-da")
 
 
 class Comet(CometMetric):

@@ -1,9 +1,10 @@
+from mtcore.hub import ModelName
 from mtcore.metrics.comet_model import CometMetric
 from mtcore.metrics.neural import ModelOptions, model_field
 
 
 class CometKiwiOptions(ModelOptions):
-    model: str = model_field("Unbabel/wmt22-cometkiwi-da")
+    model: ModelName = model_field("Unbabel/wmt22-cometkiwi-da")
 
 
 class CometKiwi(CometMetric):

@@ -4,6 +4,7 @@ from typing import Any
 
 from mtcore import hub
 from mtcore.errors import InputError
+from mtcore.hub import ModelName
 from mtcore.metrics.neural import NeuralMetric, ReferenceOptional, Row, model_field
 
 _SCORE_TOKEN = 250089
@@ -11,7 +12,7 @@ _TOKENIZER = "google/mt5-xl"  # the published checkpoints come without one
 
 
 class MetricXOptions(ReferenceOptional):
-    model: str = model_field("google/metricx-24-hybrid-large-v2p6")
+    model: ModelName = model_field("google/metricx-24-hybrid-large-v2p6")
 
 
 class MetricX(NeuralMetric):
@@ -27,7 +28,7 @@ class MetricX(NeuralMetric):
     def load(self) -> Any:
         from transformers import AutoTokenizer, MT5ForConditionalGeneration
 
-        from mtcore.hardware import place
+        from mtcore.hardware import hardware, place
 
         folder = hub.download(self.pin)
         model, report = MT5ForConditionalGeneration.from_pretrained(
@@ -35,7 +36,7 @@ class MetricX(NeuralMetric):
         )
         if report["missing_keys"] or model.config.vocab_size <= _SCORE_TOKEN:
             raise InputError(f"{self.pin.name} is not a MetricX checkpoint")
-        place(model)
+        place(model, hardware().metric_device)
         has_tokenizer = (folder / "tokenizer_config.json").exists()
         return model.eval(), AutoTokenizer.from_pretrained(folder if has_tokenizer else _TOKENIZER)
 

@@ -1,7 +1,7 @@
 """What the metrics that are models share."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from math import isfinite
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from pydantic import Field
 from mtcore import hub
 from mtcore.batching import map_by_length
 from mtcore.errors import InputError
+from mtcore.group import group
 from mtcore.metrics.base import CorpusScore, Metric
 from mtcore.options import Options
 from mtcore.segments import Segment
@@ -22,7 +23,7 @@ _SPECIAL_TOKEN = regex.compile(
 
 
 class ModelOptions(Options):
-    model: str = Field(min_length=1, max_length=500)
+    model: hub.ModelName
 
 
 class ReferenceOptional(ModelOptions):
@@ -31,9 +32,7 @@ class ReferenceOptional(ModelOptions):
 
 
 def model_field(default: str) -> Any:
-    return Field(
-        default, min_length=1, max_length=500, description="A Hugging Face name or a model folder."
-    )
+    return Field(default, description="A Hugging Face name or a model folder.")
 
 
 class Row(NamedTuple):
@@ -63,6 +62,11 @@ class NeuralMetric(Metric):
     def model(self) -> Any:
         return self.load()
 
+    @property
+    def label(self) -> str:
+        """The model in a signature."""
+        return self.pin.label
+
     def uses_reference(self, segment: Segment) -> bool:
         if isinstance(self.options, ReferenceOptional):
             return self.options.use_reference and bool(segment.references)
@@ -71,9 +75,9 @@ class NeuralMetric(Metric):
     def rows(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[Row]:
         return [
             Row(
-                _as_text(segment.source),
-                _as_text(text),
-                _as_text(segment.references[0]) if self.uses_reference(segment) else None,
+                as_plain_text(segment.source),
+                as_plain_text(text),
+                as_plain_text(segment.references[0]) if self.uses_reference(segment) else None,
             )
             for segment, text in zip(segments, texts, strict=True)
         ]
@@ -84,21 +88,16 @@ class NeuralMetric(Metric):
 
         from mtcore.hardware import hardware
 
-        answers: dict[Row, Any] = {}
-        # COMET chooses its mode from the first row of a batch, so the two kinds never mix.
-        for referenced in (False, True):
-            group = [
-                row for row in dict.fromkeys(rows) if (row.reference is not None) == referenced
-            ]
-            with torch.inference_mode():
-                found = map_by_length(
-                    lambda batch, group=group: predict([group[index] for index in batch]),  # type: ignore[misc]
-                    [self.length(row) for row in group],
-                    hardware().batch_tokens,
-                    hardware().batch_overhead,
-                )
-            answers.update(zip(group, found, strict=True))
-        return [answers[row] for row in rows]
+        def work(own: Sequence[Row]) -> list[Any]:
+            return map_by_length(
+                lambda batch: predict([own[index] for index in batch]),
+                list(map(self.length, own)),
+                hardware().batch_tokens,
+                hardware().batch_overhead,
+            )
+
+        with torch.inference_mode():
+            return by_mode(lambda alike: group.share(work, alike), rows)
 
     def sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
         scores = self.batched(self.predict, self.rows(segments, texts))
@@ -109,13 +108,22 @@ class NeuralMetric(Metric):
     def corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
         scores = self.sentences(segments, texts)
         reference = "yes" if self.uses_reference(segments[0]) else "no"
-        return CorpusScore.mean(scores, f"model:{self.pin.label}|ref:{reference}|fp32")
+        return CorpusScore.mean(scores, f"model:{self.label}|ref:{reference}|fp32")
 
     def overflows(self, segments: Sequence[Segment], texts: Sequence[str]) -> int:
         limit = self.max_tokens or float("inf")
         return sum(self.length(row) > limit for row in self.rows(segments, texts))
 
 
-def _as_text(text: str) -> str:
+def by_mode(work: Callable[[list[Row]], list[Any]], rows: Sequence[Row]) -> list[Any]:
+    """Rows with a reference and without never mix: COMET goes by the first of a batch."""
+    answers: dict[Row, Any] = {}
+    for referenced in (False, True):
+        if alike := [r for r in dict.fromkeys(rows) if (r.reference is not None) == referenced]:
+            answers.update(zip(alike, work(alike), strict=True))
+    return [answers[row] for row in rows]
+
+
+def as_plain_text(text: str) -> str:
     """Keep a literal `<pad>` from becoming the token. The length stays, so offsets hold."""
     return _SPECIAL_TOKEN.sub("‹", text)

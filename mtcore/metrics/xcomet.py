@@ -5,17 +5,21 @@ That rule drops a span that is still open at the end, and grades a span by its f
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean
-from typing import Any
+from typing import Any, ClassVar
 
-from mtcore.metrics.comet_model import CometMetric
+import numpy as np
+
+from mtcore.hub import ModelName
+from mtcore.metrics.comet_model import CometMetric, inputs_of
 from mtcore.metrics.neural import ReferenceOptional, Row, model_field
 from mtcore.segments import SEVERITIES, Annotation, Omission, Segment, Span
 
 
 class XCometOptions(ReferenceOptional):
-    model: str = model_field("Unbabel/XCOMET-XL")
+    model: ModelName = model_field("Unbabel/XCOMET-XL")
 
 
 class XComet(CometMetric):
@@ -23,7 +27,7 @@ class XComet(CometMetric):
     title = "xCOMET"
     licence = "CC-BY-NC-SA-4.0"
     needs_reference = False
-    configured_by = ("xcomet", XCometOptions)
+    configured_by: ClassVar[Any] = ("xcomet", XCometOptions)
     class_identifiers = ("xcomet_metric",)
 
     def annotate(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[Annotation]:
@@ -39,18 +43,7 @@ class XComet(CometMetric):
         ]
 
     def _annotate(self, rows: list[Row]) -> list[Annotation]:
-        passes = self.inputs(rows)  # with the source; then with the reference; then with both
-        offsets = passes[0]["mt_offsets"]
-        width, limit = max(map(len, offsets)), self.model.encoder.max_positions - 2
-        weights = self.model.input_weights_spans.tolist() if len(passes) == 3 else [1]
-        probabilities: Any = sum(
-            weight * self.model(**inputs).logits[:, :width].softmax(-1)
-            for weight, inputs in zip(weights, passes, strict=True)
-        )
-        return [
-            decode_spans(row.text, offsets[index], probabilities[index].tolist(), limit)
-            for index, row in enumerate(rows)
-        ]
+        return [tagged.decode() for tagged in tag(self.model, rows)]
 
 
 class XCometMqm(XComet):
@@ -58,7 +51,36 @@ class XCometMqm(XComet):
     title = "xCOMET-MQM"
 
     def predict(self, rows: list[Row]) -> list[float]:
-        return self.model.predict_step(self.inputs(rows)).metadata.mqm_scores.tolist()
+        return self.model.predict_step(inputs_of(self.model, rows)).metadata.mqm_scores.tolist()
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """What the model makes of one translation, before any decision."""
+
+    text: str
+    offsets: Sequence[tuple[int, int]]
+    logits: np.ndarray  # (passes, subwords, labels)
+    weights: list[float]  # of the passes
+    limit: int
+
+    def decode(self, bias: Any = 0) -> Annotation:
+        shifted = self.logits + bias
+        scaled = np.exp(shifted - shifted.max(-1, keepdims=True))
+        mixed = np.tensordot(self.weights, scaled / scaled.sum(-1, keepdims=True), 1)
+        return decode_spans(self.text, self.offsets, mixed.tolist(), self.limit)
+
+
+def tag(model: Any, rows: Sequence[Row]) -> list[Tagged]:
+    passes = inputs_of(model, rows)  # with the source; then with the reference; then with both
+    offsets = passes[0]["mt_offsets"]
+    width, limit = max(map(len, offsets)), model.encoder.max_positions - 2
+    weights = model.input_weights_spans.tolist() if len(passes) == 3 else [1]
+    logits = np.stack([model(**inputs).logits[:, :width].float().cpu() for inputs in passes], 1)
+    return [
+        Tagged(row.text, own, found[:, : len(own)], weights, limit)
+        for row, own, found in zip(rows, offsets, logits, strict=True)
+    ]
 
 
 def decode_spans(

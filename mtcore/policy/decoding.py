@@ -36,19 +36,27 @@ def draw(
     counts: Sequence[int],
     temperature: float,
     epsilon: float,
-    random: np.random.Generator,
+    seeds: Sequence[Sequence[int]],
 ) -> list[list[int]]:
-    """Each prompt's count of samples, end to end; at temperature 0, the greedy translation."""
+    """Each prompt's count of samples, end to end; at temperature 0, the greedy translation.
+
+    Each prompt has its own seed, so its samples do not depend on its batch or on its process.
+    """
     stepper, size = network.stepper(prompts), len(vocabulary.ends)
     rows = np.repeat(np.arange(len(prompts)), counts)  # each live sample's row
     limits = np.array([prompt.limit for prompt in prompts])[rows]
     live = np.arange(len(rows))
     written: list[list[int]] = [[] for _ in live]
+    shapes = [(limits.max(), 2, count, 1) for count in counts]
+    chances = (
+        np.random.default_rng(s).random(n, np.float32) for s, n in zip(seeds, shapes, strict=True)
+    )
+    # In (0, 1], so that the first token to reach one never has probability 0.
+    uniforms = 1 - np.concatenate(list(chances), 2) if temperature else np.empty(0)
     for length in range(1, limits.max() + 1):
         logits = stepper.logits.index_fill_(1, vocabulary.banned, -torch.inf)
         if temperature:
-            # In (0, 1], so that the first token to reach it never has probability 0.
-            uniform = network.tensor(1 - random.random((2, len(rows), 1), np.float32))
+            uniform = network.tensor(uniforms[length - 1][:, live])
             tokens = _sample(logits, network.tensor(rows), temperature, epsilon, uniform)
         else:
             tokens = _best(logits, 1)[1][rows, 0]

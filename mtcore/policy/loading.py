@@ -17,6 +17,7 @@ from transformers import (
 )
 
 from mtcore.errors import InputError
+from mtcore.group import group
 from mtcore.hardware import hardware, place
 from mtcore.options import Options
 from mtcore.policy.families import family_of
@@ -96,6 +97,8 @@ def save_policy(policy: Policy, base: Path, spec: RunSpec, folder: Path) -> None
     if hasattr(policy.model, "merge_and_unload"):
         # In fp32, or the merge would round most of a small update away.
         policy.network.model = policy.model.float().merge_and_unload()
+    if not group.is_first:
+        return
     model = policy.model
     model.config.update(_dropouts(AutoConfig.from_pretrained(base)))
     model.generation_config = _generation_config(policy, spec)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -60,6 +61,10 @@ class Network(ABC):
     def precision(self) -> torch.autocast:
         """Weights are cast once for the outermost of these, so put one around any loop."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+
+    def inference(self) -> AbstractContextManager[Any]:
+        """Around any work with no gradient. Every process must enter it."""
+        return self.precision()
 
     def tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, device=self.device)

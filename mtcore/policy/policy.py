@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from itertools import islice, product
+from math import ceil
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mtcore.batching import by_length, map_by_length
+from mtcore.group import group
 from mtcore.hardware import hardware
 from mtcore.policy import decoding
 from mtcore.policy.families import Family
@@ -30,6 +32,25 @@ class TokenScores:
     log_probs: Tensor  # (tokens,)
     hidden: Tensor | None = None  # (tokens, width), detached: the state before each token
     entropy: Tensor | None = None  # (tokens,)
+
+    def to(self, device: Any) -> "TokenScores":
+        """A copy with its own storage, or sending it would send its whole batch."""
+        parts = self.log_probs, self.hidden, self.entropy
+        return TokenScores(*(one if one is None else one.to(device, copy=True) for one in parts))  # type: ignore[arg-type]
+
+
+class _Part(NamedTuple):
+    """Some of the rows that are decoded for one prompt."""
+
+    number: int
+    prompt: Prompt
+    rows: int
+
+    @property
+    def tokens(self) -> int:
+        """A translation is about as long as its source; a decoder-only prompt holds more."""
+        length = len(self.prompt.ids)
+        return length + self.rows * min(length, self.prompt.limit // 3 + 1)
 
 
 class Policy:
@@ -112,13 +133,14 @@ class Policy:
         seed: int = 0,
         advance: Callable[[int], None] | None = None,
     ) -> list[list[Hypothesis]]:
-        random = np.random.default_rng(seed)
         shares = [min(_MAX_SIBLINGS, count - start) for start in range(0, count, _MAX_SIBLINGS)]
 
-        def decode(prompts: list[Prompt], counts: list[int]) -> list[list[list[int]]]:
+        def decode(parts: Sequence[_Part]) -> list[list[list[int]]]:
+            prompts, counts = [part.prompt for part in parts], [part.rows for part in parts]
+            seeds = [(seed, part.number) for part in parts]
             drawn = iter(
                 decoding.draw(
-                    self.network, self._vocabulary, prompts, counts, temperature, epsilon, random
+                    self.network, self._vocabulary, prompts, counts, temperature, epsilon, seeds
                 )
             )
             return [list(islice(drawn, size)) for size in counts]
@@ -132,7 +154,8 @@ class Policy:
         if beams == 1:
             return [found[0] for found in self.sample(segments, 1, 0, advance=advance)]
 
-        def decode(prompts: list[Prompt], _: list[int]) -> list[list[list[int]]]:
+        def decode(parts: Sequence[_Part]) -> list[list[list[int]]]:
+            prompts = [part.prompt for part in parts]
             found = decoding.beam_search(self.network, self._vocabulary, prompts, beams)
             return [[ids] for ids in found]
 
@@ -148,14 +171,14 @@ class Policy:
         """The log-probability of each token of each segment's targets, in one pass."""
         self._set_training(torch.is_grad_enabled())
         forced = self.network.teacher_force(list(map(self.prompt, segments)), targets)
-        rows = [target for group in targets for target in group]
+        rows = [target for own in targets for target in own]
         ids = self.network.tensor([token for row in rows for token in row])
         log_probs, entropy = token_log_probs(forced.logits, forced.rows, ids, temperature, states)
         columns = [log_probs]
         if states:
             columns += [forced.hidden.detach().float()[forced.rows], entropy]
         split = zip(*(column.split(list(map(len, rows))) for column in columns), strict=True)
-        return [[TokenScores(*next(split)) for _ in group] for group in targets]
+        return [[TokenScores(*next(split)) for _ in own] for own in targets]
 
     @torch.no_grad()
     def score_frozen(
@@ -166,25 +189,39 @@ class Policy:
         states: bool = False,
     ) -> list[list[TokenScores]]:
         """As `score`, with no gradient, in as many passes as suit the device."""
+        shared = group.size > 1
 
+        def work(own: Sequence[list[int]]) -> list[list[list[TokenScores]]]:
+            picked = (([segments[i] for i in part], [targets[i] for i in part]) for part in own)
+            done = [self.score(*chosen, temperature, states) for chosen in picked]
+            return [_moved(part, "cpu") for part in done] if shared else done
+
+        parts = self.passes(segments, targets)
         found: dict[int, list[TokenScores]] = {}
-        with self.network.precision():
-            for part in self.passes(segments, targets):
-                chosen = [segments[i] for i in part], [targets[i] for i in part]
-                found.update(zip(part, self.score(*chosen, temperature, states), strict=True))
+        with self.network.inference():
+            for part, done in zip(parts, group.share(work, parts), strict=True):
+                scores = _moved(done, self.network.device) if shared else done
+                found.update(zip(part, scores, strict=True))
         return [found[index] for index in range(len(segments))]
 
-    def passes(self, segments: Sequence[Segment], targets: Targets) -> list[list[int]]:
-        """The segments' positions, in parts of a size that `score` can take."""
+    def passes(
+        self, segments: Sequence[Segment], targets: Targets, least: int = 1
+    ) -> list[list[int]]:
+        """The segments' positions, in parts that `score` can take: `least` a process, or more."""
         costs = []
-        for segment, group in zip(segments, targets, strict=True):
-            prompt, written = len(self.prompt(segment).ids), sum(map(len, group))
+        for segment, rows in zip(segments, targets, strict=True):
+            prompt, written = len(self.prompt(segment).ids), sum(map(len, rows))
             if self.network.has_encoder:  # the encoder is about a third of the model
                 costs.append((prompt + 2 * written) // 3)
             else:
-                costs.append(prompt * (len(group) if self.network.pads else 1) + written)
+                costs.append(prompt * (len(rows) if self.network.pads else 1) + written)
         overhead = hardware().batch_overhead if self.network.pads else float("inf")
-        return list(by_length(costs, self.batch_tokens, overhead))
+        most = ceil(len(segments) / (least * group.size))
+        return [
+            similar[start : start + most]
+            for similar in by_length(costs, self.batch_tokens, overhead)
+            for start in range(0, len(similar), most)
+        ]
 
     def _set_training(self, training: bool) -> None:
         if self.model.training != training:  # setting it visits every module
@@ -194,31 +231,30 @@ class Policy:
     def _decode(
         self,
         segments: Sequence[Segment],
-        decode: Callable[[list[Prompt], list[int]], list[list[list[int]]]],
+        decode: Callable[[Sequence[_Part]], list[list[list[int]]]],
         shares: list[int],
         advance: Callable[[int], None] | None,
     ) -> list[list[Hypothesis]]:
         """Each segment is decoded once for each of `shares`, which is a number of rows."""
         self._set_training(False)
-        prompts = list(map(self.prompt, segments))
-        parts = [(prompt, rows) for prompt in prompts for rows in shares]
-
-        def work(batch: list[int]) -> list[list[Hypothesis]]:
-            decoded = decode([parts[i][0] for i in batch], [parts[i][1] for i in batch])
-            if advance:
-                advance(sum(index % len(shares) == 0 for index in batch))
-            return [list(map(self.hypothesis, group)) for group in decoded]
-
-        # A translation is about as long as its source; a decoder-only prompt holds more than that.
-        lengths = [
-            len(prompt.ids) + rows * min(len(prompt.ids), prompt.limit // 3 + 1)
-            for prompt, rows in parts
-        ]
-        budget = self._decode_tokens()
+        pairs = product(map(self.prompt, segments), shares)
+        parts = [_Part(number, *pair) for number, pair in enumerate(pairs)]
+        budget, processes = self._decode_tokens(), group.size
         least = budget * max(shares) // self._most_rows
-        with self.network.precision():
-            found = iter(map_by_length(work, [max(length, least) for length in lengths], budget))
-        return [[one for group in islice(found, len(shares)) for one in group] for _ in segments]
+
+        def work(batch: list[_Part]) -> list[list[Hypothesis]]:
+            decoded = decode(batch)
+            if advance:
+                advance(processes * sum(part.number % len(shares) == 0 for part in batch))
+            return [list(map(self.hypothesis, rows)) for rows in decoded]
+
+        def in_batches(own: Sequence[_Part]) -> list[list[Hypothesis]]:
+            lengths = [max(part.tokens, least) for part in own]
+            return map_by_length(lambda batch: work([own[i] for i in batch]), lengths, budget)
+
+        with self.network.inference():
+            found = iter(group.share(in_batches, parts))
+        return [[one for rows in islice(found, len(shares)) for one in rows] for _ in segments]
 
     def _decode_tokens(self) -> int:
         """How many tokens' keys and values fit the memory that decoding may use."""
@@ -227,3 +263,7 @@ class Policy:
         width = config.hidden_size * getattr(config, "num_key_value_heads", heads) // heads
         size = 2 * config.num_hidden_layers * width * 4
         return max(hardware().decode_bytes() // size, 1024)
+
+
+def _moved(scores: list[list[TokenScores]], device: Any) -> list[list[TokenScores]]:
+    return [[one.to(device) for one in row] for row in scores]

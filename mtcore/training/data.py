@@ -1,5 +1,6 @@
 """The training segments of a run: shuffled, read as needed, and clear of its test and dev sets."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 from typing import Any
@@ -60,6 +61,17 @@ class TrainingData:
     def peek(self, size: int) -> list[Segment]:
         """The first segments of the first epoch."""
         return self._take(self._rows[:size])
+
+    def edits(self, segments: Sequence[Segment]) -> dict[Segment, list[str]]:
+        """For those that are post-edits, the machine translations that they correct."""
+        wanted, found = set(segments), defaultdict(list)
+        for corpus, direction in self._parts:
+            if corpus.is_post_edits:
+                rows = find_sources(corpus, (segment.source for segment in wanted))
+                for row, rating in zip(corpus.take(rows), corpus.ratings(rows), strict=True):
+                    if (segment := Segment(row.source, row.references, direction)) in wanted:
+                        found[segment].append(rating.translation)
+        return dict(found)
 
     def state_dict(self) -> dict[str, Any]:
         return {"position": self._position, "too_long": self.too_long}

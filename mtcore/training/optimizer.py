@@ -5,28 +5,22 @@ from typing import Any
 import torch
 from transformers import get_scheduler
 
-from mtcore.spec import TrainingSpec
+from mtcore.spec import Optimization, TrainingSpec
 
 _LORA_FACTOR = 10  # adapters start from zero and are few, so they take larger steps
 _SGD_FACTOR = 100  # its steps are the clipped gradient itself, which is spread over all weights
 
 
 def learning_rate(spec: TrainingSpec, model: Any) -> float:
-    """By default inversely proportional to the width, under which an update's effect stays even."""
-    if spec.learning_rate is not None:
-        return spec.learning_rate
+    """The default is inversely proportional to the width, which keeps an update's effect even."""
     rate = spec.base_learning_rate * 512 / max(model.get_output_embeddings().in_features, 512)
     if not model.config.model_type.endswith("t5"):
         rate /= 5  # T5's weights are far larger than those of other models
-    return (
-        rate
-        * (_LORA_FACTOR if spec.tuning == "lora" else 1)
-        * (_SGD_FACTOR if spec.optimizer == "sgd" else 1)
-    )
+    return rate * (_LORA_FACTOR if spec.tuning == "lora" else 1)
 
 
 def build_optimizer(
-    spec: TrainingSpec, model: Any, steps: int
+    spec: Optimization, weights: list[Any], default_rate: float, steps: int
 ) -> tuple[torch.optim.Optimizer, Any]:
     kinds: dict[str, tuple[Any, dict[str, bool]]] = {
         "adamw": (torch.optim.AdamW, {"fused": True}),
@@ -35,10 +29,8 @@ def build_optimizer(
         "sgd": (torch.optim.SGD, {}),
     }
     kind, settings = kinds[spec.optimizer]
-    weights = [weight for weight in model.parameters() if weight.requires_grad]
-    optimizer = kind(
-        weights, lr=learning_rate(spec, model), weight_decay=spec.weight_decay, **settings
-    )
+    rate = spec.learning_rate or default_rate * (_SGD_FACTOR if spec.optimizer == "sgd" else 1)
+    optimizer = kind(weights, lr=rate, weight_decay=spec.weight_decay, **settings)
     warmup = steps // 20 if spec.warmup_steps is None else spec.warmup_steps
     name = "constant_with_warmup" if spec.schedule == "constant" else spec.schedule
     # One step on, or the first update would be made at a rate of 0.

@@ -89,7 +89,7 @@ def usable(run: Run, examples: Sequence[Preferences], wanted: int) -> list[Prefe
     pairs = sum(len(example.pairs) for example in kept)
     run.reporter.info(
         f"{pairs:,} pairs from {len(kept):,} of {len(examples):,} sources; "
-        f"{wanted * len(examples) - pairs:,} more were identical or tied, "
+        f"{max(wanted * len(examples) - pairs, 0):,} more were identical or tied, "
         "or had no sound translation to prefer."
     )
     return kept

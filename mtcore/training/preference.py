@@ -10,7 +10,7 @@ from torch import Tensor
 from mtcore.events import Margins
 from mtcore.policy.policy import Policy, TokenScores
 from mtcore.run import Run
-from mtcore.scoring import Advance
+from mtcore.stages import Advance
 from mtcore.training.losses import dpo_margin, preference_loss
 from mtcore.training.pairs import Preferences
 from mtcore.training.trainer import Loss, Trainer

@@ -1,6 +1,5 @@
 """Sampling from the policy, and scoring the samples, for every RL method."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 
 from mtcore.events import Sample, Samples, TokenReward
 from mtcore.methods.rl import RlSpec
-from mtcore.policy.loading import network_for
+from mtcore.policy.loading import load_policy, network_for
 from mtcore.policy.network import Targets
 from mtcore.policy.policy import Policy, TokenScores
 from mtcore.segments import Hypothesis, Segment
@@ -66,7 +65,7 @@ class Collector:
         self._frozen: Policy | None = None
         if spec.tuning == "full":
             policy = trainer.policy
-            model = copy.deepcopy(policy.model).requires_grad_(False)
+            model = load_policy(trainer.run.model_folder, spec).model.requires_grad_(False)
             model = model.bfloat16() if spec.half_reference else model
             for layer in model.modules() if policy.network.bf16 else ():
                 if isinstance(layer, nn.Linear):  # once, where autocast would on every step
@@ -155,4 +154,4 @@ class Collector:
             for i in shown
         ]
         by = self._spec.reward.metric if rewards.annotations else run.span_metric(segments)
-        run.reporter.emit(Samples(step=self._trainer.step, span_metric=by, samples=samples))
+        run.reporter.emit(Samples(step=self._trainer.step, samples=samples, **run.marked_by(by)))

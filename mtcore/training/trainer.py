@@ -1,8 +1,4 @@
-"""The training loop that every method drives: `for step in trainer.steps(): ...`.
-
-A resumed run calls its method's `fit` from the top. What `fit` prepares comes from the cache, and
-`steps` passes over the steps that are done, restoring the checkpoint when it reaches it.
-"""
+"""Training a translation model: its data, its guard, and steps made of passes that fit."""
 
 import math
 from collections import defaultdict
@@ -10,17 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
-from accelerate import Accelerator
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from mtcore.events import Checkpoint, Step
-from mtcore.hardware import hardware
+from mtcore.group import group
 from mtcore.policy.decoding import NotANumberError
 from mtcore.policy.loading import uses_bf16
 from mtcore.policy.network import Targets
@@ -28,20 +20,16 @@ from mtcore.policy.policy import TokenScores
 from mtcore.run import Run
 from mtcore.segments import Segment
 from mtcore.spec import TrainingSpec
+from mtcore.training import shards
 from mtcore.training.data import TrainingData
 from mtcore.training.guard import Watch
-from mtcore.training.optimizer import build_optimizer
+from mtcore.training.loop import Loop, StopTraining
+from mtcore.training.optimizer import learning_rate
 
 T = TypeVar("T")
 # From the positions of some of a batch's segments and their scores, to those segments' shares of
 # the batch's values. The share of `loss` is what is minimised.
 Loss = Callable[[list[int], list[list[TokenScores]]], dict[str, Tensor]]
-
-_SHOWN_STEPS = 200  # about how many of a run's steps send samples to be seen
-
-
-class StopTraining(Exception):
-    """Ends training early, for the reason given. The run still succeeds."""
 
 
 @dataclass(frozen=True)
@@ -51,36 +39,34 @@ class Outcome:
     verdict: str
 
 
-class Trainer:
+class Trainer(Loop):
     def __init__(self, run: Run, spec: TrainingSpec, data: TrainingData) -> None:
         self.run, self.spec, self.data = run, spec, data
         self.policy = run.policy
-        self.total_steps = spec.max_steps or math.ceil(spec.epochs * len(data) / spec.batch_size)
-        self.step = 0
-        self.random = np.random.default_rng([spec.seed, 1])
-        self._accelerator = Accelerator(cpu=hardware().device.type == "cpu")
-        self._optimizer, self._schedule = build_optimizer(spec, self.policy.model, self.total_steps)
-        self._weights = {n: w for n, w in self.policy.model.named_parameters() if w.requires_grad}
+        self._is_sharded = spec.sharding == "fsdp" and group.size > 1
+        rate = learning_rate(spec, self.policy.model)
+        self.policy.network.bf16 = uses_bf16(spec, training=True)
+        if self._is_sharded:
+            from mtcore.policy.sharded import ShardedNetwork
+
+            self.policy.network = ShardedNetwork(self.policy.model, self.policy.network.bf16)
+        steps = spec.max_steps or math.ceil(spec.epochs * len(data) / spec.batch_size)
+        self._watch = Watch(run, spec, data.held_out, steps)
+        super().__init__(run, spec, self.policy.model, rate, steps, self._watch)
         self._least_passes = spec.gradient_accumulation
         self._rehearsed: tuple[Targets | None, list[list[TokenScores]]] = None, []
-        self._watch = Watch(run, spec, data.held_out, self.total_steps)
-        self._kept = run.checkpoints.work / "kept.safetensors"
-        self._saved: dict[str, Any] | None = None  # a checkpoint that is still to be restored
-        # What a checkpoint holds besides the weights. A method adds whatever it changes as it goes.
-        self.stateful: dict[str, Any] = {
-            "optimizer": self._optimizer,
-            "schedule": self._schedule,
-            "data": data,
-            "watch": self._watch,
-        }
+        self.stateful |= {"data": data, "passes": self}
+
+    def state_dict(self) -> dict[str, int]:
+        return {"least": self._least_passes}
+
+    def load_state_dict(self, state: dict[str, int]) -> None:
+        self._least_passes = state["least"]
 
     def train(self) -> Outcome:
         """Run the method, and leave the run's policy at the checkpoint that is kept."""
         reason = None
-        self.policy.network.bf16 = uses_bf16(self.spec, training=True)
-        if state := self.run.checkpoints.open():
-            self._saved = torch.load(state, "cpu", weights_only=True)
-        else:
+        if not self._saved:
             with self.run.reporter.stage("Check the base model"):
                 self._watch.check(0)
         try:
@@ -89,14 +75,13 @@ class Trainer:
             reason = str(stop)
             self.run.reporter.warn(f"Training stopped at step {self.step}: {reason}.")
         self.policy.network.bf16 = uses_bf16(self.spec)
-        self._optimizer.zero_grad()
-        self._optimizer.state.clear()
-        if not self._watch.kept_step:
-            del self.policy, self._weights, self._optimizer, self._schedule, self.stateful
+        kept = self.finish()
+        del self.policy, self._weights, self._optimizer, self._schedule, self.stateful
+        if self._is_sharded or not kept:
             self.run.restore_base()
-        elif self._watch.kept_step != self.step:
-            self.policy.model.load_state_dict(load_file(self._kept), strict=False)
-        self.run.trained = self._watch.kept_step
+        if kept:
+            self.run.policy.model.load_state_dict(kept, strict=False)
+            self.run.trained = self._watch.kept_step
         if self.data.too_long:
             self.run.reporter.info(
                 f"{self.data.too_long:,} training segments were too long, and skipped."
@@ -107,28 +92,6 @@ class Trainer:
             else ""
         )
         return Outcome(self._watch.kept_step, reason, stopped + self._watch.verdict())
-
-    def steps(self, count: int | None = None, name: str = "Train") -> Iterator[int]:
-        """The next `count` step numbers, or all. Between steps the guard checks, and may stop."""
-        count = self.total_steps if count is None else count
-        last, checkpoints = self.step + count, self.run.checkpoints
-        with self.run.reporter.stage(name, count) as progress:
-            if self._saved:
-                done = min(self._saved["step"], last) - self.step
-                self.step = self.run.trained = self.step + done
-                progress.advance(done)
-                if self.step == self._saved["step"]:
-                    self._restore(self._saved)
-            with checkpoints.saving():
-                while self.step < last:
-                    self.step += 1
-                    yield self.step
-                    self._schedule.step()
-                    progress.advance()
-                    if self._watch.is_due(self.step):
-                        self._check()
-                    if checkpoints.is_due(self.spec.checkpoint_seconds):
-                        self._save()
 
     def sources(self, steps: int) -> list[Segment]:
         """As many segments as these steps will use, so that no others need be sampled."""
@@ -160,7 +123,7 @@ class Trainer:
 
         If the batch fits one pass, that update takes this pass over in place of making its own.
         """
-        if len(self._passes(segments, targets)) == 1:
+        if group.size == 1 and len(self._passes(segments, targets)) == 1:
             with suppress(torch.OutOfMemoryError):
                 scores = self.policy.score(segments, targets, temperature, states=True)
                 self._rehearsed = targets, scores
@@ -173,40 +136,19 @@ class Trainer:
         """One optimiser step, from as many passes as suit the device."""
         while (totals := self._gradients(segments, targets, loss, temperature)) is None:
             self._optimizer.zero_grad()
-            self._least_passes = 2 * len(self._passes(segments, targets))
+            self._least_passes = 2 * math.ceil(len(self._passes(segments, targets)) / group.size)
             self.run.reporter.info(
                 f"Memory ran out, so a step now takes {self._least_passes} passes."
             )
-        norm = float(
-            self._accelerator.clip_grad_norm_(self._weights.values(), self.spec.max_grad_norm)
-        )
-        if not math.isfinite(totals["loss"] + norm):
-            self.report(totals)
-            raise NotANumberError("the loss is no longer a number")
-        self._optimizer.step()
-        self._optimizer.zero_grad()
-        self.run.trained = self.step
-        return {**totals, "grad_norm": norm}
-
-    def report(self, values: dict[str, float]) -> None:
-        rate = self._schedule.get_last_lr()[0]
-        self.run.reporter.emit(Step(step=self.step, values={**values, "learning_rate": rate}))
-
-    @property
-    def shows_samples(self) -> bool:
-        return (self.step - 1) % math.ceil(self.total_steps / _SHOWN_STEPS) == 0
+        shards.sum_gradients(self._weights.values())
+        return self.descend(totals)
 
     @property
     def at_quarter(self) -> bool:
         return self.step in self._watch.quarters
 
     def _passes(self, segments: Sequence[Segment], targets: Targets) -> list[list[int]]:
-        most = math.ceil(len(segments) / self._least_passes)
-        return [
-            similar[start : start + most]
-            for similar in self.policy.passes(segments, targets)
-            for start in range(0, len(similar), most)
-        ]
+        return self.policy.passes(segments, targets, self._least_passes)
 
     def _gradients(
         self, segments: Sequence[Segment], targets: Targets, loss: Loss, temperature: float
@@ -218,57 +160,26 @@ class Trainer:
             if rehearsed is targets
             else self._passes(segments, targets)
         )
-        totals: dict[str, float] = defaultdict(float)
+        own = [(part, 1) for part in group.mine(parts)]
+        if self._is_sharded:  # each pass gathers weights from all, so none may sit one out
+            own += [(parts[-1], 0)] * (math.ceil(len(parts) / group.size) - len(own))
+        found: list[dict[str, float]] | None = []
         try:
-            for part in parts:
+            for part, counts in own:
                 if rehearsed is not targets:
                     chosen = [segments[i] for i in part], [targets[i] for i in part]
                     scores = self.policy.score(*chosen, temperature)
                 shares = loss(part, scores)
-                self._accelerator.backward(shares["loss"])
-                for name, share in shares.items():
-                    totals[name] += share.item()
+                (counts * shares["loss"]).backward()
+                found = [*(found or ()), {n: counts * one.item() for n, one in shares.items()}]
         except torch.OutOfMemoryError:
-            if len(parts) == len(segments):
+            if len(parts) == len(segments) or self._is_sharded:
                 raise
-            return None
+            found = None
+        totals: dict[str, float] = defaultdict(float)
+        for values in group.gather(found):
+            if values is None:
+                return None
+            for name, value in (pair for each in values for pair in each.items()):
+                totals[name] += value
         return totals
-
-    def _check(self) -> None:
-        reason = self._watch.check(self.step)
-        # The last step's weights are in the policy already, and nothing comes to spoil them.
-        if self._watch.kept_step == self.step < self.total_steps:
-            self._kept.unlink(missing_ok=True)  # a checkpoint may have a link to it
-            save_file({name: weight.data for name, weight in self._weights.items()}, self._kept)
-        if reason and self.step < self.total_steps:
-            raise StopTraining(reason)
-
-    def _save(self) -> None:
-        state = {
-            "step": self.step,
-            "weights": {name: weight.data for name, weight in self._weights.items()},
-            "parts": {name: part.state_dict() for name, part in self.stateful.items()},
-            "random": self.random.bit_generator.state,
-            "torch": [torch.get_rng_state(), *torch.cuda.get_rng_state_all()],
-            "least_passes": self._least_passes,
-        }
-
-        def write(path: Path) -> None:
-            with path.open("wb") as file:  # through Python, so that a full disk is named as such
-                torch.save(state, file)
-
-        folder = self.run.checkpoints.save(self.step, write)
-        self.run.reporter.emit(Checkpoint(step=self.step, name=folder.name))
-        if self.run.checkpoints.is_stopping:
-            raise KeyboardInterrupt
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        self.policy.model.load_state_dict(state["weights"], strict=False)
-        for name, part in self.stateful.items():
-            part.load_state_dict(state["parts"][name])
-        self.random.bit_generator.state = state["random"]
-        torch.set_rng_state(state["torch"][0])
-        torch.cuda.set_rng_state_all(state["torch"][1 : 1 + torch.cuda.device_count()])
-        self._least_passes, self._saved = state["least_passes"], None
-        self.run.reporter.muted = False
-        self.run.reporter.info(f"Resumed from step {self.step:,}.")

@@ -59,7 +59,7 @@ def prepare(tmp_path, tiny, write):
         }
         if method not in ("translate", "score"):
             spec |= {"train": write("train.tsv", tsv(TRAIN)), "max_steps": 2, "batch_size": 4}
-        if method != "score":
+        if method not in ("score", "annotator"):
             spec |= {"model": options.get("model") or str(tiny(family)), "precision": "fp32"}
         spec = parse_spec(spec | options)
         events = []

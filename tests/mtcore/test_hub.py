@@ -6,6 +6,7 @@ import requests
 from huggingface_hub import errors
 
 from mtcore import hub
+from mtcore.__main__ import main
 from mtcore.errors import InputError
 from tests.support.shorthand import T5_SMALL
 
@@ -52,3 +53,15 @@ def test_an_encoder_is_not_taken_for_a_translator(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"architectures": ["BertForMaskedLM"]}))
     with pytest.raises(InputError, match="BertForMaskedLM, which cannot write text"):
         hub.check_translator(hub.pin_model("bert", tmp_path))
+
+
+def test_a_token_that_cannot_be_sent_is_not_repeated(monkeypatch, tmp_path, capfd, write):
+    token = "hf_" + "s" * 34
+    monkeypatch.setenv("ERRATA_HOME", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub, "model_info", raising(RuntimeError(f"Bearer {token}")))
+    spec = {"method": "sft", "model": "a/b", "source_lang": "en", "target_lang": "de"}
+    file = write("spec.json", json.dumps(spec | {"train": write("a.tsv", "en\tde\na\tb\n")}))
+    assert main(["run", file, "--out", str(tmp_path / "out")]) == 1
+    printed = "".join(capfd.readouterr())
+    assert "Bearer hf_…" in printed
+    assert token not in printed

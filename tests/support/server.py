@@ -25,12 +25,13 @@ def wait_for(condition, seconds=120):
 
 
 class Server:
-    def __init__(self, home, model_dir, errata=None):
-        self.home = home
+    def __init__(self, home, model_dir, errata=None, options=(), **environment):
+        self.home, self._options, self.workers = home, options, []
         self._errata = errata or [Path(sys.executable).with_name("errata")]
         self._environment = os.environ | {
             "ERRATA_HOME": str(home),
             "ERRATA_MODEL_DIRS": str(model_dir),
+            **environment,
         }
         self.port = 0
 
@@ -45,12 +46,16 @@ class Server:
 
     def __exit__(self, *_):
         self.api.close()
+        for worker in self.workers:
+            worker.terminate()
+        for worker in self.workers:
+            worker.wait(60)
         self.stop()
 
     def start(self):
         log = self.home / "serve.log"
         with log.open("w") as output:
-            command = [*self._errata, "serve", "--port", str(self.port)]
+            command = [*self._errata, "serve", "--port", str(self.port), *self._options]
             self.process = subprocess.Popen(
                 command, env=self._environment, cwd=self.home, stdout=output, stderr=output
             )
@@ -60,6 +65,19 @@ class Server:
             return re.search(r"(http://127\.0\.0\.1:(\d+))/sign-in/\S+", log.read_text())
 
         self.link, self.url, self.port = wait_for(link, 300).group(0, 1, 2)
+
+    def add_worker(self):
+        """One more, as on another host."""
+        with (self.home / "workers.log").open("a") as log:
+            worker = subprocess.Popen(
+                [*self._errata, "worker"], env=self._environment, stdout=log, stderr=log
+            )
+        self.workers.append(worker)
+        wait_for(lambda: worker.pid in [each["pid"] for each in self.run_workers()])
+        return worker
+
+    def run_workers(self):
+        return [one for one in self.api.get("workers/").json()["results"] if one["queue"] == "runs"]
 
     def stop(self):
         """Ctrl-C. Returns the processes that outlived it."""

@@ -1,5 +1,3 @@
-from django.core.files.uploadedfile import TemporaryUploadedFile
-
 from jobs import datasets, runs, uploads
 from jobs.models import DataTask, Run
 from jobs.supervisor import supervise
@@ -13,10 +11,7 @@ class Stored:
         self.user, self.tiny = user, tiny
 
     def dataset(self, text=None, name="pairs.tsv", checked=True):
-        with TemporaryUploadedFile(name, "text/plain", 0, "utf-8") as file:
-            file.write((text or tsv(TRAIN)).encode())
-            file.flush()
-            upload = uploads.stage([file])
+        upload = uploads.stage_content(name, (text or tsv(TRAIN)).encode())
         dataset = datasets.from_upload(
             self.user, "", Direction("en", "de"), upload, ImportOptions()
         )

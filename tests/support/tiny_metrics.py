@@ -144,4 +144,13 @@ def metricx(folder):
     return model, tokenizer
 
 
-BUILDERS = {build.__name__: build for build in (comet, cometkiwi, xcomet, bleurt, metricx)}
+def encoder(folder):
+    """A plain encoder, for an annotator to start from."""
+    tokenizer = hf.XLMRobertaTokenizerFast(spm_file(folder), from_slow=True)
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(0)
+    config = hf.XLMRobertaConfig(len(tokenizer), max_position_embeddings=514, **_BERT)
+    hf.XLMRobertaForMaskedLM(config).save_pretrained(folder)
+
+
+BUILDERS = {build.__name__: build for build in (comet, cometkiwi, xcomet, bleurt, metricx, encoder)}

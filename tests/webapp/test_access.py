@@ -20,7 +20,7 @@ def test_every_route_is_closed_to_strangers(client, stored):
         path for path in every_path(get_resolver().url_patterns) if not path.startswith("/admin/")
     ]
     assert len(paths) > 35
-    for path in {*paths, "/admin/"} - {"/sign-in/"}:
+    for path in {*paths, "/admin/"} - {"/sign-in/", "/health/"}:
         for response in (client.get(path), client.post(path)):
             is_sent_to_sign_in = re.match("/(sign-in|admin/login)/", response.get("Location", ""))
             assert response.status_code in (401, 405) or is_sent_to_sign_in, path
@@ -60,3 +60,22 @@ def test_a_web_user_cannot_name_a_folder_outside_the_model_folders(
     (outside / "config.json").write_text("{}")
     response = api.post("/api/v1/runs/", {"spec": stored.spec(model=model.format(outside=outside))})
     assert list(response.json()["spec"]) == ["model"]
+
+
+def test_five_wrong_passwords_lock_a_name_but_not_its_link(client, db):
+    user = find_user()
+    user.set_password("the right one")
+    user.save()
+    attempts = [*["wrong"] * 5, "the right one"]
+    answers = [client.post("/sign-in/", {"username": "admin", "password": p}) for p in attempts]
+    assert [answer.status_code for answer in answers] == [200] * 4 + [429] * 2
+    admin = client.post("/admin/login/", {"username": "admin", "password": "the right one"})
+    assert admin.status_code == 429
+    assert client.get(sign_in_path(user), follow=True).request["PATH_INFO"] == "/"
+
+
+def test_a_hub_token_is_not_taken_for_a_models_name(api, stored):
+    token = "hf_" + "a" * 34
+    response = api.post("/api/v1/runs/", {"spec": stored.spec(model=token)})
+    assert response.status_code == 400
+    assert token not in response.text

@@ -34,7 +34,7 @@ def test_a_presets_form_says_what_the_preset_says(pages, stored, preset):
     assert body["name"] == "it's $HOME"
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("sft", "score")])
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("sft", "score", "annotator")])
 def test_choosing_a_method_keeps_what_was_typed(pages, method):
     form = pages.post(
         "/runs/new/", as_submitted(pages.get("/runs/new/"), method=method, model="a/b", seed="7")
@@ -76,3 +76,16 @@ def test_errors_stand_beside_their_fields(pages, stored):
         "target_lang",
     }
     assert response.context["form"].has_advanced_errors()
+
+
+def test_the_form_estimates_memory_before_any_data_is_chosen(pages, tiny):
+    fields = {"shown_method": "sft", "method": "sft", "model": tiny("t5").name, "show": "terms"}
+    memory = pages.post("/runs/new/", fields).context["memory"]
+    size = (tiny("t5") / "model.safetensors").stat().st_size
+    assert memory["parts"]["gradients and optimiser"] == 3 * size
+
+
+def test_choosing_the_annotator_method_swaps_the_translator_for_an_encoder(pages):
+    sent = as_submitted(pages.get("/runs/new/"), method="annotator", seed="7")
+    form = pages.post("/runs/new/", sent).context["form"]
+    assert ("MiniLM" in form["model"].value(), form["seed"].value()) == (True, "7")

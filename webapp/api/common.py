@@ -41,6 +41,19 @@ def checked(kind: type[serializers.Serializer[Any]], data: Any) -> Any:
     return serializer.validated_data
 
 
+def valid_form(kind: Any, request: Request) -> Any:
+    """The API takes the same fields as the page's form, and no others."""
+    if not isinstance(request.data, dict):
+        raise exceptions.ParseError("send a JSON object")
+    form = kind(request.data, request.FILES)
+    errors = {name: ["there is no such field"] for name in request.data if name not in form.fields}
+    if errors := errors | {
+        "detail" if name == "__all__" else name: list(why) for name, why in form.errors.items()
+    }:
+        raise exceptions.ValidationError(errors)
+    return form
+
+
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, AmbiguousColumns):
         return Response({"detail": str(error), "preview": error.preview.model_dump()}, 400)

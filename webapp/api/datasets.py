@@ -1,8 +1,7 @@
-from collections.abc import Callable, Sequence
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
-from rest_framework import exceptions, mixins, parsers, permissions, serializers, viewsets
+from rest_framework import mixins, parsers, permissions, serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -12,9 +11,10 @@ from jobs.models import Dataset
 from mtcore.data.checks import FLAGS, CheckSummary
 from mtcore.data.skipped import SkippedUnits
 from mtcore.errors import InputError
-from webapp.api.common import checked
+from mtcore.ratings import Mark, Rating
+from webapp.api.common import checked, valid_form
 from webapp.api.schema import TypedJSONField, form_schema
-from webapp.dataset_rows import rows_of
+from webapp.dataset_rows import ratings_of, rows_of
 from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
 
 
@@ -48,6 +48,8 @@ class RowSerializer(serializers.Serializer[Any]):
     references = serializers.ListField(
         child=serializers.CharField(), required=False, help_text="Only if there are several."
     )
+    translation = serializers.CharField(required=False, help_text="Only if the data is rated.")
+    spans = TypedJSONField(list[Mark], required=False)
 
 
 class SkippedSerializer(serializers.Serializer[Any]):
@@ -73,7 +75,7 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     def create(self, request: Request) -> Response:
         """Import a file. A large one is `importing` at first. If its columns are unclear, the
         400 has a `preview`; send it again with `source_column` and `target_columns`."""
-        form = _valid(UploadForm, request)
+        form = valid_form(UploadForm, request)
         try:
             return Response(self.get_serializer(form.save(request.user)).data, 201)
         except InputError:
@@ -90,18 +92,24 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
         """The rows, in file order."""
         query = checked(RowQuery, request.query_params)
 
-        def as_json(row: Any) -> dict[str, Any]:
+        dataset = self.get_object()
+        rows: Any = self.paginate_queryset(rows_of(dataset, **query))
+
+        def as_json(row: Any, rating: Rating | None) -> dict[str, Any]:
             _, segment = row
             several = {"references": segment.references} if len(segment.references) > 1 else {}
-            return {"source": segment.source, "reference": segment.reference, **several}
+            rated = rating and rating.model_copy(update={"spans": rating.marks(segment)})
+            more = rated.model_dump(exclude_defaults=True) if rated else {}
+            return {"source": segment.source, "reference": segment.reference, **several, **more}
 
-        return self._page(rows_of(self.get_object(), **query), as_json)
+        return self.get_paginated_response(list(map(as_json, rows, ratings_of(dataset, rows))))
 
     @extend_schema(responses=SkippedSerializer(many=True), filters=False)
     @action(["GET"], detail=True)
     def skipped(self, request: Request, pk: str) -> Response:
         """Each unit that the import left out, and why."""
-        return self._page(SkippedUnits(self.get_object().path), lambda unit: unit._asdict())
+        units: Any = self.paginate_queryset(SkippedUnits(self.get_object().path))
+        return self.get_paginated_response([unit._asdict() for unit in units])
 
     @extend_schema(
         request={"application/json": form_schema(CleanForm)}, responses={201: DatasetSerializer}
@@ -109,7 +117,7 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     @action(["POST"], detail=True, permission_classes=_SIGNED_IN)
     def clean(self, request: Request, pk: str) -> Response:
         """Make a copy without the flagged rows."""
-        drop = _valid(CleanForm, request).cleaned_data["drop"] or FLAGS
+        drop = valid_form(CleanForm, request).cleaned_data["drop"] or FLAGS
         return Response(
             self.get_serializer(datasets.clean(request.user, self.get_object(), drop)).data, 201
         )
@@ -122,23 +130,7 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     @action(["POST"], detail=True, permission_classes=_SIGNED_IN, pagination_class=None)
     def split(self, request: Request, pk: str) -> Response:
         """Make train, dev and test sets, in that order, with near-duplicates on one side."""
-        parts = datasets.split(request.user, self.get_object(), _valid(SplitForm, request).options)
-        return Response(self.get_serializer(parts, many=True).data, 201)
-
-    def _page(self, rows: Sequence[Any], as_json: Callable[[Any], Any]) -> Response:
-        return self.get_paginated_response(
-            [as_json(row) for row in self.paginate_queryset(rows) or ()]
+        parts = datasets.split(
+            request.user, self.get_object(), valid_form(SplitForm, request).options
         )
-
-
-def _valid(kind: Any, request: Request) -> Any:
-    """The API takes the same fields as the page's form, and no others."""
-    if not isinstance(request.data, dict):
-        raise exceptions.ParseError("send a JSON object")
-    form = kind(request.data, request.FILES)
-    errors = {name: ["there is no such field"] for name in request.data if name not in form.fields}
-    if errors := errors | {
-        "detail" if name == "__all__" else name: list(why) for name, why in form.errors.items()
-    }:
-        raise exceptions.ValidationError(errors)
-    return form
+        return Response(self.get_serializer(parts, many=True).data, 201)

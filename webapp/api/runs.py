@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
@@ -10,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs import runs
+from jobs.dispatch import Queue
 from jobs.models import Run, Translation
 from mtcore.events import Check, Event, Margins, Step
 from mtcore.results import Comparison, Result, Summary
@@ -27,6 +29,8 @@ class RunSerializer(serializers.ModelSerializer[Run]):
     name = serializers.CharField(max_length=200, allow_blank=True, default="")
     spec = TypedJSONField(AnySpec)
     results = TypedJSONField(list[Result], read_only=True)
+    place = serializers.SerializerMethodField(help_text="In the queue, from 1, while it waits.")
+    obstacle = serializers.SerializerMethodField(help_text="Why no worker can take it, if so.")
     summary = TypedJSONField(Summary | None, read_only=True)
 
     class Meta:
@@ -34,11 +38,27 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         read_only_fields = ["id", "status", "error", "progress", "created", "started", "finished"]
         read_only_fields += ["sweep", "cell"]
         fields = [*read_only_fields, "name", "owner", "spec", "results", "summary"]
+        fields += ["queue", "priority", "place", "obstacle"]
 
     def create(self, validated_data: dict[str, Any]) -> Run:
-        return runs.launch(
-            self.context["request"].user, validated_data["name"], validated_data["spec"]
-        )
+        spec = validated_data.pop("spec")
+        return runs.launch(self.context["request"].user, raw_spec=spec, **validated_data)
+
+    def get_place(self, run: Run) -> int | None:
+        return self._queue.place(run)
+
+    def get_obstacle(self, run: Run) -> str:
+        return self._queue.obstacle(run)
+
+    @cached_property
+    def _queue(self) -> Queue:
+        return Queue()
+
+
+class ScheduleSerializer(serializers.ModelSerializer[Run]):
+    class Meta:
+        model = Run
+        fields = ["queue", "priority"]
 
 
 class EventQuery(serializers.Serializer[Any]):
@@ -80,6 +100,13 @@ class RunViewSet(
 
     def perform_destroy(self, instance: Run) -> None:
         runs.delete(instance)
+
+    @extend_schema(request=ScheduleSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Change a run's `priority` or `queue`."""
+        run = self.get_object()
+        runs.reschedule(run, **checked(ScheduleSerializer, request.data))
+        return Response(self.get_serializer(run).data)
 
     @extend_schema(request=None)
     @action(["POST"], detail=True)

@@ -56,7 +56,9 @@ def _field_schema(field: forms.Field) -> dict[str, Any]:
     schema: dict[str, Any] = {"type": getattr(field, "json_type", "string")}
     if isinstance(field, forms.FileField):
         schema["format"] = "binary"
-    if isinstance(field, forms.ChoiceField):
+    if isinstance(field, forms.ModelChoiceField):
+        schema["type"] = "integer"
+    elif isinstance(field, forms.ChoiceField) and field.widget.choices:
         schema["enum"] = [value for value, _ in field.widget.choices if value]
     if getattr(field.widget, "allow_multiple_selected", False):
         return {"type": "array", "items": schema}

@@ -43,7 +43,7 @@ class ShippingActions(viewsets.GenericViewSet[Run]):
     @extend_schema(responses=file_of("application/zip"))
     @action(["GET"], detail=True)
     def model(self, request: Request, pk: str) -> StreamingHttpResponse:
-        """The tuned model, as a zipped Hugging Face folder."""
+        """The tuned model, as a zipped Hugging Face or COMET folder."""
         run = self.get_object()
         runs.check_model(run)
         return zipped(run.folder.model, f"errata-run-{run.pk}")

@@ -31,18 +31,23 @@ class SweepSerializer(serializers.ModelSerializer[Sweep]):
     spec = serializers.DictField(help_text="What the runs share.")
     grid = TypedJSONField(Grid, required=False, help_text="Values for options, by dotted names.")
     preset = serializers.ChoiceField(list(SWEEP_PRESETS), required=False, write_only=True)
+    queue = serializers.ChoiceField(Run.Queue.choices, default="auto", write_only=True)
+    priority = serializers.IntegerField(min_value=-100, max_value=100, default=0, write_only=True)
     runs = CellSerializer(many=True, read_only=True)
 
     class Meta:
         model = Sweep
         fields = ["id", "name", "owner", "created", "spec", "grid", "preset", "runs"]
+        fields += ["queue", "priority"]
 
     def create(self, validated_data: dict[str, Any]) -> Sweep:
         spec, grid = validated_data["spec"], validated_data.get("grid", {})
         if preset := SWEEP_PRESETS.get(validated_data.get("preset", "")):
             spec = spec if "preset" in spec else merged(preset.spec, spec)
             grid = preset.grid | grid if isinstance(grid, dict) else grid
-        sweep = sweeps.launch(self.context["request"].user, validated_data["name"], spec, grid)
+        schedule = {name: validated_data[name] for name in ("queue", "priority")}
+        owner = self.context["request"].user
+        sweep = sweeps.launch(owner, validated_data["name"], spec, grid, **schedule)
         return self.context["view"].get_queryset().get(pk=sweep.pk)  # with its runs in order
 
 

@@ -61,8 +61,8 @@ class _Files(forms.FileField):
         return [forms.FileField.clean(self, file) for file in data or ()]
 
 
-class _Names(forms.MultipleChoiceField):
-    """Any names: the importer knows which the file has."""
+class Names(forms.MultipleChoiceField):
+    """Any names: only the file or the runs know which there are."""
 
     def valid_value(self, value: Any) -> bool:
         return True
@@ -74,7 +74,7 @@ class UploadForm(_OptionsForm):
     file = forms.FileField(
         required=False,
         help_text="TMX, XLIFF, PO, TSV, CSV, xlsx, JSON Lines, Parquet, "
-        "WMT XML or plain text; gzipped or not.",
+        "WMT XML, MQM ratings or plain text; gzipped or not.",
     )
     target_file = _Files(
         required=False,
@@ -94,7 +94,7 @@ class UploadForm(_OptionsForm):
         required=False,
         help_text="In place of a file, a name such as `wmt21`.",
     )
-    target_columns = _Names(
+    target_columns = Names(
         required=False,
         widget=forms.CheckboxSelectMultiple,
         help_text=ImportOptions.model_fields["target_columns"].description or "",

@@ -14,6 +14,7 @@ from mtcore.presets import PRESETS
 from mtcore.spec import RunSpec
 from webapp.forms.options import (
     Choices,
+    Option,
     field_for,
     flattened,
     label_of,
@@ -23,6 +24,12 @@ from webapp.forms.options import (
 )
 
 _FIRST = ["model", "train", "test", "source_lang", "target_lang"]
+_ANNOTATOR = "metric_options.annotator.model"
+_ENCODERS = [
+    ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "Small enough for a CPU"),
+    ("FacebookAI/xlm-roberta-base", "100 languages"),
+    ("FacebookAI/xlm-roberta-large", "100 languages; needs a GPU"),
+]
 _SUGGESTED = [
     ("google-t5/t5-small", "English to German, French or Romanian; small enough for a CPU"),
     ("Helsinki-NLP/opus-mt-en-de", "Marian has a model for most language pairs"),
@@ -32,7 +39,18 @@ _SUGGESTED = [
 ]
 
 
-class RunForm(forms.Form):
+class ScheduleForm(forms.Form):
+    queue = forms.ChoiceField(choices=Run.Queue.choices, required=False)
+    priority = forms.IntegerField(
+        min_value=-100, max_value=100, required=False, initial=0, help_text="Higher starts sooner."
+    )
+
+    def schedule(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        return {"queue": given.get("queue") or "auto", "priority": given.get("priority") or 0}
+
+
+class RunForm(ScheduleForm):
     noun = "run"
     presets: Mapping[str, Any] = PRESETS
     default_preset = "adapt"
@@ -53,8 +71,13 @@ class RunForm(forms.Form):
                     (name, _metric_label(name) if name else label)
                     for name, label in field.widget.choices
                 ]
+        annotators = _trained(annotators=True)
         if "model" in self.fields:
-            suggest(self.fields["model"], "model", _models())
+            found = [*annotators, *_ENCODERS] if method == "annotator" else _translators()
+            suggest(self.fields["model"], "model", found)
+        if _ANNOTATOR in self.fields:
+            suggest(self.fields[_ANNOTATOR], _ANNOTATOR, annotators)
+        self._promoted = {_ANNOTATOR} if annotators else set()
         for name in ("source_lang", "target_lang"):
             self.fields[name].widget.attrs["placeholder"] = "As in the data"
 
@@ -77,7 +100,8 @@ class RunForm(forms.Form):
 
     def request(self) -> dict[str, Any]:
         """What the API would be sent."""
-        return {"spec": self.spec(), "name": self.cleaned_data.get("name", "")}
+        request = {"spec": self.spec(), "name": self.cleaned_data.get("name", "")}
+        return request | {k: v for k, v in self.schedule().items() if v not in ("auto", 0)}
 
     def metrics(self) -> list[str]:
         """All that the form names, even while it has errors."""
@@ -96,7 +120,7 @@ class RunForm(forms.Form):
         """Fill in what a preset has besides its spec."""
 
     def start(self, owner: Any) -> Any:
-        return runs.launch(owner, self.cleaned_data["name"], self.spec())
+        return runs.launch(owner, self.cleaned_data["name"], self.spec(), **self.schedule())
 
     def launch(self, owner: Any) -> Any:
         """None if the form has errors, which are then beside their fields."""
@@ -111,16 +135,14 @@ class RunForm(forms.Form):
             return None
 
     def essentials(self) -> list[forms.BoundField]:
-        names = [
-            option.name for option in self.options if _is_essential(option.name, option.schema)
-        ]
+        names = [option.name for option in self.options if self._is_essential(option)]
         for name in names:
-            self.fields[name].label = label_of(name)
+            self.fields[name].label = label_of(name.removeprefix("metric_options."))
         return [self[name] for name in sorted(names, key=lambda name: [*_FIRST, name].index(name))]
 
     def advanced(self) -> list[tuple[str, list[forms.BoundField]]]:
         """The other fields, under headings."""
-        rest = [option for option in self.options if not _is_essential(option.name, option.schema)]
+        rest = [option for option in self.options if not self._is_essential(option)]
 
         def heading(name: str) -> str:
             group, dot, _ = name.partition(".")
@@ -136,15 +158,15 @@ class RunForm(forms.Form):
         return [
             (title, [self[option.name] for option in options])
             for title, options in groupby(rest, key=lambda option: heading(option.name))
-        ]
+        ] + [("Scheduling", [self["queue"], self["priority"]])]
 
     def has_advanced_errors(self) -> bool:
         return any(field.errors for _, fields in self.advanced() for field in fields)
 
-
-def _is_essential(name: str, schema: dict[str, Any]) -> bool:
-    # Sampling's options are essential to DPO-MBR, but not where decoding or SFT borrows them.
-    return "x-essential" in schema and not name.startswith(("decode.", "mbr."))
+    def _is_essential(self, option: Option) -> bool:
+        # Sampling's options are essential to DPO-MBR, but not where decoding or SFT borrows them.
+        is_own = "x-essential" in option.schema and option.group not in ("decode", "mbr")
+        return is_own or option.name in self._promoted
 
 
 def _metric_label(name: str) -> str:
@@ -166,10 +188,12 @@ def _severity_maps() -> Choices:
     return [(each.name, label(each)) for each in SeverityMap.objects.all()]
 
 
-def _models() -> Choices:
-    tuned = [
-        (f"run:{run.pk}", run.name)
-        for run in Run.objects.filter(status=Status.SUCCEEDED).order_by("-pk")[:30]
-        if run.has_model
-    ]
-    return [*tuned, *((name, "On this server") for name in runs.local_models()), *_SUGGESTED]
+def _trained(annotators: bool) -> Choices:
+    done = Run.objects.filter(status=Status.SUCCEEDED)
+    own = (done.filter if annotators else done.exclude)(spec__method="annotator")
+    return [(f"run:{run.pk}", run.name) for run in own[:30] if run.has_model]
+
+
+def _translators() -> Choices:
+    local = [(name, "On this server") for name in runs.local_models()]
+    return [*_trained(annotators=False), *local, *_SUGGESTED]

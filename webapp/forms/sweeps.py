@@ -53,4 +53,4 @@ class SweepForm(RunForm):
 
     def start(self, owner: Any) -> Any:
         given = self.cleaned_data
-        return sweeps.launch(owner, given["name"], self.spec(), given["grid"])
+        return sweeps.launch(owner, given["name"], self.spec(), given["grid"], **self.schedule())

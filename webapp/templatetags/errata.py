@@ -6,12 +6,13 @@ from datetime import timedelta
 from typing import Any
 
 from django import template
+from django.urls import reverse
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from mtcore.languages import is_right_to_left
 from mtcore.methods import METHODS
-from mtcore.metrics import METRICS
+from mtcore.metrics import MEASURES
 from webapp.forms.options import as_text
 from webapp.highlights import highlight, with_rewards
 from webapp.scores import scores_of
@@ -21,6 +22,16 @@ register.simple_tag(highlight)
 register.simple_tag(with_rewards)
 register.filter("as_text", as_text)
 register.filter("scores", scores_of)
+
+
+@register.inclusion_tag("corrections/slot.html", takes_context=True)
+def correction_slot(context: Any, number: int, place: int, system: str) -> dict[str, Any]:
+    return {
+        "url": reverse("correct", args=[context["run"].pk, context["index"], number, place]),
+        "corrections": [
+            c for c in context["corrections"] if (c.number, c.system) == (number, system)
+        ],
+    }
 
 
 @register.filter
@@ -36,12 +47,18 @@ def method_title(name: str) -> str:
 
 @register.filter
 def metric_title(name: str) -> str:
-    return METRICS[name].title
+    return MEASURES[name].title
+
+
+@register.filter
+def planted_title(kind: str) -> str:
+    alarms = {"sound": "False alarm: sentence", "sound_number": "False alarm: number"}
+    return alarms.get(kind, kind.replace("_", " ").capitalize())
 
 
 @register.filter
 def change(value: float, metric: str) -> str:
-    return METRICS[metric].display(value, signed=True)
+    return MEASURES[metric].display(value, signed=True)
 
 
 @register.filter
@@ -52,7 +69,7 @@ def pairs(mapping: Mapping[Any, Any]) -> Any:
 
 @register.filter
 def score(value: float, metric: str) -> str:
-    return METRICS[metric].display(value)
+    return MEASURES[metric].display(value)
 
 
 @register.filter
@@ -63,6 +80,11 @@ def duration(span: timedelta | float) -> str:
     if seconds < 3600:
         return f"{seconds // 60} min {seconds % 60} s"
     return f"{seconds // 3600} h {seconds % 3600 // 60} min"
+
+
+@register.filter
+def gigabytes(size: float) -> str:
+    return f"{size / 1e9:.1f} GB"
 
 
 @register.filter

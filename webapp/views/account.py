@@ -30,7 +30,7 @@ class SignIn(LoginView):
 def sign_in_by_link(request: HttpRequest, pk: int, token: str) -> HttpResponse:
     user = User.objects.filter(pk=pk, is_active=True).first()
     if user and default_token_generator.check_token(user, token):
-        login(request, user)
+        login(request, user, "django.contrib.auth.backends.ModelBackend")
     elif not request.user.is_authenticated:
         messages.error(
             request, "That link has been used or has expired. `errata link` prints a new one."

@@ -1,5 +1,6 @@
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -13,7 +14,7 @@ from mtcore.data.checks import FLAGS
 from mtcore.data.import_options import AmbiguousColumns
 from mtcore.data.skipped import SkippedUnits
 from mtcore.errors import InputError
-from webapp.dataset_rows import rows_of
+from webapp.dataset_rows import ratings_of, rows_of
 from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
 from webapp.views.common import as_owner, page_of
 
@@ -57,9 +58,14 @@ def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -
     flag = next((flag for flag in FLAGS if checks and flag == request.GET.get("flag")), None)
     q = request.GET.get("q", "")[:1000]
     bins = checks.get("lengths", [])
+    page, siblings = page_of(request, rows_of(dataset, q, flag)), _siblings(dataset)
     context = {
         "dataset": dataset,
-        "page": page_of(request, rows_of(dataset, q, flag)),
+        "page": page,
+        "rows": [
+            (number, segment, rating, rating and rating.annotation(segment))
+            for (number, segment), rating in zip(page, ratings_of(dataset, list(page)), strict=True)
+        ],
         "q": q,
         "flag": flag,
         "flags": [
@@ -69,7 +75,8 @@ def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -
         "tallest": max((max(row["sources"], row["references"]) for row in bins), default=0),
         "split_form": split_form or SplitForm(),
         "skipped": sum(dataset.skipped.values()),
-        "siblings": _siblings(dataset),
+        "siblings": siblings,
+        "training": urlencode({"train": pk} | {part: one.pk for part, one in siblings.items()}),
     }
     return render(request, "datasets/detail.html", context)
 

@@ -30,7 +30,9 @@ def heatmap(request: HttpRequest, pk: int) -> HttpResponse:
     fields = found.form.fields
     fields["base"].label, fields["tuned"].label = (test["systems"][i].capitalize() for i in (0, -1))
     if len(test["systems"]) == 1:
-        del fields["tuned"], fields["sort"]
+        del fields["tuned"]
+    if not test["gain_metric"]:
+        del fields["sort"]
     page = page_of(request, found.qs.defer("text"), 25)
     context = {
         "run": run,
@@ -40,6 +42,7 @@ def heatmap(request: HttpRequest, pk: int) -> HttpResponse:
         "filter": found,
         "page": page,
         "rows": [(row.number, row.read()) for row in page],
+        "corrections": run.corrections.filter(test=index, number__in=[row.number for row in page]),
         "better": rows.filter(gain__gt=0).count(),
         "worse": rows.filter(gain__lt=0).count(),
         "total": rows.count(),
@@ -66,12 +69,13 @@ def checkpoints(request: HttpRequest, pk: int) -> HttpResponse:
         place = int(at) if at.isdecimal() else steps.index(kept) if kept in steps else len(steps)
         place = min(place, len(steps) - 1)
         base, later = (Samples(**logged.filter(step=steps[i])[0].as_json()) for i in (0, place))
+        first = "known errors" if run.is_annotator else "base"
         rows = [
             Comparison.of(
                 before.segment,
                 outputs={
                     name: Output(text=side.text, annotation=side.annotation)
-                    for name, side in (("base", before), (f"step {later.step}", after))
+                    for name, side in ((first, before), (f"step {later.step}", after))
                 },
             )
             for before, after in zip(base.samples, later.samples, strict=True)

@@ -7,11 +7,14 @@ from django.shortcuts import redirect, render
 
 from jobs.models import Dataset, Run
 from mtcore.methods import METHODS
+from mtcore.presets import PRESETS
 from webapp.forms.runs import RunForm
 from webapp.licences import licences_of
+from webapp.memory import memory_of
 
 # From a run to one that follows it.
 _CARRIED = ("train", "test", "dev", "source_lang", "target_lang")
+_FIRST_MODEL = "google-t5/t5-small"
 
 
 def new_run(request: HttpRequest, form_kind: type[RunForm] = RunForm) -> HttpResponse:
@@ -25,7 +28,9 @@ def new_run(request: HttpRequest, form_kind: type[RunForm] = RunForm) -> HttpRes
             return render(request, "runs/call.html", {"call": _call(request, form)})
         if request.POST.get("show") == "terms":
             licences = licences_of(spec.get("model", ""), form.metrics())
-            return render(request, "runs/terms.html", {"form": form, "licences": licences})
+            memory = memory_of(spec, form.schedule()["queue"])
+            terms = {"form": form, "licences": licences, "memory": memory}
+            return render(request, "runs/terms.html", terms)
         if preset in form.presets or request.POST.get("method") != spec["method"]:
             form = _switch(form, spec, request.POST.get("method", ""), preset)
         elif launched := form.launch(request.user):
@@ -51,11 +56,17 @@ def _initial(request: HttpRequest, kind: type[RunForm]) -> tuple[dict[str, Any],
 
     if run := run_in("clone"):
         return run.spec, ""
-    preset = request.GET.get("preset", "fix_errors" if "after" in request.GET else "")
+    if run := run_in("reward"):
+        own = {"annotator": {"model": f"run:{run.pk}"}}
+        reward = {"reward": {"metric": "annotator"}, "metric_options": own}
+        return {"method": "ppo", "model": _FIRST_MODEL, **reward}, ""
+    after = run_in("after")
+    follows = after and ("annotator" if after.is_annotator else "fix_errors")
+    preset = request.GET.get("preset", follows or "")
     preset = preset if preset in kind.presets else kind.default_preset
-    spec = {"model": "google-t5/t5-small", **kind.presets[preset].spec}
-    if run := run_in("after"):
-        spec |= {name: run.spec.get(name) for name in _CARRIED} | {"model": f"run:{run.pk}"}
+    spec = {"model": _FIRST_MODEL, **kind.presets[preset].spec}
+    if after:
+        spec |= {name: after.spec.get(name) for name in _CARRIED} | {"model": f"run:{after.pk}"}
     spec |= {name: request.GET[name] for name in ("train", "dev") if name in request.GET}
     if "test" in request.GET:
         spec["test"] = request.GET.getlist("test")
@@ -71,8 +82,16 @@ def _switch(form: RunForm, spec: dict[str, Any], method: str, preset: str) -> Ru
     if preset in form.presets:
         spec = {name: spec.get(name) for name in ("model", *_CARRIED)} | form.presets[preset].spec
         method = spec["method"]
+    if not form.presets.get(preset) or "model" not in form.presets[preset].spec:
+        # An encoder cannot translate, nor a translation model mark errors.
+        if method == "annotator" != form.initial["method"]:
+            spec["model"] = PRESETS["annotator"].spec["model"]
+        elif method != "annotator" == form.initial["method"]:
+            spec["model"] = _FIRST_MODEL
     switched = type(form)(method if method in METHODS else spec["method"], spec=spec)
-    switched.initial.update({name: form.data.get(name) for name in ("name", "grid")})
+    switched.initial.update(
+        {name: form.data.get(name) for name in ("name", "grid", "queue", "priority")}
+    )
     return switched
 
 

@@ -6,9 +6,13 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
 from jobs import runs
+from jobs.dispatch import Queue
 from jobs.models import Dataset, Run
+from mtcore.errors import InputError
 from mtcore.events import Samples
+from mtcore.results import Comparison
 from webapp.filters import RunFilter
+from webapp.forms.runs import ScheduleForm
 from webapp.scores import tests_of
 from webapp.views.common import as_owner, page_of
 
@@ -72,6 +76,18 @@ def resume(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
+def reschedule(request: HttpRequest, pk: int) -> HttpResponse:
+    run, form = get_object_or_404(Run, pk=pk), ScheduleForm(request.POST)
+
+    def change(run: Run) -> None:
+        if not form.is_valid():
+            raise InputError("a priority is a whole number from -100 to 100")
+        runs.reschedule(run, **form.schedule())
+
+    return as_owner(request, run, change, run)
+
+
+@require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return as_owner(request, get_object_or_404(Run, pk=pk), runs.delete, "runs")
 
@@ -80,14 +96,23 @@ def _state(run: Run) -> dict[str, Any]:
     def logged(kind: str) -> list[dict[str, Any]]:
         return list(run.events.filter(type=kind).values_list("data", flat=True))
 
+    queue = Queue()
     return {
         "run": run,
         "tests": tests_of(run),
         "stages": list({stage["name"]: stage for stage in logged("stage")}.values()),
         "notes": logged("note"),
-        "ahead": Run.objects.filter(status="queued", pk__lt=run.pk).count()
-        + Run.objects.filter(status="running").count(),
+        "place": queue.place(run),
+        "obstacle": queue.obstacle(run),
+        "schedule": ScheduleForm(initial={"queue": run.queue, "priority": run.priority}),
+        "examples": _examples(run),
     }
+
+
+def _examples(run: Run) -> list[Comparison]:
+    """For an annotator, a few translations with known errors, beside what it marked."""
+    rows = run.translations.filter(test=0).exclude(base_worst="none")
+    return [row.read() for row in rows[:3]] if run.is_annotator else []
 
 
 def _samples(run: Run) -> dict[str, Any]:

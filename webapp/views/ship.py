@@ -22,13 +22,13 @@ class TryForm(forms.Form):
         max_length=MAX_CHARACTERS,
         required=False,
         widget=forms.Textarea({"rows": 2, "dir": "auto"}),
-        help_text="Optional. Without xCOMET, errors can only be marked against a reference.",
+        help_text="Optional. Without a span model, errors are marked only against a reference.",
     )
 
 
 def try_it(request: HttpRequest, pk: int) -> HttpResponse:
     run, form = get_object_or_404(Run, pk=pk), TryForm(request.POST or None)
-    if not run.has_model:
+    if not run.has_translator:
         return redirect(run)
     context: dict[str, Any] = {"run": run, "form": form}
     if form.is_valid():

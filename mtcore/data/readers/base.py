@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.upload import Upload
 from mtcore.languages import Direction
+from mtcore.ratings import Rating
 
 _LAYOUT = re.compile(r"[ \t\r\n]+")
 
@@ -19,6 +20,7 @@ class Unit(NamedTuple):
     source: str
     references: Sequence[str] = ()
     skip: str | None = None  # the reason, if the file itself says not to use it
+    rating: Rating | None = None
 
 
 Units = Generator[Unit, None, None]

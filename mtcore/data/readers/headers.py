@@ -22,6 +22,8 @@ _METADATA_WORDS = {
     *("id", "key", "index", "no", "nr", "number", "line", "row", "doc", "document", "file", "url"),
     *("context", "comment", "note", "domain", "date", "status", "speaker"),
 }
+_MACHINE = re.compile(r"(raw )?(mt|machine( translation)?)( output| text)?")
+_EDITED = re.compile(r"(pe|post ?edit(s|ed)?|edited|correct(ed|ion))( mt| translation| text)?")
 _REGIONS = "US", "GB", "CA", "AU", "BR", "PT", "MX", "CH", "AT", "BE", "TW"
 _MAX_NAME_CHARACTERS = 60
 
@@ -56,6 +58,16 @@ def find_sides(names: Sequence[str], direction: Direction) -> Sides:
     series = [parsed[i] for i in targets]
     related = len({name[:2] for name in series}) <= 1 and len(set(series)) == len(series)
     return Sides(sources, targets, related)
+
+
+def find_post_edits(names: Sequence[str], targets: list[int]) -> tuple[int | None, int | None]:
+    """The column of machine translations and that of their corrections, or neither."""
+    machine, edited = (
+        [i for i, name in enumerate(names) if pattern.fullmatch(" ".join(_words(name)))]
+        for pattern in (_MACHINE, _EDITED)
+    )
+    machine = machine or targets
+    return (machine[0], edited[0]) if len(machine) == len(edited) == 1 else (None, None)
 
 
 def is_metadata(name: str) -> bool:

@@ -6,25 +6,35 @@ from typing import Any
 
 from mtcore.data.readers import table
 from mtcore.data.readers.base import Reading, Unit, Units
+from mtcore.data.readers.rated import read_spans
+from mtcore.ratings import Rating
 
 Record = tuple[int, dict[str, Any]]  # a position and its fields
 
 
 def read_records(reading: Reading, records: Iterator[Record]) -> Units:
+    first = list(islice(records, 1))
+    records = chain(first, records)
+    if first and "spans" in first[0][1] and not reading.options.source_column:
+        yield from read_spans(reading, records)
+        return
     flat = ((position, _flatten(record)) for position, record in records)
     top = list(islice(flat, table.SAMPLE_ROWS))
     names = list(dict.fromkeys(name for _, fields in top for name in fields))
     if not names:
         return
     sample = [[_mended(" | ".join(fields.get(name, ()))) for name in names] for _, fields in top]
-    source, targets = table.choose_columns(reading, list(map(_mended, names)), sample)
+    source, targets, machine = table.choose_columns(reading, list(map(_mended, names)), sample)
     for position, fields in chain(top, flat):
         sources = fields.get(names[source]) or [""]
         references = [text for target in targets for text in fields.get(names[target], ())]
-        if any(_mended(text) != text for text in (*sources, *references)):
+        draft = "" if machine is None else "".join(fields.get(names[machine], ()))
+        if any(_mended(text) != text for text in (*sources, *references, draft)):
             yield Unit(position, _mended(sources[0] or "".join(references)), skip="broken Unicode")
         else:
-            yield Unit(position, sources[0], references, "several sources" if sources[1:] else None)
+            rating = None if machine is None else Rating(translation=draft.strip())
+            skip = "several sources" if sources[1:] else None
+            yield Unit(position, sources[0], references, skip, rating)
 
 
 def _flatten(record: dict[str, Any], prefix: str = "") -> dict[str, list[str]]:

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from mtcore.data.import_options import AmbiguousColumns, Preview
 from mtcore.data.language_id import wrong_language
 from mtcore.data.readers.base import Reading, Unit, Units
-from mtcore.data.readers.headers import find_sides, is_metadata
+from mtcore.data.readers.headers import find_post_edits, find_sides, is_metadata
+from mtcore.data.readers.rated import is_mqm, read_mqm
+from mtcore.ratings import Rating
 
 Row = tuple[int, Sequence[str]]  # a position and its cells
 
@@ -24,6 +26,7 @@ _IDENTIFIER = re.compile(r"[a-z][a-z0-9_]*|[A-Za-z]+[ _]?[0-9A-B]")
 class Columns(NamedTuple):
     source: int
     targets: list[int]
+    machine: int | None = None  # the translations that the target corrects
 
 
 def read_rows(reading: Reading, rows: Iterator[Row], delimited: bool = False) -> Units:
@@ -43,12 +46,15 @@ def read_rows(reading: Reading, rows: Iterator[Row], delimited: bool = False) ->
                 yield Unit(position, " ".join(cells), skip="above the header")
         names, top = top[at][1], top[at + 1 :]
         width = len(names)
+    if is_mqm(names) and not reading.options.source_column:
+        yield from read_mqm(reading, names, chain(top, rows))
+        return
     sample = [cells for _, cells in top]
     if at is None and not reading.options.source_column:
-        source, targets = _unnamed_columns(reading, sample, width)
+        source, targets, machine = _unnamed_columns(reading, sample, width)
     else:
-        source, targets = choose_columns(reading, names, sample)
-        width = max(width, *(i + 1 for i in (source, *targets)))
+        source, targets, machine = choose_columns(reading, names, sample)
+        width = max(width, *(i + 1 for i in (source, *targets, machine or 0)))
     for position, cells in chain(top, rows):
         if len(cells) < width:
             cells = [*cells, *[""] * (width - len(cells))]
@@ -58,7 +64,8 @@ def read_rows(reading: Reading, rows: Iterator[Row], delimited: bool = False) ->
             # A stray delimiter has moved the cells, and nothing says which.
             yield Unit(position, " | ".join(cells), skip="too many cells")
         else:
-            yield Unit(position, cells[source], [cells[i] for i in targets])
+            rating = None if machine is None else Rating(translation=cells[machine].strip())
+            yield Unit(position, cells[source], [cells[i] for i in targets], rating=rating)
 
 
 def filled(rows: Iterator[Row]) -> Iterator[Row]:
@@ -107,6 +114,14 @@ def choose_columns(
         return ", ".join(repr(names[i].strip()) for i in columns[:_PREVIEW_COLUMNS])
 
     sources, targets, related = find_sides(names, reading.direction)
+    machine, edited = find_post_edits(names, targets)
+    if edited is not None and not options.source_column:
+        targets, related = [edited], True
+    else:
+        machine = None
+    if options.machine_column:
+        machine = locate(options.machine_column)
+        targets = [i for i in targets if i != machine]
     if options.source_column:
         sources = [locate(options.source_column)]
     if options.source_column or options.target_columns:
@@ -126,8 +141,14 @@ def choose_columns(
         problem = "one column cannot be both the source and a target"
     elif not targets and others and not options.source_column:
         problem = f"none of {listed(others)} names the target, {target_language}"
+    elif machine is not None and (len(targets) != 1 or machine in (*sources, *targets)):
+        problem = "post-edits are three columns: source, machine translation and its correction"
     else:
-        return Columns(sources[0], targets)
+        if machine is not None:
+            reading.notes.append(
+                "These are post-edits: each reference corrects the machine translation beside it."
+            )
+        return Columns(sources[0], targets, machine)
     raise ask(reading, problem, names, sample)
 
 
@@ -135,7 +156,7 @@ def _unnamed_columns(reading: Reading, sample: Sequence[Sequence[str]], width: i
     """Two bare columns are by custom a source and a target, unless their text says otherwise."""
     columns = [[cells[i].strip() for cells in sample if i < len(cells)] for i in range(width)]
     used = [i for i, column in enumerate(columns) if any(column)]
-    if len(used) > 2 or reading.options.target_columns:
+    if len(used) > 2 or reading.options.target_columns or reading.options.machine_column:
         raise ask(reading, f"no header says what its {len(used)} columns hold", [], sample)
     texts = [list(filter(None, columns[i])) for i in used]
     if min(map(len, texts)) < len(sample) / 2:

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import threading
 import time
+import urllib.error
 import urllib.request
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -14,18 +15,20 @@ from typing import Any
 import redis
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, InterfaceError, connection
 from filelock import FileLock, Timeout
 
-from jobs import broker, processes, reaper
+from jobs import broker, devices, reaper
 from jobs.demo import queue_demo
+from jobs.models.base import RENEW_SECONDS
 from jobs.supervisor import SAVE_SECONDS
+from mtcore import processes
 from mtcore.errors import InputError
 from webapp.accounts import find_user, migrate, sign_in_path
 
 logger = logging.getLogger(__name__)
 
-_REAP_SECONDS = 3
+_REAP_SECONDS = min(RENEW_SECONDS, 3)
 
 
 class Command(BaseCommand):
@@ -36,6 +39,12 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument("--host", default="127.0.0.1", help="default: this machine only")
         parser.add_argument("--demo", action="store_true", help="queue two runs on demo data")
+        parser.add_argument(
+            "--gpus-per-worker", type=int, default=1, metavar="N", help="for runs on several GPUs"
+        )
+        parser.add_argument(
+            "--no-run-workers", action="store_true", help="leave runs to `errata worker`"
+        )
 
     def handle(self, *args: Any, host: str, port: int, demo: bool, **options: Any) -> None:
         self._stop = threading.Event()
@@ -62,12 +71,13 @@ class Command(BaseCommand):
             descriptor = listener.fileno()
             web = processes.python("webapp.server", descriptor)
             self._start("web server", lambda: processes.spawn(web, pass_fds=[descriptor]))
-            # Exports and typed text must not take training's GPU memory, or all its cores.
-            threads = str(max((os.cpu_count() or 1) // 4, 1))
-            aside = os.environ | {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": threads}
-            for queue, environment in (("runs", None), ("data", aside), ("live", aside)):
+            # Exports and typed text must not take all of training's cores.
+            aside = {"OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // 4, 1))}
+            workers = [] if options["no_run_workers"] else _run_workers(options["gpus_per_worker"])
+            for place, (queue, own) in enumerate([*workers, ("data", aside), ("live", aside)], 1):
                 worker = processes.python("webapp.cli", "worker", "--queue", queue)
-                self._start(f"{queue} worker", partial(processes.spawn, worker, env=environment))
+                start = partial(processes.spawn, worker, env=os.environ | own)
+                self._start(f"{queue} worker ({place})", start)
             if demo:
                 try:
                     queue_demo(admin)
@@ -100,13 +110,20 @@ class Command(BaseCommand):
                 raise CommandError(otherwise)
 
     def _watch(self) -> None:
+        # No lease could be renewed while the database was away, so workers get time to catch up.
+        grace = 3 * RENEW_SECONDS + 2
+        reap_from = time.monotonic() + grace
         while True:
             try:
-                reaper.requeue_lost()
+                connection.cursor().execute("SELECT 1")
+                if time.monotonic() >= reap_from:
+                    reaper.requeue_lost()
                 reaper.resend_queued()
-            except (redis.RedisError, DatabaseError) as error:
+            except (redis.RedisError, DatabaseError, InterfaceError) as error:
                 logger.warning("The queue cannot be checked: %s", error)
                 connection.close()
+                if not isinstance(error, redis.RedisError):
+                    reap_from = time.monotonic() + _REAP_SECONDS + grace
             if self._stop.wait(_REAP_SECONDS):
                 return
             for name, (child, start) in self._children.items():
@@ -126,6 +143,14 @@ class Command(BaseCommand):
             processes.stop(child, grace=SAVE_SECONDS + 15, ask=child not in first)
 
 
+def _run_workers(each: int) -> list[tuple[str, dict[str, str]]]:
+    """Each one's queue and environment: one for every `each` GPUs, and one for the CPU."""
+    gpus, each = [gpu["id"] for gpu in devices.visible_gpus()], max(each, 1)
+    shares = [",".join(gpus[start : start + each]) for start in range(0, len(gpus), each)]
+    on_gpus = [("runs", {"CUDA_VISIBLE_DEVICES": share}) for share in shares]
+    return [*on_gpus, ("cpu" if gpus else "runs", {})]
+
+
 def _listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server(
@@ -140,7 +165,7 @@ def _listen(host: str, port: int) -> socket.socket:
 def _serves(url: str) -> bool:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with direct.open(f"{url}{settings.STATIC_URL}errata.css", timeout=1):
+        with direct.open(f"{url}/health/", timeout=5):
             return True
-    except OSError:
-        return False
+    except OSError as error:
+        return isinstance(error, urllib.error.HTTPError)

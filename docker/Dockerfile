@@ -1,0 +1,26 @@
+# Build from the root of the checkout: docker build -f docker/Dockerfile --target web .
+FROM python:3.11-slim-bookworm AS base
+ENV ERRATA_HOME=/data HF_HOME=/data/hub PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1
+RUN useradd --create-home --uid 1000 errata && install -d -o errata /data
+COPY requirements.lock /tmp/
+
+# It also does imports, exports and typed text, for which torch's CPU build is enough.
+FROM base AS web
+# pg_dump, for `errata backup`. Its version is that of the server in compose.yaml.
+RUN apt-get update && apt-get install -y --no-install-recommends postgresql-client-15 \
+    && rm -rf /var/lib/apt/lists/*
+RUN pip install --no-deps -c /tmp/requirements.lock torch --index-url https://download.pytorch.org/whl/cpu
+COPY . /src
+RUN pip install -c /tmp/requirements.lock /src
+USER errata
+EXPOSE 8000
+CMD ["errata", "serve", "--host", "0.0.0.0", "--port", "8000", "--no-run-workers"]
+
+# Torch's default build brings CUDA's libraries, and the container runtime brings the driver.
+FROM base AS worker
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+RUN pip install -c /tmp/requirements.lock torch
+COPY . /src
+RUN pip install -c /tmp/requirements.lock /src
+USER errata
+CMD ["errata", "worker"]

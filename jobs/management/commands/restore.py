@@ -1,0 +1,18 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandParser
+
+from jobs.backups import restore
+
+
+class Command(BaseCommand):
+    help = "Put a backup into a new ERRATA_HOME and an empty database."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("folder", type=Path)
+
+    def handle(self, *args: Any, folder: Path, **options: Any) -> None:
+        restore(folder)
+        self.stdout.write(f"Restored {folder}. `errata serve` goes on from there.")

@@ -1,0 +1,53 @@
+import uuid
+
+from django.db import models
+from django.db.models.functions import Now
+
+from jobs.models.base import LEASE
+
+
+class Workers(models.QuerySet["Worker"]):
+    def alive(self) -> "Workers":
+        return self.filter(stopped=False, seen__gte=Now() - LEASE)
+
+
+class Worker(models.Model):
+    """One `errata worker` process, as it last described itself."""
+
+    class Queue(models.TextChoices):
+        RUNS = "runs"
+        CPU = "cpu"  # only the runs that ask for a CPU
+        DATA = "data"
+        LIVE = "live"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    host = models.CharField(max_length=255)
+    pid = models.PositiveIntegerField()
+    queue = models.CharField(max_length=4, choices=Queue)
+    cores = models.PositiveIntegerField()
+    memory = models.JSONField()  # the host's, as a devices.Device
+    gpus = models.JSONField(default=list)  # likewise
+    seen = models.DateTimeField()
+    stopped = models.BooleanField(default=False)
+
+    objects = Workers.as_manager()
+
+    class Meta:
+        ordering = ["-queue", "host", "pid"]
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.pid}"
+
+    @property
+    def takes_runs(self) -> bool:
+        return self.queue in (self.Queue.RUNS, self.Queue.CPU)
+
+    @property
+    def purpose(self) -> str:
+        others = {"data": "Imports and exports", "live": "Typed text"}
+        return others.get(self.queue, "Runs, on GPU" if self.gpus else "Runs, on CPU")
+
+    @property
+    def mailbox(self) -> str:
+        """Its Celery queue. Workers differ in the runs that they can take, so each has its own."""
+        return f"runs.{self.pk}" if self.takes_runs else self.queue

@@ -1,0 +1,1 @@
+"""Training a model that marks errors, and measuring one."""

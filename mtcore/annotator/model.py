@@ -1,0 +1,171 @@
+"""The annotator's network, which is COMET's own xCOMET class: making, running and saving it."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+import pytorch_lightning
+import torch
+import yaml
+from comet.models import XCOMETMetric
+from safetensors import SafetensorError
+from torch import Tensor
+from torch.nn import functional
+from transformers import AutoModel
+
+from mtcore import hub
+from mtcore.annotator.examples import Example
+from mtcore.batching import by_length, map_by_length
+from mtcore.errors import InputError
+from mtcore.hardware import hardware, place
+from mtcore.methods.annotator import ENCODERS
+from mtcore.metrics.annotator import About, about
+from mtcore.metrics.comet_model import ANNOTATOR_FILE, inputs_of, load_comet
+from mtcore.metrics.neural import Row, by_mode
+from mtcore.metrics.xcomet import Tagged, tag
+from mtcore.segments import SEVERITIES
+
+_IGNORED = -1
+
+
+def load_annotator(pin: hub.ModelPin) -> Any:
+    """An earlier annotator, without its thresholds; or a new one on a plain encoder."""
+    folder = hub.download(pin)
+    if ANNOTATOR_FILE in pin.files:
+        model = load_comet(folder)
+        model.hidden2tag.bias.data -= torch.tensor(about(pin).bias)
+    else:
+        model = _on_encoder(pin, folder)
+    # The table of a multilingual vocabulary is most of the weights, and few rows would be trained.
+    model.requires_grad_(True).encoder.model.embeddings.word_embeddings.requires_grad_(False)
+    for layer in model.modules():
+        if hasattr(layer, "dropout_prob"):  # attention dropout would rule out the fused kernel
+            layer.dropout_prob = 0.0
+    place(model)
+    return model
+
+
+def _on_encoder(pin: hub.ModelPin, folder: Path) -> Any:
+    try:
+        encoder, report = AutoModel.from_pretrained(
+            folder, add_pooling_layer=False, trust_remote_code=False, output_loading_info=True
+        )
+        config = encoder.config
+        kind = ENCODERS[config.model_type]
+        if kind == "BERT" and "vocab.txt" not in pin.files and config.pad_token_id == 0:
+            kind = "XLM-RoBERTa"  # multilingual MiniLM: BERT's layers, with XLM-R's tokenizer
+        model = XCOMETMetric(
+            encoder_model=kind,
+            pretrained_model=str(folder),
+            load_pretrained_weights=False,
+            word_layer=config.num_hidden_layers,
+            sent_layer=config.num_hidden_layers,
+            hidden_sizes=[config.hidden_size],
+            nr_frozen_epochs=0,
+        )
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        RuntimeError,
+        SafetensorError,
+        UnpicklingError,
+    ) as error:
+        raise InputError(f"{pin.name} cannot be loaded: {str(error).splitlines()[0]}") from error
+    if report["missing_keys"]:
+        raise InputError(f"{pin.name} lacks weights, such as {report['missing_keys'][0]}")
+    model.encoder.model.load_state_dict(encoder.state_dict(), strict=False)
+    return model
+
+
+def backward(model: Any, batch: Sequence[Example], modes: Sequence[int]) -> dict[str, float]:
+    """Gather the batch's gradients. A mode is one of xCOMET's passes: source, reference or both."""
+    rows = [example.row(mode > 0) for example, mode in zip(batch, modes, strict=True)]
+    tokenized = model.encoder.tokenizer([row.text for row in rows], verbose=False).input_ids
+    subwords, lengths = sum(map(len, tokenized)), _lengths(model, rows)
+    totals = torch.zeros(2, device=model.device)
+    model.train()
+    with torch.autocast(model.device.type, torch.bfloat16, enabled=hardware().fast_bf16):
+        for mode in set(modes):
+            members = [index for index, own in enumerate(modes) if own == mode]
+            sizes = [lengths[index] for index in members]
+            for part in by_length(sizes, hardware().batch_tokens, hardware().batch_overhead):
+                examples = [batch[members[i]] for i in part]
+                inputs = inputs_of(model, [rows[members[i]] for i in part])[mode]
+                output = model(**inputs)
+                wanted = _labels(examples, inputs["mt_offsets"], output.logits.shape[1])
+                spans = functional.cross_entropy(
+                    output.logits.float().transpose(1, 2),
+                    wanted.to(model.device),
+                    ignore_index=_IGNORED,
+                    reduction="sum",
+                )
+                errors = output.score.float() - totals.new_tensor([one.score for one in examples])
+                losses = torch.stack([spans / subwords, errors.square().sum() / len(batch)])
+                losses.sum().backward()
+                totals += losses.detach()
+    span_loss, score_loss = totals.tolist()
+    return {"loss": span_loss + score_loss, "span_loss": span_loss, "score_loss": score_loss}
+
+
+def _labels(
+    examples: Sequence[Example], offsets: Sequence[Sequence[tuple[int, int]]], width: int
+) -> Tensor:
+    """Special tokens are right, since COMET drops a span that is open at the end token."""
+    rows = []
+    for example, subwords in zip(examples, offsets, strict=True):
+        characters = [0] * len(example.text)
+        for span in example.annotation.spans:
+            for index in range(span.start, span.end):
+                characters[index] = SEVERITIES.index(span.severity) + 1
+        row = [
+            max((characters[i] for i in range(a, b) if not example.text[i].isspace()), default=0)
+            for a, b in subwords
+        ]
+        rows.append((row + [_IGNORED] * width)[:width])
+    return torch.tensor(rows)
+
+
+def _lengths(model: Any, rows: Sequence[Row]) -> list[int]:
+    joined = [" ".join(filter(None, row)) for row in rows]
+    return [min(len(ids), 512) for ids in model.encoder.tokenizer(joined, verbose=False).input_ids]
+
+
+@torch.no_grad()
+def tag_all(
+    model: Any, rows: Sequence[Row], advance: Callable[[int], None] | None = None
+) -> list[Tagged]:
+    model.eval()
+
+    def work(alike: list[Row]) -> list[Tagged]:
+        def tag_batch(batch: list[int]) -> list[Tagged]:
+            if advance:
+                advance(len(batch))
+            return tag(model, [alike[index] for index in batch])
+
+        sizes = hardware().batch_tokens, hardware().batch_overhead
+        return map_by_length(tag_batch, _lengths(model, alike), *sizes)
+
+    return by_mode(work, rows)
+
+
+def save_annotator(model: Any, described: About, folder: Path, tokenizer_from: str) -> None:
+    """COMET's layout. Plain COMET fetches the tokenizer from `tokenizer_from`; we use our copy."""
+    aside = folder.with_suffix(".partial")
+    (aside / "checkpoints").mkdir(parents=True, exist_ok=True)
+    options = dict(model.hparams) | {"pretrained_model": tokenizer_from}
+    (aside / "hparams.yaml").write_text(yaml.safe_dump(options))
+    checkpoint = {
+        "state_dict": {name: weight.cpu() for name, weight in model.state_dict().items()},
+        "hyper_parameters": options,
+        "pytorch-lightning_version": pytorch_lightning.__version__,
+    }
+    with (aside / "checkpoints" / "model.ckpt").open("wb") as file:
+        torch.save(checkpoint, file)
+    model.encoder.tokenizer.save_pretrained(aside)
+    model.encoder.model.config.save_pretrained(aside)
+    (aside / ANNOTATOR_FILE).write_text(described.model_dump_json(indent=2), encoding="utf-8")
+    shutil.rmtree(folder, ignore_errors=True)
+    aside.rename(folder)

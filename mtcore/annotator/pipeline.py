@@ -1,0 +1,136 @@
+"""One whole run of the `annotator` method."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import torch
+from transformers import set_seed
+
+from mtcore.annotator.examples import Examples, read_examples, training_batch
+from mtcore.annotator.model import backward, load_annotator, save_annotator
+from mtcore.annotator.report import measure, write_report
+from mtcore.annotator.thresholds import Tuner
+from mtcore.errors import InputError
+from mtcore.events import Finished
+from mtcore.methods.annotator import AnnotatorSpec
+from mtcore.metrics.annotator import About, about
+from mtcore.metrics.comet_model import ANNOTATOR_FILE
+from mtcore.policy.decoding import NotANumberError
+from mtcore.results import HELD_OUT
+from mtcore.stages import Stages
+from mtcore.training.loop import Loop
+
+_HELD_OUT_SOURCES = 200
+_RATE, _WIDTH = 1.5e-4, 384  # MiniLM's; a wider encoder takes smaller steps
+
+
+def execute(run: Stages, spec: AnnotatorSpec) -> Finished:
+    set_seed(spec.seed)
+    run.reporter.muted = bool(run.checkpoints.start)
+    with run.reporter.stage("Read the data"):
+        tests, held_out, train = _read(run, spec)
+    pin = run.pins.models[spec.model]
+    with run.reporter.stage("Load the encoder"):
+        model = load_annotator(pin)
+    earlier = about(pin) if ANNOTATOR_FILE in pin.files else None
+    references = spec.use_reference and any(one.segment.references for one in train.rated)
+
+    tuner, reason = _train(run, spec, model, train, held_out, references)
+    if earlier and not (held_out.rated or held_out.sound):
+        tuner.bias = earlier.bias
+    model.hidden2tag.bias.data += torch.tensor(tuner.bias, device=model.device)
+    encoder = earlier.encoder if earlier else Path(pin.name).name if pin.folder else pin.name
+    described = About(
+        name=spec.annotator_name
+        or "-".join([*spec.direction, run.pins.corpora["train"].digest[:6]]),
+        source_lang=spec.source_lang,
+        target_lang=spec.target_lang,
+        reads_references=references,
+        encoder=encoder,
+        licence=earlier.licence if earlier else pin.licence,
+        bias=tuner.bias,
+    )
+    with run.reporter.stage("Save the model"):
+        on_hub = "/" in encoder  # so that the download works on another machine
+        folder = run.folder.model
+        save_annotator(model, described, folder, encoder if on_hub else str(folder.resolve()))
+    if not tests and (held_out.rated or held_out.sound):
+        tests = [(HELD_OUT, held_out)]
+    measured = [
+        measure(run, model, described, name, f"test set {number}", examples)
+        for number, (name, examples) in enumerate(tests, 1)
+    ]
+    finished = write_report(run, described, measured, tuner.kept_step, reason)
+    run.checkpoints.clear()
+    return finished
+
+
+def _read(
+    run: Stages, spec: AnnotatorSpec
+) -> tuple[list[tuple[Any, Examples]], Examples, Examples]:
+    """The test sets, what is held out, and what is trained on. No source is in two of them."""
+    tests: list[tuple[Any, Examples]] = []
+    seen: list[str] = []
+    train, dev = Examples([], []), None
+    for use in sorted(spec.data_uses(), key=lambda use: use.role == "train"):
+        corpus = run.corpus(use)
+        if use.role == "train":
+            train += read_examples(corpus, use.direction, spec.max_rows, spec.seed, seen)
+            continue
+        examples = read_examples(corpus, use.direction, None, spec.seed)
+        seen += examples.sources
+        if use.role == "dev":
+            dev = examples
+        else:
+            tests.append((use.data, examples))
+    if dev is None:
+        train, dev = train.split(_HELD_OUT_SOURCES, spec.seed)
+    if not spec.planted:
+        train, dev = replace(train, sound=[]), replace(dev, sound=[])
+    if not (train.rated or train.sound):
+        raise InputError(
+            "nothing is left to learn from: every training source is also in a test or dev set, "
+            "or the data has no marked errors and `planted` is 0"
+        )
+    run.reporter.info(
+        f"Learning from {len(train.rated):,} rated translations, and from errors planted in "
+        f"{len(train.sound):,} sound ones. {len(set(dev.sources)):,} sources are held out, and "
+        "so is every source of a test set."
+    )
+    return tests, dev, train
+
+
+def _train(
+    run: Stages,
+    spec: AnnotatorSpec,
+    model: Any,
+    train: Examples,
+    held_out: Examples,
+    references: bool,
+) -> tuple[Tuner, str | None]:
+    """Leaves the model at its best checkpoint. Also gives the reason, if it stopped early."""
+    size, reason = spec.batch_size, None
+    rated = max(round(size * (1 - spec.planted)), 1) if train.sound else size
+    rated *= bool(train.rated)
+    an_epoch = len(train.rated) / rated if rated else len(train.sound) / size
+    steps = spec.max_steps or math.ceil(spec.epochs * an_epoch)
+    if spec.gradient_checkpointing:
+        model.encoder.model.gradient_checkpointing_enable({"use_reentrant": False})
+    tuner = Tuner(model, held_out, references, steps, run.reporter)
+    rate = _RATE * min(_WIDTH / model.encoder.output_units, 1) ** 2
+    loop = Loop(run, spec, model, rate, steps, tuner)
+    try:
+        for step in loop.steps():
+            batch = training_batch(train, size, rated, step, spec.seed)
+            draw = Random(f"{spec.seed} {step} modes").randrange
+            modes = [draw(3) if references and one.segment.references else 0 for one in batch]
+            loop.report(loop.descend(backward(model, batch, modes)))
+    except NotANumberError as stop:
+        if not tuner.kept_step:
+            raise InputError(f"{stop}; try a lower `learning_rate`") from stop
+        reason = str(stop)
+    model.load_state_dict(loop.finish(), strict=False)
+    return tuner, reason

@@ -1,0 +1,69 @@
+"""A span model that the `annotator` method trained. It runs as xCOMET does, under its own name."""
+
+from functools import cached_property
+
+from pydantic import BaseModel
+
+from mtcore import hub
+from mtcore.errors import InputError
+from mtcore.metrics.comet_model import ANNOTATOR_FILE
+from mtcore.metrics.neural import ReferenceOptional
+from mtcore.metrics.xcomet import XComet, XCometMqm
+from mtcore.segments import Segment
+
+
+class About(BaseModel):
+    """An annotator's ANNOTATOR_FILE."""
+
+    name: str
+    source_lang: str
+    target_lang: str
+    reads_references: bool
+    encoder: str
+    licence: str | None = None  # the encoder's
+    bias: list[float]  # what tuning the thresholds added to each label's logit
+
+
+def about(pin: hub.ModelPin) -> About:
+    if ANNOTATOR_FILE not in pin.files:
+        raise InputError(f"{pin.name} is not an annotator; the method `annotator` trains one")
+    try:
+        return About.model_validate(hub.config_of(pin, ANNOTATOR_FILE))
+    except ValueError as error:
+        raise InputError(f"the {ANNOTATOR_FILE} of {pin.name} is damaged") from error
+
+
+class AnnotatorOptions(ReferenceOptional):
+    model: hub.ModelName | None = None  # type: ignore[assignment]
+    """A trained annotator's folder, or on the server `run:ID`."""
+
+
+class Annotator(XComet):
+    name = "annotator"
+    title = "Annotator"
+    licence = "as its encoder and data"
+    configured_by = ("annotator", AnnotatorOptions)
+
+    @classmethod
+    def check_model(cls, pin: hub.ModelPin) -> None:
+        about(pin)
+
+    @cached_property
+    def about(self) -> About:
+        return about(self.pin)
+
+    @property
+    def own_name(self) -> str:
+        return self.about.name
+
+    @property
+    def label(self) -> str:
+        return f"{self.about.name}@{self.pin.revision[:10]}"
+
+    def uses_reference(self, segment: Segment) -> bool:
+        return self.about.reads_references and super().uses_reference(segment)
+
+
+class AnnotatorMqm(Annotator, XCometMqm):
+    name = "annotator_mqm"
+    title = "Annotator-MQM"

@@ -1,0 +1,61 @@
+"""A PostgreSQL cluster of the tests' own, which they can stop and start."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from itertools import count
+from pathlib import Path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def programs():
+    """Debian keeps the server's programs off PATH."""
+    found = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+    )
+    return found and Path(found).resolve().parent
+
+
+class Postgres:
+    def __init__(self):
+        self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        self._folder, self.port, self._names = Path(tempfile.mkdtemp()), free_port(), count()
+        if self._user:
+            shutil.chown(self._folder, self._user)
+
+    def __enter__(self):
+        self._run("initdb", "-D", "data", "-U", "errata", "-A", "trust", "-E", "UTF8", "--no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}"
+        self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options)
+
+    def stop(self):
+        """As in a crash."""
+        self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+
+    def new_database(self):
+        name = f"errata{next(self._names)}"
+        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "errata", name)
+        return f"postgres://errata@127.0.0.1:{self.port}/{name}"
+
+    def _run(self, program, *arguments):
+        subprocess.run(
+            [programs() / program, *arguments],
+            cwd=self._folder,
+            user=self._user,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )

@@ -1,0 +1,97 @@
+"""Corrections and blind evaluations."""
+
+import pytest
+
+from jobs import runs
+from jobs.models import Correction, Dataset
+from mtcore.analysis.human import Judged, assess, prefer
+from tests.support.shorthand import marked
+from tests.support.texts import TEST, tsv
+
+GOOD = [target for _, target in TEST]
+BAD = [f"😀 Fisch {target}" for target in GOOD]
+
+
+@pytest.fixture
+def run(stored):
+    return stored.scored(stored.dataset(tsv(TEST)), worse=BAD, better=GOOD)
+
+
+def test_corrections_export_as_mqm_that_imports_again(api, run, stored, download):
+    spans = [
+        {"start": 2, "end": 7, "severity": "critical"},
+        {"start": 0, "end": 0, "severity": "minor", "missing": "bird"},
+    ]
+    for number, fields in ((1, {"spans": spans}), (2, {"spans": []}), (3, {"edit": "=" + GOOD[2]})):
+        body = {"run": run.pk, "number": number, "system": "worse"} | fields
+        assert api.post("/api/v1/corrections/", body).json()["author"] == "owner"
+    runs.delete(run)
+    for kind, name in (("mqm", "back.tsv"), ("jsonl", "back.jsonl")):
+        corpus = stored.dataset(download(f"/api/v1/corrections/{kind}/"), name).corpus()
+        first, second, third = corpus.ratings(range(3))
+        found = first.annotation(corpus[0])
+        assert marked(first.translation, found) == [("Fisch", "critical")]
+        assert ([lost.text for lost in found.omissions], first.rater) == (["bird"], "owner")
+        assert second.spans == []
+        assert "Fisch" in str(marked(third.translation, third.annotation(corpus[2])))
+    made = api.post("/api/v1/corrections/datasets/").json()
+    assert [(one["ratings"], one["segments"]) for one in made] == [("spans", 3), ("post_edits", 1)]
+    assert Dataset.objects.get(pk=made[1]["id"]).corpus()[0].reference == "=" + GOOD[2]
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"spans": [{"start": 2, "end": 999, "severity": "minor"}]}, "does not fit"),
+        ({"edit": BAD[0]}, "nothing is corrected"),
+        ({"spans": [], "system": "other"}, "no such translation"),
+    ],
+)
+def test_a_bad_correction_is_refused(api, run, fields, cause):
+    body = {"run": run.pk, "number": 1, "system": "worse"} | fields
+    assert cause in api.post("/api/v1/corrections/", body).json()["detail"]
+    assert not Correction.objects.exists()
+
+
+def test_only_its_author_deletes_a_correction(api, api_of, run, django_user_model):
+    body = {"run": run.pk, "number": 1, "system": "worse", "spans": []}
+    other = api_of(django_user_model.objects.create_user("other"))
+    own, theirs = (
+        client.post("/api/v1/corrections/", body).json()["id"] for client in (api, other)
+    )
+    assert api.post("/api/v1/corrections/", body).json()["id"] == own != theirs
+    assert other.delete(f"/api/v1/corrections/{own}/").status_code == 403
+
+
+@pytest.mark.parametrize("kind", ["ab", "direct"])
+def test_raters_see_no_names_and_their_verdict_is_for_the_right_system(
+    api, api_of, run, django_user_model, kind
+):
+    pk = api.post("/api/v1/evaluations/", {"run": [run.pk], "kind": kind}).json()["id"]
+    url, places = f"/api/v1/evaluations/{pk}/", set()
+    for client in (api, api_of(django_user_model.objects.create_user("other"))):
+        response = client.get(f"{url}rate/")
+        while (item := response.json())["item"]:
+            assert "worse" not in response.text
+            scores = [20 if "Fisch" in text else 90 for text in item["translations"]]
+            places.add(scores.index(90))
+            response = client.post(f"{url}rate/", {"item": item["item"], "scores": scores})
+            found = client.get(f"{url}findings/").json()["findings"]
+            assert (found is None) == bool(response.json()["item"])
+    assert places == {0, 1}
+    assert found["raters"] == {"other": 9, "owner": 9}
+    assert found["verdict"] == "Raters prefer “better” to “worse” (p = 0.004)."  # 2 / 2**9
+
+
+def test_the_sign_test_counts_a_segment_once():
+    votes = [Judged(n, "a", [1, 0]) for n in range(8)] + [Judged(8, "a", [0, 1])]
+    votes += [Judged(0, "b", [1, 0]), Judged(1, "b", [0, 1]), Judged(9, "b", [0, 0])]
+    found = prefer(votes)
+    assert (found.wins, found.ties) == ((7, 1), 2)
+    assert found.p_value == pytest.approx(2 * (1 + 8) / 2**8)
+
+
+def test_a_harsh_and_a_kind_rater_agree_once_standardised():
+    first, second = assess([Judged(1, "harsh", [10, 30]), Judged(2, "kind", [90, 100])])
+    assert (first.mean, first.z, second.mean, second.z) == (50, -1, 65, 1)
+    assert (second.by_rater, second.p_value) == ({"harsh": 30, "kind": 100}, 0.5)

@@ -1,0 +1,70 @@
+from typing import Any
+
+from django.http import StreamingHttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from jobs import corrections
+from jobs.models import Correction, Run
+from mtcore.ratings import Mark
+from webapp.api.datasets import DatasetSerializer
+from webapp.api.schema import TypedJSONField, file_of
+from webapp.downloads import attachment
+from webapp.filters import CorrectionFilter
+from webapp.tables import as_tsv
+
+
+class CorrectionSerializer(serializers.ModelSerializer[Correction]):
+    run = serializers.PrimaryKeyRelatedField(
+        queryset=Run.objects.all(), pk_field=serializers.IntegerField(min_value=0, max_value=2**62)
+    )
+    test = serializers.IntegerField(default=0, min_value=0, max_value=10_000)
+    spans = TypedJSONField(
+        list[Mark] | None, default=None, allow_null=True, help_text="Null if only text is edited."
+    )
+
+    class Meta:
+        model = Correction
+        read_only_fields = ["id", "author", "updated", "source_lang", "target_lang"]
+        read_only_fields += ["source", "reference", "translation"]
+        fields = [*read_only_fields, "run", "test", "number", "system", "spans", "edit"]
+        validators: list[Any] = []
+
+    def create(self, validated_data: dict[str, Any]) -> Correction:
+        validated_data.setdefault("edit", "")
+        return corrections.save(self.context["request"].user, **validated_data)
+
+
+class CorrectionViewSet(
+    mixins.CreateModelMixin, mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Correction]
+):
+    """Corrections of runs' translations. A second one of a translation replaces your first."""
+
+    queryset = Correction.objects.all()
+    serializer_class = CorrectionSerializer
+    filterset_class = CorrectionFilter
+
+    @extend_schema(responses=file_of("text/tab-separated-values"), filters=True)
+    @action(["GET"], detail=False)
+    def mqm(self, request: Request) -> StreamingHttpResponse:
+        """The spans, as Google's MQM table."""
+        return attachment("errata-corrections.tsv", as_tsv(corrections.as_mqm_rows(self._all())))
+
+    @extend_schema(responses=file_of("application/jsonl"), filters=True)
+    @action(["GET"], detail=False)
+    def jsonl(self, request: Request) -> StreamingHttpResponse:
+        """The spans and edits, with every text exactly as it is."""
+        return attachment("errata-corrections.jsonl", corrections.as_json_lines(self._all()))
+
+    @extend_schema(request=None, responses={201: DatasetSerializer(many=True)})
+    @action(["POST"], detail=False, pagination_class=None)
+    def datasets(self, request: Request) -> Response:
+        """For each direction, make a dataset of the spans, and one of the edits."""
+        made = corrections.make_datasets(request.user, self.filter_queryset(self.get_queryset()))
+        return Response(DatasetSerializer(made, many=True).data, 201)
+
+    def _all(self) -> list[Correction]:
+        return list(self.filter_queryset(self.get_queryset()).order_by("pk"))

@@ -1,0 +1,79 @@
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.permissions import IsAuthenticated
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from jobs import evaluations
+from jobs.models import Evaluation
+from webapp.api.common import checked, valid_form
+from webapp.api.schema import TypedJSONField, form_schema
+from webapp.forms.evaluations import EvaluationForm
+
+
+class EvaluationSerializer(serializers.ModelSerializer[Evaluation]):
+    owner: serializers.Field[Any, Any, Any, Any] = serializers.StringRelatedField(allow_null=True)
+    systems = TypedJSONField(list[str])
+
+    class Meta:
+        model = Evaluation
+        exclude = ["secret"]
+
+
+class FindingsSerializer(serializers.Serializer[Any]):
+    findings = TypedJSONField(
+        evaluations.Findings | None, help_text="Null while you are part-way through rating."
+    )
+
+
+class ItemSerializer(serializers.Serializer[Any]):
+    item = serializers.IntegerField(allow_null=True, help_text="Null when you have judged all.")
+    source = serializers.CharField(required=False)  # type: ignore[assignment]
+    translations = serializers.ListField(child=serializers.CharField(), required=False)
+
+
+class JudgementSerializer(serializers.Serializer[Any]):
+    item = serializers.IntegerField(min_value=0, max_value=2**62)
+    scores = serializers.ListField(
+        child=serializers.IntegerField(min_value=0, max_value=100),
+        help_text="One for each translation, as they were given. In A/B, the higher wins.",
+    )
+
+
+class EvaluationViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Evaluation]):
+    """Blind human evaluations."""
+
+    queryset = Evaluation.objects.select_related("owner")
+    serializer_class = EvaluationSerializer
+
+    @extend_schema(
+        request={"application/json": form_schema(EvaluationForm)},
+        responses={201: EvaluationSerializer},
+    )
+    def create(self, request: Request) -> Response:
+        made = valid_form(EvaluationForm, request).save(request.user)
+        return Response(self.get_serializer(made).data, 201)
+
+    @extend_schema(responses=FindingsSerializer)
+    @action(["GET"], detail=True)
+    def findings(self, request: Request, pk: str) -> Response:
+        found = evaluations.findings(self.get_object(), request.user)
+        return Response({"findings": found and found.model_dump()})
+
+    @extend_schema(request=JudgementSerializer, responses=ItemSerializer)
+    @action(["GET", "POST"], detail=True, permission_classes=[IsAuthenticated])
+    def rate(self, request: Request, pk: str) -> Response:
+        """Your next segment. A POST first stores your judgement of one."""
+        evaluation = self.get_object()
+        if request.method == "POST":
+            given = checked(JudgementSerializer, request.data)
+            judged = get_object_or_404(evaluation.items, pk=given["item"])
+            evaluations.judge(judged, request.user, given["scores"])
+        if not (item := evaluations.next_item(evaluation, request.user)):
+            return Response({"item": None})
+        texts = evaluations.shown(item, request.user)
+        return Response({"item": item.pk, "source": item.source, "translations": texts})

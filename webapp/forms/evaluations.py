@@ -1,0 +1,41 @@
+"""The page and the API both take their fields from this."""
+
+from typing import Any
+
+from django import forms
+
+from jobs import evaluations
+from jobs.models import Evaluation, Run
+from mtcore.errors import InputError
+from webapp.comparing import systems_of
+from webapp.forms.datasets import Names
+
+
+class _Integer(forms.IntegerField):
+    json_type = "integer"
+
+
+class EvaluationForm(forms.Form):
+    run = forms.ModelMultipleChoiceField(Run.objects.order_by("pk"), help_text="The runs' ids.")
+    test = forms.CharField(required=False, help_text="By default, the first that they share.")
+    systems = Names(
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="As a comparison names them; the first is the baseline. By default, all.",
+    )
+    kind = forms.ChoiceField(choices=Evaluation.Kind.choices)
+    segments = _Integer(
+        min_value=1, max_value=2000, initial=100, required=False, help_text="Drawn at random."
+    )
+    name = forms.CharField(max_length=200, required=False, help_text="Optional.")
+
+    def save(self, owner: Any) -> Evaluation:
+        given = self.cleaned_data
+        found = {one.name: one for one in systems_of(list(given["run"]), given["test"])[2]}
+        chosen = given["systems"] or list(found)
+        if unknown := set(chosen) - found.keys():
+            raise InputError(f"there is no system {min(unknown)!r}; choose from {', '.join(found)}")
+        direction = found[chosen[0]].rows([1])[1].segment.direction
+        texts = {name: list(found[name].translations()) for name in chosen}
+        size = given["segments"] or 100
+        return evaluations.create(owner, given["name"], given["kind"], size, direction, texts)
