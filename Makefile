@@ -13,7 +13,7 @@ test: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # These four need ERRATA_TEST_DATA; see docs/architecture.md.
 quality: $(READY)

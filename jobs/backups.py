@@ -76,11 +76,13 @@ def _moved(pins: dict[str, Any], old_home: Path) -> dict[str, Any]:
 def _copy(source: Path, target: Path) -> None:
     """What is new or has changed. Runs replace their checkpoints as this goes."""
     for name in _KEPT:
-        for file in [source / name, *(source / name).rglob("*")]:
-            copy = target / file.relative_to(source)
+        top = (source / name).resolve()  # it may be a link to a larger disk
+        for file in [top, *top.rglob("*")]:
+            copy = target / name / file.relative_to(top)
             with suppress(FileNotFoundError):
-                if (file.is_symlink() or file.is_file()) and not _is_same(file, copy):
-                    copy.parent.mkdir(parents=True, exist_ok=True)
+                if file.is_dir() and not file.is_symlink():
+                    copy.mkdir(parents=True, exist_ok=True)
+                elif not _is_same(file, copy):
                     copy.unlink(missing_ok=True)
                     shutil.copy2(file, copy, follow_symlinks=False)
 

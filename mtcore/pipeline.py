@@ -108,5 +108,7 @@ def _changes(results: list[Result]) -> str:
         before, after = metric.display(base[tuned.metric]), metric.display(tuned.score)
         better = (tuned.score > base[tuned.metric]) == tuned.higher_is_better
         change = f"{'improved' if better else 'worsened'} from {before} to"
-        phrases.append(f"{metric.title} {'stayed at' if before == after else change} {after}")
+        phrases.append(
+            f"{tuned.titled(metric.title)} {'stayed at' if before == after else change} {after}"
+        )
     return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))

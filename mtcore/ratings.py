@@ -9,6 +9,7 @@ from mtcore.metrics.reference_spans import ReferenceSpans
 from mtcore.segments import MQM_PENALTY, Annotation, Omission, Segment, Severity, Span, worst
 
 MOST_PENALTY = 25  # MQM's cap on one segment
+MOST_SPANS = 1000
 
 
 def _lower(value: Any) -> Any:
@@ -38,7 +39,7 @@ class Mark(BaseModel):
 
 class Rating(BaseModel):
     translation: str
-    spans: list[Mark] | None = Field(None, max_length=1000)
+    spans: list[Mark] | None = Field(None, max_length=MOST_SPANS)
     """They may overlap. None for a post-edit, whose errors are what the edit changed."""
     system: str = ""
     doc: str = ""

@@ -29,6 +29,9 @@ class Result(BaseModel):
     own_name: str | None = None
     """Which trained annotator gave the score, if one did."""
 
+    def titled(self, title: str) -> str:
+        return f"{title} {self.own_name}" if self.own_name else title
+
 
 class OfSegment(BaseModel):
     source: str

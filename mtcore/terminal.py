@@ -56,7 +56,12 @@ def _print_results(event: Finished) -> None:
     table = Table("Test", "System", "Metric", "Score", box=None)
     for result in event.results:
         metric = MEASURES[result.metric]
-        table.add_row(str(result.test), result.system, metric.title, metric.display(result.score))
+        table.add_row(
+            str(result.test),
+            result.system,
+            result.titled(metric.title),
+            metric.display(result.score),
+        )
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(table)
     console.print(event.summary.verdict, soft_wrap=True)

@@ -39,7 +39,7 @@ def composed(tmp_path_factory, model_dir, tiny, postgres, server):
         json.loads, re.findall(r"^CMD (.*)", (DOCKER / "Dockerfile").read_text(), re.M)
     )
     assert (web[:2], worker) == (["errata", "serve"], ["errata", "worker"])
-    [broker] = [child.exe() for child in server.children() if child.name().endswith("-server")]
+    broker = server.broker().exe()
     port, home = free_port(), tmp_path_factory.mktemp("composed")
     listen = ["--bind", "127.0.0.1", "--port", str(port), "--dir", home, "--logfile", home / "log"]
     environment = {

@@ -58,6 +58,10 @@ def _scores(report: Report) -> Table:
         best = len(rivals) > 1 and metric.quality(score.score) == metric.quality(rivals).max()
         return Cell(text + "†" * score.trained_on, bool(best), note, score.trend)
 
+    def title(name: str) -> str:
+        own = {system.scores[name].own_name for system in report.systems if name in system.scores}
+        return f"{METRICS[name].title} {', '.join(sorted(filter(None, own)))}".strip()
+
     rows = [
         [
             Cell(system.name, note="baseline" * (index == report.baseline)),
@@ -72,7 +76,7 @@ def _scores(report: Report) -> Table:
     if any(score.trained_on for system in report.systems for score in system.scores.values()):
         notes.append("† Training optimised this metric.")
     caption = f"Scores on {report.test_name} ({report.segments:,} segments)"
-    return Table(caption, ["System", *(METRICS[name].title for name in names)], rows, notes)
+    return Table(caption, ["System", *map(title, names)], rows, notes)
 
 
 def _errors(report: Report) -> Table:

@@ -30,6 +30,7 @@ class Score(BaseModel):
     interval: float
     """Half the width of the 95% confidence interval."""
     signature: str
+    own_name: str | None
     trained_on: bool
     change: float | None = None
     """From the baseline's score; None where the two were not measured alike."""
@@ -58,6 +59,7 @@ def against(baseline: Entry, entry: Entry) -> System:
             score=result.score,
             interval=half_interval(resamples),
             signature=result.signature,
+            own_name=result.own_name,
             trained_on=result.trained_on and result.system != "base",
         )
         other = baseline.results.get(name)

@@ -13,7 +13,8 @@ from mtcore.data.leakage import find_sources, source_keys
 from mtcore.languages import Direction
 from mtcore.metrics.neural import Row, as_plain_text
 from mtcore.ratings import MOST_PENALTY, flatten
-from mtcore.segments import MQM_PENALTY, Annotation, Segment
+from mtcore.segments import MQM_PENALTY, Annotation, Segment, Span
+from mtcore.text import split
 
 # Telling numbers apart takes the most practice, and needs the unspoiled ones beside it.
 _SHARES = dict.fromkeys(KINDS, 1.0) | {"number": 4.0, "sound_number": 2.5, "sound": 1.0}
@@ -31,6 +32,15 @@ class Example:
     def score(self) -> float:
         """On xCOMET's scale, from 0 to 1."""
         return 1 - min(self.penalty, MOST_PENALTY) / MOST_PENALTY
+
+    @property
+    def novel_words(self) -> Annotation | None:
+        """The words that its reference lacks, if it has one."""
+        if not self.segment.reference:
+            return None
+        known = {unit.value for unit in split(self.segment.reference)}
+        novel = (unit for unit in split(self.text) if unit.value not in known)
+        return Annotation(tuple(Span(unit.start, unit.end, "minor") for unit in novel))
 
     def row(self, with_reference: bool) -> Row:
         reference = self.segment.reference if with_reference else None
@@ -139,7 +149,8 @@ def training_batch(
 
 
 def _fresh(kind: str, sound: Sequence[Example], random: Random) -> Example | None:
-    example = random.choice(sound)
+    # A long text costs more and teaches no more.
+    example = min(random.choice(sound), random.choice(sound), key=lambda one: len(one.text) // 200)
     if kind.endswith("number"):
         for _ in range(3):  # rather a sentence that has a number of its own
             example = example if any(map(str.isdecimal, example.text)) else random.choice(sound)

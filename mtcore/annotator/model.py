@@ -11,11 +11,12 @@ import torch
 import yaml
 from comet.models import XCOMETMetric
 from safetensors import SafetensorError
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel
 
 from mtcore import hub
+from mtcore.annotator.agreement import labels
 from mtcore.annotator.examples import Example
 from mtcore.batching import by_length, map_by_length
 from mtcore.errors import InputError
@@ -25,9 +26,11 @@ from mtcore.metrics.annotator import About, about
 from mtcore.metrics.comet_model import ANNOTATOR_FILE, inputs_of, load_comet
 from mtcore.metrics.neural import Row, by_mode
 from mtcore.metrics.xcomet import Tagged, tag
-from mtcore.segments import SEVERITIES
+from mtcore.segments import Annotation
 
 _IGNORED = -1
+_FIRST_ODDS = [1, 0.05, 0.05, 0.05]  # of each label, before training
+_MATCHING_WEIGHT = 0.5
 
 
 def load_annotator(pin: hub.ModelPin) -> Any:
@@ -40,9 +43,14 @@ def load_annotator(pin: hub.ModelPin) -> Any:
         model = _on_encoder(pin, folder)
     # The table of a multilingual vocabulary is most of the weights, and few rows would be trained.
     model.requires_grad_(True).encoder.model.embeddings.word_embeddings.requires_grad_(False)
-    for layer in model.modules():
-        if hasattr(layer, "dropout_prob"):  # attention dropout would rule out the fused kernel
+    for layer in model.modules():  # in so few epochs, dropout only costs time
+        if isinstance(layer, nn.Dropout):
+            layer.p = 0.0
+        if hasattr(layer, "dropout_prob"):
             layer.dropout_prob = 0.0
+    # Whether each word is in the reference: a second task, for training only. Raters mark few
+    # words and disagree, while this has a sure label for every one, and teaches the comparing.
+    model.matching = nn.Linear(model.encoder.output_units, 1)
     place(model)
     return model
 
@@ -77,6 +85,7 @@ def _on_encoder(pin: hub.ModelPin, folder: Path) -> Any:
     if report["missing_keys"]:
         raise InputError(f"{pin.name} lacks weights, such as {report['missing_keys'][0]}")
     model.encoder.model.load_state_dict(encoder.state_dict(), strict=False)
+    model.hidden2tag.bias.data = torch.tensor(_FIRST_ODDS).log()
     return model
 
 
@@ -85,47 +94,64 @@ def backward(model: Any, batch: Sequence[Example], modes: Sequence[int]) -> dict
     rows = [example.row(mode > 0) for example, mode in zip(batch, modes, strict=True)]
     tokenized = model.encoder.tokenizer([row.text for row in rows], verbose=False).input_ids
     subwords, lengths = sum(map(len, tokenized)), _lengths(model, rows)
-    totals = torch.zeros(2, device=model.device)
+    totals = torch.zeros(3, device=model.device)
     model.train()
-    with torch.autocast(model.device.type, torch.bfloat16, enabled=hardware().fast_bf16):
+    with precision(model):
         for mode in set(modes):
             members = [index for index, own in enumerate(modes) if own == mode]
             sizes = [lengths[index] for index in members]
             for part in by_length(sizes, hardware().batch_tokens, hardware().batch_overhead):
-                examples = [batch[members[i]] for i in part]
                 inputs = inputs_of(model, [rows[members[i]] for i in part])[mode]
-                output = model(**inputs)
-                wanted = _labels(examples, inputs["mt_offsets"], output.logits.shape[1])
-                spans = functional.cross_entropy(
-                    output.logits.float().transpose(1, 2),
-                    wanted.to(model.device),
-                    ignore_index=_IGNORED,
-                    reduction="sum",
-                )
-                errors = output.score.float() - totals.new_tensor([one.score for one in examples])
-                losses = torch.stack([spans / subwords, errors.square().sum() / len(batch)])
+                sums = _loss_sums(model, [batch[members[i]] for i in part], inputs)
+                losses = sums / sums.new_tensor([subwords, subwords / _MATCHING_WEIGHT, len(batch)])
                 losses.sum().backward()
                 totals += losses.detach()
-    span_loss, score_loss = totals.tolist()
-    return {"loss": span_loss + score_loss, "span_loss": span_loss, "score_loss": score_loss}
+    values = dict(zip(("span_loss", "matching_loss", "score_loss"), totals.tolist(), strict=True))
+    return {"loss": sum(values.values()), **values}
+
+
+def precision(model: Any) -> torch.autocast:
+    return torch.autocast(model.device.type, torch.bfloat16, enabled=hardware().fast_bf16)
+
+
+def _loss_sums(model: Any, examples: Sequence[Example], inputs: Any) -> Tensor:
+    states: list[Tensor] = []
+    with model.hidden2tag.register_forward_pre_hook(lambda _, given: states.extend(given)):
+        output = model(**inputs)
+
+    def by_subword(annotations: list[Annotation | None]) -> Tensor:
+        texts, width = [one.text for one in examples], output.logits.shape[1]
+        rows = map(_labels, texts, annotations, inputs["mt_offsets"])
+        return torch.tensor([(row + [_IGNORED] * width)[:width] for row in rows]).to(model.device)
+
+    wrong, novel = (
+        by_subword([one.annotation for one in examples]),
+        by_subword([one.novel_words for one in examples]),
+    )
+    spans = functional.cross_entropy(
+        output.logits.float().transpose(1, 2), wrong, ignore_index=_IGNORED, reduction="sum"
+    )
+    matching = functional.binary_cross_entropy_with_logits(
+        model.matching(states[0])[..., 0].float(),
+        (novel > 0).float(),
+        (novel != _IGNORED).float(),
+        reduction="sum",
+    )
+    errors = output.score.float() - spans.new_tensor([one.score for one in examples])
+    return torch.stack([spans, matching, errors.square().sum()])
 
 
 def _labels(
-    examples: Sequence[Example], offsets: Sequence[Sequence[tuple[int, int]]], width: int
-) -> Tensor:
+    text: str, annotation: Annotation | None, subwords: Sequence[tuple[int, int]]
+) -> list[int]:
     """Special tokens are right, since COMET drops a span that is open at the end token."""
-    rows = []
-    for example, subwords in zip(examples, offsets, strict=True):
-        characters = [0] * len(example.text)
-        for span in example.annotation.spans:
-            for index in range(span.start, span.end):
-                characters[index] = SEVERITIES.index(span.severity) + 1
-        row = [
-            max((characters[i] for i in range(a, b) if not example.text[i].isspace()), default=0)
-            for a, b in subwords
-        ]
-        rows.append((row + [_IGNORED] * width)[:width])
-    return torch.tensor(rows)
+    if annotation is None:
+        return []
+    characters = labels([text], [annotation]).tolist()
+    return [
+        max((characters[i] for i in range(start, end) if not text[i].isspace()), default=0)
+        for start, end in subwords
+    ]
 
 
 def _lengths(model: Any, rows: Sequence[Row]) -> list[int]:
@@ -153,6 +179,7 @@ def tag_all(
 
 def save_annotator(model: Any, described: About, folder: Path, tokenizer_from: str) -> None:
     """COMET's layout. Plain COMET fetches the tokenizer from `tokenizer_from`; we use our copy."""
+    del model.matching
     aside = folder.with_suffix(".partial")
     (aside / "checkpoints").mkdir(parents=True, exist_ok=True)
     options = dict(model.hparams) | {"pretrained_model": tokenizer_from}

@@ -24,6 +24,7 @@ from mtcore.stages import Stages
 from mtcore.training.loop import Loop
 
 _HELD_OUT_SOURCES = 200
+_MODES = 0, 0, 1, 2  # with the source half the time; else with the reference, or with both
 _RATE, _WIDTH = 1.5e-4, 384  # MiniLM's; a wider encoder takes smaller steps
 
 
@@ -125,8 +126,8 @@ def _train(
     try:
         for step in loop.steps():
             batch = training_batch(train, size, rated, step, spec.seed)
-            draw = Random(f"{spec.seed} {step} modes").randrange
-            modes = [draw(3) if references and one.segment.references else 0 for one in batch]
+            draw = Random(f"{spec.seed} {step} modes").choice
+            modes = [draw(_MODES) if references and one.segment.references else 0 for one in batch]
             loop.report(loop.descend(backward(model, batch, modes)))
     except NotANumberError as stop:
         if not tuner.kept_step:

@@ -38,13 +38,18 @@ def measure(
     examples = test.rated or trials(test.sound, _TRIALS, seed=0)
     rows = [one.row(about.reads_references) for one in examples]
     with run.reporter.stage(f"Mark {label}", len(set(rows))) as progress:
-        found = [tagged.decode() for tagged in tag_all(model, rows, progress.advance)]
-    texts = [one.text for one in examples]
+        tagged = tag_all(model, rows, progress.advance)
+    texts, found = [one.text for one in examples], [one.decode() for one in tagged]
     known = labels(texts, [one.annotation for one in examples])
+    everything, own = marking_everything(known), agreement(known, labels(texts, found))
     systems = {
-        "mark_all": marking_everything(known),
-        "tuned": agreement(known, labels(texts, found)),
+        system: {f"span_{part}": getattr(scores, part) for part in ("f1", "precision", "recall")}
+        for system, scores in (("mark_all", everything), ("tuned", own))
     }
+    if any(row.reference for row in rows):
+        unaided = agreement(known, labels(texts, [one.from_source.decode() for one in tagged]))
+        for system, scores in (("mark_all", everything), ("tuned", unaided)):
+            systems[system]["span_f1_no_reference"] = scores.f1
     truth = "labelled" if test.rated else "planted"
     referenced = "yes" if any(row.reference for row in rows) else "no"
     results = [
@@ -53,15 +58,16 @@ def measure(
             source_lang=about.source_lang,
             target_lang=about.target_lang,
             system=system,
-            metric=f"span_{part}",
-            score=getattr(scores, part),
-            signature=f"unit:character|wrong-severity:0.5|errors:{truth}|ref:{referenced}",
+            metric=metric,
+            score=score,
+            signature=f"unit:character|wrong-severity:0.5|errors:{truth}|ref:"
+            + ("no" if metric.endswith("no_reference") else referenced),
             higher_is_better=True,
             trained_on=False,
             segments=len(examples),
         )
-        for system, scores in systems.items()
-        for part in ("f1", "precision", "recall")
+        for system, measures in systems.items()
+        for metric, score in measures.items()
     ]
     summary = TestSummary(
         test=name,

@@ -4,8 +4,9 @@ A threshold is a number added to a label's logit. It is saved inside the model's
 COMET decides exactly as we do.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil
+from random import Random
 from statistics import fmean
 from typing import Any
 
@@ -13,14 +14,16 @@ import numpy as np
 
 from mtcore.annotator.agreement import agreement, labels
 from mtcore.annotator.examples import Example, Examples, trials
-from mtcore.annotator.model import tag_all
+from mtcore.annotator.model import precision, tag_all
 from mtcore.events import Check, Sample, Samples
 from mtcore.metrics.xcomet import Tagged
 from mtcore.reporter import Reporter
 from mtcore.segments import Annotation
 
 _SHIFTS = sorted(np.arange(-2, 4.1, 0.25).tolist(), key=abs)  # a tie goes to the smallest
-_MOST_RATED = 1000
+_MOST_CHARACTERS = 100_000  # of rated translations, in one check
+# The best F1 of an unsure model comes from marking half the text, which is of use to nobody.
+_MOST_MARKED = 2  # times what the raters marked
 _SHOWN = 20
 
 
@@ -30,8 +33,10 @@ class Tuner:
     ) -> None:
         self._model, self._references, self._reporter = model, references, reporter
         self._due = {ceil(steps * part / 6) for part in range(1, 7)}
-        self._rated = held_out.rated[:: ceil(len(held_out.rated) / _MOST_RATED) or 1]
-        self._planted = trials(held_out.sound, 40, seed=0)
+        size = sum(len(one.text) for one in held_out.rated)
+        count = len(held_out.rated) * _MOST_CHARACTERS // max(size, _MOST_CHARACTERS)
+        self._rated = Random(0).sample(held_out.rated, count)
+        self._planted = trials(held_out.sound, 25, seed=0)
         self.kept_step, self.score, self.bias = 0, -1.0, [0.0] * 4
 
     def state_dict(self) -> dict[str, Any]:
@@ -48,17 +53,19 @@ class Tuner:
         if not examples:
             self.kept_step = step
             return
-        tagged = tag_all(self._model, [one.row(self._references) for one in examples])
+        rows = [one.row(self._references and one.kind == "rated") for one in examples]
+        with precision(self._model):
+            tagged = tag_all(self._model, rows)
         rated, planted = (
             _Scorer(self._rated, tagged[: len(self._rated)]),
             _Scorer(self._planted, tagged[len(self._rated) :]),
         )
         # Raters seldom say critical, so planted errors set that threshold, and raters the other.
-        grave = max(_SHIFTS, key=lambda shift: (planted or rated).f1([0, 0, 0, shift]))
-        mild = max(_SHIFTS, key=lambda shift: (rated or planted).f1([0, shift, shift, grave]))
+        grave = (planted or rated).best(lambda shift: [0, 0, 0, shift])
+        mild = (rated or planted).best(lambda shift: [0, shift, shift, grave])
         bias = [0.0, mild, mild, grave]
         scorers = {"span_f1": rated, "planted_f1": planted}
-        values = {name: scorer.f1(bias) for name, scorer in scorers.items() if scorer}
+        values = {name: scorer.score(bias)[1] for name, scorer in scorers.items() if scorer}
         score = fmean(values.values()) if values else 0.0
         shown = list(zip(examples, tagged, strict=True))[:: ceil(len(examples) / _SHOWN)]
         if not self.kept_step:  # the known errors stand where a base model's output would
@@ -82,14 +89,23 @@ class _Scorer:
     """F1 as the mean over kinds of error, or a long untranslated sentence would drown a number."""
 
     def __init__(self, examples: Sequence[Example], tagged: Sequence[Tagged]) -> None:
-        self._texts, self._tagged = [one.text for one in examples], tagged
-        self._known = labels(self._texts, [one.annotation for one in examples])
-        kinds = np.repeat([one.kind for one in examples], list(map(len, self._texts)))
+        # One set of thresholds has to serve with a reference and without.
+        pairs = list(zip(examples, tagged, strict=True))
+        pairs += [(one, found.from_source) for one, found in pairs if len(found.weights) > 1]
+        self._texts, self._tagged = [one.text for one, _ in pairs], [found for _, found in pairs]
+        self._known = labels(self._texts, [one.annotation for one, _ in pairs])
+        kinds = np.repeat([one.kind for one, _ in pairs], list(map(len, self._texts)))
         self._groups = [kinds == kind for kind in sorted(set(kinds) - {"sound"})]
 
     def __bool__(self) -> bool:
         return bool(self._known.any())
 
-    def f1(self, bias: list[float]) -> float:
+    def best(self, bias_of: Callable[[float], list[float]]) -> float:
+        return max(_SHIFTS, key=lambda shift: self.score(bias_of(shift)))
+
+    def score(self, bias: list[float]) -> tuple[float, float]:
+        """First, less than 0 by as much as it marks too much; then the F1."""
         found = labels(self._texts, [one.decode(np.array(bias)) for one in self._tagged])
-        return fmean([agreement(self._known[own], found[own]).f1 for own in self._groups] or [0])
+        room = _MOST_MARKED * np.count_nonzero(self._known) - np.count_nonzero(found)
+        each = [agreement(self._known[own], found[own]).f1 for own in self._groups]
+        return min(room, 0), fmean(each or [0])

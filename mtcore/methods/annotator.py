@@ -39,8 +39,8 @@ class AnnotatorSpec(Optimization, Spec):
     """The share of each batch that has planted errors, which supply the critical class."""
     use_reference: bool = True
     """Also learn to read a reference, where the rated data has one."""
-    epochs: float = Field(4, gt=0, le=1000)
-    batch_size: int = Field(32, ge=1, le=4096)
+    epochs: float = Field(2, gt=0, le=1000)
+    batch_size: int = Field(24, ge=1, le=4096)
     max_rows: int | None = Field(10_000, ge=1)
     """Learn from a random sample of at most this many rows of each dataset."""
 

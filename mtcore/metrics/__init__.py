@@ -34,8 +34,13 @@ _ALL: list[type[Metric]] = [
 METRICS = {metric.name: metric for metric in _ALL}
 # All that a result can be of: the metrics, and an annotator's agreement with known errors.
 MEASURES: dict[str, type[Measure]] = METRICS | {
-    f"span_{part.lower()}": type(part, (Measure,), {"title": f"Span {part}"})
-    for part in ("F1", "precision", "recall")
+    name: type(name, (Measure,), {"name": name, "title": title})
+    for name, title in {
+        "span_f1": "Span F1",
+        "span_precision": "Span precision",
+        "span_recall": "Span recall",
+        "span_f1_no_reference": "Span F1 with no reference",
+    }.items()
 }
 SPAN_METRICS = [metric.name for metric in _ALL if issubclass(metric, SpanMetric)]
 

@@ -5,7 +5,7 @@ That rule drops a span that is still open at the end, and grades a span by its f
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import fmean
 from typing import Any, ClassVar
@@ -63,6 +63,11 @@ class Tagged:
     logits: np.ndarray  # (passes, subwords, labels)
     weights: list[float]  # of the passes
     limit: int
+
+    @property
+    def from_source(self) -> "Tagged":
+        """As it would be with no reference."""
+        return replace(self, logits=self.logits[:1], weights=[1])
 
     def decode(self, bias: Any = 0) -> Annotation:
         shifted = self.logits + bias

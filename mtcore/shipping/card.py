@@ -59,7 +59,7 @@ def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
             f"{tests.index(str(row.test)) + 1} "
             f"({row.source_lang} → {row.target_lang}, {row.segments:,} segments)",
             row.system,
-            METRICS[row.metric].title + " (trained on)" * row.trained_on,
+            row.titled(METRICS[row.metric].title) + " (trained on)" * row.trained_on,
             METRICS[row.metric].display(row.score),
             row.signature.replace("|", "\\|"),
         ]

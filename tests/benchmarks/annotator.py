@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tarfile
 import time
+import zlib
+from itertools import groupby
 from pathlib import Path
 
 from tests.benchmarks import quality
@@ -27,7 +29,41 @@ def prepare(out, data):
         own = [row for row in rows if (row.split("\t")[1] in UNSEEN_TALKS) == unseen]
         (out / name).write_text("".join([header, *own]))
     with tarfile.open(next(google.glob("*ende*.tar.gz"))) as packed:
-        (out / "wmt23.tsv").write_bytes(packed.extractfile(packed.next()).read())
+        (out / "news.tsv").write_bytes(packed.extractfile(packed.next()).read())
+    parts = {"wmt-train.jsonl": [], "wmt-test.jsonl": []}
+    for row in wmt23(data / "mqm" / "wmt23"):
+        if not row["doc"].startswith("news"):  # the domain that it is not trained on
+            unseen = zlib.crc32(row["doc"].encode()) % 4 == 0
+            parts["wmt-test.jsonl" if unseen else "wmt-train.jsonl"].append(json.dumps(row))
+    for name, lines in parts.items():
+        (out / name).write_text("\n".join(lines))
+
+
+def wmt23(folder):
+    """The organisers' own layout, as JSON records."""
+
+    def lines(name):
+        return (folder / name).read_text().split("\n")
+
+    sources, documents = lines("sources/en-de.txt"), lines("documents/en-de.docs")
+    references = lines("system-outputs/en-de/refA.txt")
+    ratings = [
+        line.split("\t") for line in lines("human-scores/en-de.mqm.merged.seg.rating") if line
+    ]
+    for system, own in groupby(ratings, key=lambda row: row[0]):
+        if system == "synthetic_ref":  # it has no ratings, and no file
+            continue
+        texts = lines(f"system-outputs/en-de/{system}.txt")
+        for index, (_, rating, *_) in enumerate(own):
+            if rating != "None":
+                yield {
+                    "source": sources[index],
+                    "translation": texts[index],
+                    "reference": None if system == "refA" else references[index],
+                    "spans": [e for e in json.loads(rating)["errors"] if not e["is_source_error"]],
+                    "system": system,
+                    "doc": documents[index].replace("\t", " "),
+                }
 
 
 def run(out, name, spec):
@@ -47,10 +83,14 @@ def run(out, name, spec):
 if __name__ == "__main__":
     out, data = Path(sys.argv[1]).resolve(), Path(os.environ["ERRATA_TEST_DATA"]).resolve()
     prepare(out, data)
-    news = [str(data / f"parallel/ntrex/newstest2019-{part}.txt") for part in ("src.eng", "ref.deu")]
-    spec = {"preset": "annotator", "train": "ted-train.tsv"}
-    summary = run(out, "annotator", spec | {"test": ["ted-test.tsv", "wmt23.tsv", news]})
-    for kind, found in summary["tests"][2]["caught"].items():
+    news = [
+        str(data / f"parallel/ntrex/newstest2019-{part}.txt") for part in ("src.eng", "ref.deu")
+    ]
+    spec = {"preset": "annotator", "train": "ted-train.tsv", "more_train": ["wmt-train.jsonl"]}
+    summary = run(
+        out, "annotator", spec | {"test": ["ted-test.tsv", "wmt-test.jsonl", "news.tsv", news]}
+    )
+    for kind, found in summary["tests"][-1]["caught"].items():
         print(f"{kind}: {found['flagged']} of {found['of']}")
     for seed in map(int, sys.argv[2:] or "012"):
         spec = {

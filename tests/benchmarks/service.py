@@ -32,7 +32,9 @@ def viewers(server):
     def watch_database():
         with closing(sqlite3.connect(server.home / "errata.db")) as database:
             while not done.wait(0.005):
-                [last] = database.execute("SELECT last_seq FROM jobs_run WHERE id = ?", [pk]).fetchone()
+                [last] = database.execute(
+                    "SELECT last_seq FROM jobs_run WHERE id = ?", [pk]
+                ).fetchone()
                 stored.update(dict.fromkeys(range(len(stored) + 1, last + 1), time.monotonic()))
 
     async def view(joined):
@@ -44,7 +46,8 @@ def viewers(server):
                 event = json.loads(event)
                 arrivals.append((event["seq"], time.monotonic()))
                 if event.get("status") in ENDED:
-                    return arrivals
+                    break
+        return arrivals
 
     async def view_all(joined):
         return await asyncio.gather(*(view(joined) for _ in range(VIEWERS)))
@@ -78,8 +81,12 @@ def queue(server):
 
     wait_for(lambda: time.sleep(2) or not (count("queued") + count("running")), 3600)
     with closing(sqlite3.connect(server.home / "errata.db")) as database:
-        outcomes = "SELECT status, attempt, count(*) FROM jobs_run WHERE id >= ? GROUP BY 1, 2, worker_id"
-        print("Status, attempts and runs, by worker:", database.execute(outcomes, ids[:1]).fetchall())
+        outcomes = (
+            "SELECT status, attempt, count(*) FROM jobs_run WHERE id >= ? GROUP BY 1, 2, worker_id"
+        )
+        print(
+            "Status, attempts and runs, by worker:", database.execute(outcomes, ids[:1]).fetchall()
+        )
     once = sum(len(list((server.home / "runs" / str(pk)).iterdir())) == 1 for pk in ids)
     print(
         f"{once} of {RUNS} ran once. Queued in {queued - started:.0f} s, "

@@ -1,10 +1,12 @@
 """A real server with two workers, on each database, and one run to do harm to."""
 
 import hashlib
+import os
 import socket
 import sqlite3
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 
 import httpx
 import psutil
@@ -100,11 +102,12 @@ def unbroken(server, tiny):
 
 
 @pytest.fixture(scope="package", params=["sqlite", "postgresql"])
-def site(request, tmp_path_factory, model_dir, unbroken):
+def site(request, tmp_path_factory, model_dir, unbroken, server):
     postgres = request.getfixturevalue("postgres") if request.param == "postgresql" else None
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
         environment = {
+            "PATH": f"{Path(server.broker().exe()).parent}:{os.environ['PATH']}",
             "ERRATA_LEASE_SECONDS": str(LEASE),
             "DATABASE_URL": postgres.new_database() if postgres else "",
             **dict.fromkeys(["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"], address),

@@ -55,8 +55,7 @@ def test_everything_killed_at_once_goes_on_at_the_next_start(site):
 
 def test_a_wiped_redis_loses_neither_a_running_run_nor_a_queued_one(site):
     pk = site.begin()
-    [broker] = [child for child in site.children() if child.name().endswith("-server")]
-    broker.kill()
+    site.broker().kill()
     queued = site.launch(max_steps=1)
     site.check_whole(pk)
     assert site.ended(queued)["status"] == "succeeded"

@@ -76,6 +76,10 @@ class Server:
         wait_for(lambda: worker.pid in [each["pid"] for each in self.run_workers()])
         return worker
 
+    def broker(self):
+        [found] = (child for child in self.children() if child.name().endswith("-server"))
+        return found
+
     def run_workers(self):
         return [one for one in self.api.get("workers/").json()["results"] if one["queue"] == "runs"]
 

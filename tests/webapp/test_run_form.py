@@ -34,7 +34,9 @@ def test_a_presets_form_says_what_the_preset_says(pages, stored, preset):
     assert body["name"] == "it's $HOME"
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("sft", "score", "annotator")])
+@pytest.mark.parametrize(
+    "method", [name for name in METHODS if name not in ("sft", "score", "annotator")]
+)
 def test_choosing_a_method_keeps_what_was_typed(pages, method):
     form = pages.post(
         "/runs/new/", as_submitted(pages.get("/runs/new/"), method=method, model="a/b", seed="7")

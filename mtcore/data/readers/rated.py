@@ -1,15 +1,18 @@
 """Translations with their errors: Google's MQM table, and JSON records with `spans`."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from mtcore.data.limits import MAX_MQM_ROWS
 from mtcore.data.readers.base import Reading, Unit, Units
-from mtcore.ratings import Mark, Rating
+from mtcore.ratings import MOST_SPANS, Mark, Rating
 from mtcore.segments import SEVERITIES
 
 _NO_ERROR = {"no-error", "no_error", "no error", "neutral"}
+_HUMAN = re.compile(r"ref(-?A)?")
 _SEGMENT_IDS = ("seg_id", "globalsegid", "docsegid", "doc_id")
 
 
@@ -23,7 +26,11 @@ def read_mqm(
     """A row is one error. Those of one rater on one translation, wherever they are, make a unit."""
     keys = [name.strip().lower() for name in names]
     units: dict[tuple[str, ...], Unit] = {}
-    for position, cells in rows:
+    for count, (position, cells) in enumerate(rows):
+        if count == MAX_MQM_ROWS:
+            raise reading.file.error(
+                f"an MQM table has at most {count:,} rows; split it into parts"
+            )
         if cells == names:  # files that were joined
             continue
         row = dict.fromkeys(keys, "") | dict(zip(keys, cells, strict=False))
@@ -50,11 +57,27 @@ def read_mqm(
             missing = source[slice(*lost)].strip() if lost and not wrong else ""
             category = row["category"][:200]
             spans: Any = getattr(units[key].rating, "spans", None)
+            if len(spans) == MOST_SPANS:
+                raise reading.file.error(
+                    f"a translation has at most {MOST_SPANS:,} errors", position
+                )
             spans.append(
                 Mark(start=start, end=end, severity=severity, category=category, missing=missing)
             )
     reading.notes.append("Each row is one rater's errors in one translation.")
-    yield from units.values()
+    human = {
+        unit.source: unit.rating.translation
+        for unit in units.values()
+        if unit.rating and _HUMAN.fullmatch(unit.rating.system)
+    }
+    if human:
+        reading.notes.append(
+            "The human translation (ref or refA) is also the reference of the other systems."
+        )
+    for unit in units.values():
+        is_machine = unit.rating and not _HUMAN.fullmatch(unit.rating.system)
+        wanted = is_machine and unit.source in human and not any(unit.references)
+        yield unit._replace(references=[human[unit.source]]) if wanted else unit
 
 
 def _untag(text: str) -> tuple[str, tuple[int, int] | None]:
