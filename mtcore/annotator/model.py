@@ -3,14 +3,12 @@
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
 import pytorch_lightning
 import torch
 import yaml
 from comet.models import XCOMETMetric
-from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel
@@ -19,13 +17,13 @@ from mtcore import hub
 from mtcore.annotator.agreement import labels
 from mtcore.annotator.examples import Example
 from mtcore.batching import by_length, map_by_length
-from mtcore.errors import InputError
 from mtcore.hardware import hardware, place
 from mtcore.methods.annotator import ENCODERS
 from mtcore.metrics.annotator import About, about
 from mtcore.metrics.comet_model import ANNOTATOR_FILE, inputs_of, load_comet
 from mtcore.metrics.neural import Row, by_mode
 from mtcore.metrics.xcomet import Tagged, tag
+from mtcore.policy.loading import loading
 from mtcore.segments import Annotation
 
 _IGNORED = -1
@@ -56,7 +54,7 @@ def load_annotator(pin: hub.ModelPin) -> Any:
 
 
 def _on_encoder(pin: hub.ModelPin, folder: Path) -> Any:
-    try:
+    with loading(pin.name) as check_whole:
         encoder, report = AutoModel.from_pretrained(
             folder, add_pooling_layer=False, trust_remote_code=False, output_loading_info=True
         )
@@ -73,17 +71,7 @@ def _on_encoder(pin: hub.ModelPin, folder: Path) -> Any:
             hidden_sizes=[config.hidden_size],
             nr_frozen_epochs=0,
         )
-    except (
-        OSError,
-        ValueError,
-        TypeError,
-        RuntimeError,
-        SafetensorError,
-        UnpicklingError,
-    ) as error:
-        raise InputError(f"{pin.name} cannot be loaded: {str(error).splitlines()[0]}") from error
-    if report["missing_keys"]:
-        raise InputError(f"{pin.name} lacks weights, such as {report['missing_keys'][0]}")
+        check_whole(report)
     model.encoder.model.load_state_dict(encoder.state_dict(), strict=False)
     model.hidden2tag.bias.data = torch.tensor(_FIRST_ODDS).log()
     return model

@@ -60,9 +60,9 @@ class Tuner:
             _Scorer(self._rated, tagged[: len(self._rated)]),
             _Scorer(self._planted, tagged[len(self._rated) :]),
         )
-        # Raters seldom say critical, so planted errors set that threshold, and raters the other.
-        grave = (planted or rated).best(lambda shift: [0, 0, 0, shift])
-        mild = (rated or planted).best(lambda shift: [0, shift, shift, grave])
+        # Raters seldom say critical, so that threshold must suit the planted errors too.
+        grave = _best([rated, planted], lambda shift: [0, 0, 0, shift])
+        mild = _best([rated or planted], lambda shift: [0, shift, shift, grave])
         bias = [0.0, mild, mild, grave]
         scorers = {"span_f1": rated, "planted_f1": planted}
         values = {name: scorer.score(bias)[1] for name, scorer in scorers.items() if scorer}
@@ -100,12 +100,17 @@ class _Scorer:
     def __bool__(self) -> bool:
         return bool(self._known.any())
 
-    def best(self, bias_of: Callable[[float], list[float]]) -> float:
-        return max(_SHIFTS, key=lambda shift: self.score(bias_of(shift)))
-
     def score(self, bias: list[float]) -> tuple[float, float]:
         """First, less than 0 by as much as it marks too much; then the F1."""
         found = labels(self._texts, [one.decode(np.array(bias)) for one in self._tagged])
         room = _MOST_MARKED * np.count_nonzero(self._known) - np.count_nonzero(found)
         each = [agreement(self._known[own], found[own]).f1 for own in self._groups]
         return min(room, 0), fmean(each or [0])
+
+
+def _best(scorers: list[_Scorer], bias_of: Callable[[float], list[float]]) -> float:
+    def total(shift: float) -> list[float]:
+        scores = [scorer.score(bias_of(shift)) for scorer in scorers if scorer]
+        return [sum(part) for part in zip(*scores, strict=True)]
+
+    return max(_SHIFTS, key=total)

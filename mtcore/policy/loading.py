@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -49,9 +51,30 @@ def network_for(model: Any, bf16: bool) -> Network:
     return (PackedNetwork if model.config.model_type in STACKS else PaddedNetwork)(model, bf16)
 
 
+@contextmanager
+def loading(name: str) -> Iterator[Callable[[Any], None]]:
+    """Names the model in whatever goes wrong. Gives a check for transformers' loading report."""
+
+    def check_whole(report: Any) -> None:
+        if report["missing_keys"]:
+            raise InputError(f"{name} lacks weights, such as {report['missing_keys'][0]}")
+
+    try:
+        yield check_whole
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        RuntimeError,
+        SafetensorError,
+        UnpicklingError,
+    ) as error:
+        raise InputError(f"{name} cannot be loaded: {str(error).splitlines()[0]}") from error
+
+
 def load_policy(folder: Path, spec: RunSpec) -> Policy:
     training = spec if isinstance(spec, TrainingSpec) else None
-    try:
+    with loading(spec.model) as check_whole:
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         if training and not training.dropout:
             # Not eval mode, which would switch gradient checkpointing off too.
@@ -67,17 +90,7 @@ def load_policy(folder: Path, spec: RunSpec) -> Policy:
             output_loading_info=True,
         )
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except (
-        OSError,
-        ValueError,
-        TypeError,
-        RuntimeError,
-        SafetensorError,
-        UnpicklingError,
-    ) as error:
-        raise InputError(f"{spec.model} cannot be loaded: {str(error).splitlines()[0]}") from error
-    if report["missing_keys"]:
-        raise InputError(f"{spec.model} lacks weights, such as {report['missing_keys'][0]}")
+        check_whole(report)
     if training and training.gradient_checkpointing:
         model.gradient_checkpointing_enable({"use_reentrant": False})
     if training and training.tuning == "lora":

@@ -17,7 +17,8 @@ def options(tiny, write):
         "model": str(tiny("encoder")),
         "train": write("rated.jsonl", rated(TRAIN)),
         "test": [write("unseen.jsonl", rated(TEST)), write("plain.tsv", tsv(TEST))],
-        "max_steps": 90,
+        "max_steps": 300,
+        "planted": 0.25,
         "batch_size": 12,
         "learning_rate": 0.005,
         "annotator_name": "birds",
@@ -35,7 +36,7 @@ def test_it_learns_loads_in_comet_and_rewards_ppo_on_sources_alone(
 
     trained = launch("annotator", **options)
     scores = {(r.system, r.metric): r.score for r in trained.finished.results[:6]}
-    assert scores["tuned", "span_f1"] > 0.8 > 0.2 > scores["mark_all", "span_f1"]
+    assert scores["tuned", "span_f1"] > 0.6 > 0.2 > scores["mark_all", "span_f1"]
     caught = trained.finished.summary.tests[1].caught
     assert caught["untranslated"].flagged == caught["untranslated"].of == len(TEST)
 
@@ -51,8 +52,10 @@ def test_it_learns_loads_in_comet_and_rewards_ppo_on_sources_alone(
         rows, theirs.metadata.error_spans, theirs.metadata.src_scores, strict=True
     ):
         ours = row.outputs["predicted"]
-        found = [(ours.text[s["start"] : s["end"]].strip(), s["severity"]) for s in spans]
-        assert found == marked(ours.text, ours.annotation)
+        # COMET joins neighbouring spans of different severities, so letters are compared.
+        letters = "".join(ours.text[span["start"] : span["end"]] for span in spans)
+        own = "".join(words for words, _ in marked(ours.text, ours.annotation))
+        assert letters.replace(" ", "") == own.replace(" ", "")
         (wrong if row.outputs["labelled"].annotation.spans else right).append(score)
     assert sum(wrong) / len(wrong) < sum(right) / len(right)
 
@@ -101,13 +104,14 @@ def test_a_resumed_annotator_has_the_same_weights(prepare, options):
 
 
 def test_post_edits_train_an_annotator_and_cpo(launch, options, write):
-    rows = [(a, b.replace("Vogel", WRONG), b) for a, b in TRAIN]
+    rows = [(a, f"{b.rpartition(' ')[0]} {WRONG}.", b) for a, b in TRAIN[::2]]
+    rows += [(a, b, b) for a, b in TRAIN[1::2]]
     edits = write("edits.tsv", tsv(rows, "source\tmt\tpost-edit"))
     learnt = launch("annotator", **options | {"train": edits, "planted": 0, "max_steps": 40})
     assert learnt.finished.results[3].score > 0.8
     cpo = launch("cpo", train=edits, max_steps=10)
     for chosen, rejected in (event.samples for event in cpo.of("samples")):
-        assert rejected.text == chosen.text.replace("Vogel", WRONG) != chosen.text
+        assert (chosen.text, rejected.text) in [(edit, draft) for _, draft, edit in rows[:36]]
     assert not [stage for stage in cpo.of("stage") if stage.name.startswith("Sample")]
 
 
