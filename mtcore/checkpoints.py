@@ -51,7 +51,7 @@ class Checkpoints:
             shutil.rmtree(self.work, ignore_errors=True)
             if self.start:
                 shutil.copytree(self.start / "work", self.work, copy_function=_link)
-            self.work.mkdir(exist_ok=True)
+            self.work.mkdir(parents=True, exist_ok=True)
         return self.start and self.start / _STATE
 
     @contextmanager

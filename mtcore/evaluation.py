@@ -94,7 +94,7 @@ def results_of(run: Scoring, test: TestSet) -> list[Result]:
             score=score.score,
             signature="|".join(filter(None, [score.signature, output.decoding])),
             higher_is_better=METRICS[name].higher_is_better,
-            trained_on=name in run.spec.trained_on(),
+            trained_on=run.spec.optimises(name),
             segments=len(test.segments),
             own_name=run.metric(name).own_name,
         )

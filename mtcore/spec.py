@@ -179,6 +179,11 @@ class Spec(Options):
         """The metrics that training optimises."""
         return []
 
+    def optimises(self, metric: str) -> bool:
+        """`xcomet` and `xcomet_mqm` are one model, so a gain in either flatters the other."""
+        models = {METRICS[name].configured_by or name for name in self.trained_on()}
+        return (METRICS[metric].configured_by or metric) in models
+
     def metric_names(self) -> list[str]:
         """Every metric that the run loads."""
         return []

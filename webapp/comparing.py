@@ -167,7 +167,7 @@ def _systems(runs: Sequence[Run], test: str) -> list[Found]:
             name = f"Base: {run.spec['model']}" if is_start else name
             name += f" (run {run.pk})" * any(other.name == name for other in found)
             by = summary["span_metric"]
-            trained_on = not is_start and by in parse_spec(run.spec).trained_on()
+            trained_on = bool(by) and not is_start and parse_spec(run.spec).optimises(by)
             by = f"{by} {summary['span_model']}" if summary.get("span_model") else by
             found.append(Found(name, results, profile, by, trained_on, run, index, system))
     return found

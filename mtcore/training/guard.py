@@ -144,8 +144,6 @@ def _choose_metric(run: Run, spec: TrainingSpec, segments: Sequence[Segment]) ->
         raise InputError(
             f"guard.metric: {spec.guard.metric} needs references, and the held-out data has none"
         )
-    names = [
-        name for name in ("chrf", "bleu", "ter", *spec.metrics) if name not in spec.trained_on()
-    ]
+    names = [name for name in ("chrf", "bleu", "ter", *spec.metrics) if not spec.optimises(name)]
     usable = (name for name in [spec.guard.metric, *names] if name and can_score(name, segments))
     return next(map(run.metric, usable), None)

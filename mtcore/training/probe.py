@@ -32,9 +32,10 @@ def _probe(run: Run, metric: XComet, data: TrainingData) -> None:
     segments = [segment for segment in drawn if segment.direction == drawn[0].direction]
     segments = sorted(segments, key=lambda one: abs(len(one.source) - 80))[:_SOURCES]
     if all(segment.references for segment in segments):
-        texts = [segment.references[0] for segment in segments]
+        texts, plain = [segment.references[0] for segment in segments], "references"
     else:
         texts = [found.text for found in run.policy.search(segments, beams=1)]
+        plain = "model's own translations; if those are all wrong, start with SFT"
     examples = trials(list(map(sound_example, segments, texts)), _EACH_KIND, seed=0)
     planted = [one for one in examples if one.kind != "sound"]
     if not planted:
@@ -47,7 +48,7 @@ def _probe(run: Run, metric: XComet, data: TrainingData) -> None:
     if (share := labels(texts, found).astype(bool).mean()) >= _EVERYTHING:
         raise InputError(
             f"{metric.label} cannot be a reward: it marked everything ({share:.0%} of the text) "
-            f"in {tried}, and in sound ones"
+            f"in {tried}, and in the {plain}"
         )
     caught = sum(flags(b, a.annotation.spans[0]) for a, b in zip(planted, found, strict=False))
     run.reporter.info(f"{metric.label} flagged {caught} of {len(planted)} planted errors.")

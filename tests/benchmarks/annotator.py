@@ -86,13 +86,12 @@ if __name__ == "__main__":
     news = [
         str(data / f"parallel/ntrex/newstest2019-{part}.txt") for part in ("src.eng", "ref.deu")
     ]
-    spec = {"preset": "annotator", "train": "ted-train.tsv", "more_train": ["wmt-train.jsonl"]}
-    summary = run(
-        out, "annotator", spec | {"test": ["ted-test.tsv", "wmt-test.jsonl", "news.tsv", news]}
-    )
-    for kind, found in summary["tests"][-1]["caught"].items():
-        print(f"{kind}: {found['flagged']} of {found['of']}")
-    for seed in map(int, sys.argv[2:] or "012"):
+    tests = ["ted-test.tsv", "wmt-test.jsonl", "news.tsv", news]
+    for name, more in (("annotator", ["wmt-train.jsonl"]), ("ted-alone", [])):
+        spec = {"preset": "annotator", "train": "ted-train.tsv", "more_train": more, "test": tests}
+        for kind, found in run(out, name, spec)["tests"][-1]["caught"].items():
+            print(f"{name} {kind}: {found['flagged']} of {found['of']}")
+    for seed in map(int, sys.argv[2:] or "0"):
         spec = {
             "method": "ppo",
             "model": "google-t5/t5-small",

@@ -34,7 +34,7 @@ def test_correcting_a_span_and_a_translation_and_training_from_them(page, server
     pk = scored(server, vendor=texts)
     server.upload(TEST[1:], "Unseen")
     page.goto(f"/runs/{pk}/heatmap/?segment=1")
-    page.get_by_role("button", name="Correct").click()
+    page.get_by_role("button", name="Make a correction").click()
     page.get_by_label("Remove the mark on 😀").click()
     expect(page.locator(".editor mark")).to_have_text(["Fisch"])
     page.get_by_label("Severity of Fisch").select_option("critical")

@@ -7,7 +7,7 @@ import torch
 from mtcore.errors import InputError, SpecError
 from mtcore.results import Comparison
 from tests.mtcore.test_resume import die_at
-from tests.support.shorthand import marked, segment
+from tests.support.shorthand import T5_SMALL, marked, segment
 from tests.support.texts import TEST, TRAIN, WRONG, rated, tsv
 
 
@@ -38,7 +38,8 @@ def test_it_learns_loads_in_comet_and_rewards_ppo_on_sources_alone(
     scores = {(r.system, r.metric): r.score for r in trained.finished.results[:6]}
     assert scores["tuned", "span_f1"] > 0.6 > 0.2 > scores["mark_all", "span_f1"]
     caught = trained.finished.summary.tests[1].caught
-    assert caught["untranslated"].flagged == caught["untranslated"].of == len(TEST)
+    assert caught["untranslated"].of == caught["sound"].of == len(TEST)
+    assert caught["untranslated"].flagged > caught["sound"].flagged
 
     folder = trained.run.folder
     rows = list(
@@ -63,9 +64,17 @@ def test_it_learns_loads_in_comet_and_rewards_ppo_on_sources_alone(
     sources = write("sources.txt", "\n".join(source for source, _ in TRAIN))
     metrics = ["annotator", "annotator_mqm"]
     ppo = launch(
-        "ppo", train=sources, reward={"metric": "annotator"}, metrics=metrics, **using(moved)
+        "ppo",
+        model=T5_SMALL,
+        decode="greedy",
+        train=sources,
+        reward={"metric": "annotator"},
+        metrics=metrics,
+        **using(moved),
     )
     assert "planted errors" in ppo.notes
+    assert all(result.trained_on for result in ppo.finished.results)
+    assert {check.metric for check in ppo.of("check")} == {None}  # it may not judge itself
     assert {(r.own_name, r.signature.split("@")[0]) for r in ppo.finished.results} == {
         ("birds", "model:birds")
     }

@@ -44,7 +44,7 @@ def assert_trained(done, base):
 
 
 def test_the_contract_covers_the_registry():
-    assert {*OPTIONS, "translate", "score"} == set(METHODS)
+    assert {*OPTIONS, "translate", "score", "annotator"} == set(METHODS)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
