@@ -73,3 +73,8 @@ def test_runs_with_no_test_set_in_common_are_refused(api, stored):
     runs = [stored.scored(stored.dataset(tsv(ROWS[:n])), mine=POOR[:n]).pk for n in (5, 6)]
     assert "no test set in common" in api.get("/api/v1/compare/", {"run": runs}).json()["detail"]
     assert "not succeeded" in api.get("/api/v1/compare/", {"run": stored.run().pk}).json()["detail"]
+
+
+def test_an_id_that_is_too_large_for_the_database_is_a_bad_request(api):
+    assert api.get(f"/api/v1/compare/?run={10**30}").status_code == 400
+    assert api.post("/api/v1/evaluations/", {"run": [10**30], "kind": "ab"}).status_code == 400

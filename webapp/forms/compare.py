@@ -1,5 +1,7 @@
 """The page and the API both take their query from this."""
 
+from typing import Any
+
 from django import forms
 
 from jobs.models import Dataset, Run
@@ -7,8 +9,18 @@ from mtcore.errors import InputError
 from webapp.comparing import Report, compare
 
 
+class Runs(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+    def __init__(self, help_text: str) -> None:
+        super().__init__(Run.objects.order_by("pk"), help_text=help_text)
+
+    def clean(self, value: Any) -> Any:
+        if isinstance(value, list):  # SQLite fails on a number that is too large for it
+            value = [forms.IntegerField(min_value=0, max_value=2**62).clean(pk) for pk in value]
+        return super().clean(value)
+
+
 class CompareForm(forms.Form):
-    run = forms.ModelMultipleChoiceField(Run.objects.order_by("pk"), help_text="Once for each run.")
+    run = Runs("Once for each run.")
     test = forms.CharField(required=False, help_text="By default, the first that they share.")
     baseline = forms.IntegerField(min_value=0, required=False, help_text="A place in `systems`.")
     focus = forms.IntegerField(min_value=0, required=False, help_text="Whose regressions to list.")

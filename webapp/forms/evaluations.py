@@ -5,9 +5,10 @@ from typing import Any
 from django import forms
 
 from jobs import evaluations
-from jobs.models import Evaluation, Run
+from jobs.models import Evaluation
 from mtcore.errors import InputError
 from webapp.comparing import systems_of
+from webapp.forms.compare import Runs
 from webapp.forms.datasets import Names
 
 
@@ -16,7 +17,7 @@ class _Integer(forms.IntegerField):
 
 
 class EvaluationForm(forms.Form):
-    run = forms.ModelMultipleChoiceField(Run.objects.order_by("pk"), help_text="The runs' ids.")
+    run = Runs("The runs' ids.")
     test = forms.CharField(required=False, help_text="By default, the first that they share.")
     systems = Names(
         required=False,
