@@ -9,7 +9,7 @@ from mtcore.errors import InputError
 from webapp.comparing import Report, compare
 
 
-class Runs(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+class Runs(forms.ModelMultipleChoiceField):
     def __init__(self, help_text: str) -> None:
         super().__init__(Run.objects.order_by("pk"), help_text=help_text)
 
