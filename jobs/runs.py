@@ -29,10 +29,12 @@ def launch(owner: Any, name: str, raw_spec: Any, **fields: Any) -> Run:
 
 @transaction.atomic
 def enqueue(owner: Any, name: str, spec: Spec, pins: Pins, **fields: Any) -> Run:
-    subject = Path(spec.model_uses().get("model", "outside translations")).name
+    model = spec.model_uses().get("model", "outside translations")
+    earlier = _named(model)
+    subject = f"after {earlier}" if earlier else f"of {Path(model).name}"
     run = Run.objects.create(
         owner=owner,
-        name=(name or f"{spec.title} of {subject}")[:200],
+        name=(name or f"{spec.title} {subject}")[:200],
         spec=storable(spec.model_dump(mode="json")),
         pins=pins.model_dump(mode="json"),
         gpus=spec.gpus,
@@ -99,6 +101,14 @@ def check_translator(run: Run) -> None:
         raise InputError("this run's model is an annotator, which does not translate")
 
 
+def _named(model: str) -> Run | None:
+    """The run that a model's name such as `run:3` stands for."""
+    kind, _, number = model.partition(":")
+    return (
+        Run.objects.filter(pk=int(number)).first() if kind == "run" and number.isdecimal() else None
+    )
+
+
 def local_models() -> list[str]:
     return sorted(folder.name for root in settings.MODEL_DIRS for folder in root.glob("*/"))
 
@@ -127,8 +137,7 @@ class Resolver:
 
     def model_folder(self, name: str) -> Path | None:
         if name.startswith("run:"):
-            number = name.removeprefix("run:")
-            run = Run.objects.filter(pk=int(number)).first() if number.isdecimal() else None
+            run = _named(name)
             if run is None or not run.has_model:
                 raise InputError(f"{name} is not a finished run with a tuned model")
             check_model(run)

@@ -66,6 +66,9 @@ def pin_model(name: str, folder: Path | None = None) -> ModelPin:
     sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
     pin = ModelPin(name=name, revision=str(info.sha), files=list(sizes))
     pin.weight_bytes = sum(sizes[file] for file in _weights(pin.files)) or None
+    if not pin.weight_bytes and info.safetensors:  # a mirror may list no sizes
+        counts = info.safetensors.parameters
+        pin.weight_bytes = sum(n * (2 if "16" in kind else 4) for kind, n in counts.items())
     if "README.md" in sizes:
         pin.licence = _licence(_fetch(pin, "README.md").parent)
     return pin

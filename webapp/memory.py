@@ -29,7 +29,7 @@ def memory_of(raw_spec: dict[str, Any], queue: str) -> dict[str, Any] | None:
         found = estimate(spec, pins, on_gpu)
     except InputError:
         return None
-    if not pins:
+    if len(found.unknown) == len(spec.model_uses()):
         return None
     room = max(gpus if on_gpu else [worker.memory["total"] for worker in workers], default=0)
     return {

@@ -83,15 +83,17 @@ class SweepResults:
             notes = ["Mean ± standard deviation over seeds."] * (
                 len(self._axes) < len(self._sweep.grid)
             )
-            notes += ["† Training optimised this metric."] * bool(scores.trained_on & set(metrics))
+            dagger = ["† Training optimised this metric."]
             if len(self._axes) == 2:
                 down, across = self._axes.values()
                 header = [headings[0], *(f"{headings[1]} {value}" for value in across)]
                 for metric, base in zip(metrics, shown, strict=True):
                     rows = [[Cell(a), *(scores.cell((a, b), metric) for b in across)] for a in down]
                     baseline = [f"The base model scores {base}."] * (base != "–")
-                    yield Table(f"{scores.title(metric)} on {name}", header, rows, baseline + notes)
+                    own = baseline + notes + dagger * (metric in scores.trained_on)
+                    yield Table(f"{scores.title(metric)} on {name}", header, rows, own)
             else:
+                notes += dagger * bool(scores.trained_on & set(metrics))
                 first = [Cell("Baseline"), *[Cell("")] * (len(headings) - 1), *map(Cell, shown)]
                 rows = [first] * any(base is not None for base in bases) + [
                     [*map(Cell, key), *(scores.cell(key, metric) for metric in metrics)]

@@ -73,7 +73,7 @@ class Migration(migrations.Migration):
             model_name="run",
             name="queue",
             field=models.CharField(
-                choices=[("auto", "A GPU, if the server has one"), ("gpu", "GPU"), ("cpu", "CPU")],
+                choices=[("auto", "Automatic"), ("gpu", "GPU"), ("cpu", "CPU")],
                 default="auto",
                 max_length=4,
             ),
@@ -93,8 +93,8 @@ class Migration(migrations.Migration):
                     "kind",
                     models.CharField(
                         choices=[
-                            ("direct", "Direct assessment: score each translation from 0 to 100"),
-                            ("ab", "A/B: choose the better of two"),
+                            ("direct", "Scores from 0 to 100"),
+                            ("ab", "A/B: the better of two"),
                         ],
                         max_length=8,
                     ),

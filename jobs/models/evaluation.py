@@ -10,8 +10,8 @@ class Evaluation(Owned):
     """A blind human evaluation. It has its own copy of the text, to outlive its runs."""
 
     class Kind(models.TextChoices):
-        DIRECT = "direct", "Direct assessment: score each translation from 0 to 100"
-        AB = "ab", "A/B: choose the better of two"
+        DIRECT = "direct", "Scores from 0 to 100"
+        AB = "ab", "A/B: the better of two"
 
     name = models.CharField(max_length=200)
     kind = models.CharField(max_length=8, choices=Kind)

@@ -14,7 +14,7 @@ from mtcore.results import Comparison, RunFolder
 
 class Run(Job, Owned):
     class Queue(models.TextChoices):
-        AUTO = "auto", "A GPU, if the server has one"
+        AUTO = "auto", "Automatic"
         GPU = "gpu", "GPU"
         CPU = "cpu", "CPU"
 

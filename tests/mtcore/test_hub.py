@@ -45,6 +45,7 @@ def test_a_model_on_disk_is_found_when_the_hub_is_not(monkeypatch):
     monkeypatch.setattr(huggingface_hub, "model_info", raising(requests.ConnectionError()))
     offline = hub.pin_model(T5_SMALL)
     assert (offline.revision, hub.download(offline)) == (online.revision, folder)
+    assert online.weight_bytes == pytest.approx(offline.weight_bytes, rel=0.01)
     with pytest.raises(InputError, match="cannot be reached, and a/b is not on disk"):
         hub.pin_model("a/b")
 

@@ -40,7 +40,9 @@ _SUGGESTED = [
 
 
 class ScheduleForm(forms.Form):
-    queue = forms.ChoiceField(choices=Run.Queue.choices, required=False)
+    queue = forms.ChoiceField(
+        choices=Run.Queue.choices, required=False, help_text="Automatic is a GPU, if there is one."
+    )
     priority = forms.IntegerField(
         min_value=-100, max_value=100, required=False, initial=0, help_text="Higher starts sooner."
     )

@@ -92,7 +92,7 @@ def _changed(marks: list[Mark], text: str, form: QueryDict) -> list[Mark]:
     kept = [
         mark.model_copy(update={"severity": grade})
         for index, (mark, grade) in enumerate(zip(marks, grades, strict=True))
-        if form.get("drop") != str(index)
+        if form.get("drop") not in (str(index), "all")
     ]
     if "add" not in form:
         return kept
