@@ -12,9 +12,16 @@ import sys
 import tarfile
 import time
 import zlib
-from itertools import groupby
+from collections import defaultdict
+from itertools import groupby, permutations
 from pathlib import Path
 
+import numpy as np
+
+from mtcore.annotator.agreement import agreement, labels
+from mtcore.data.corpus import Corpus
+from mtcore.data.importer import import_corpus
+from mtcore.languages import Direction
 from tests.benchmarks import quality
 
 UNSEEN_TALKS = ("talk.3", "talk.5")
@@ -66,6 +73,17 @@ def wmt23(folder):
                 }
 
 
+def raters_f1(out):
+    """Each rater of the news against each other one, on the same translations."""
+    import_corpus([out / "news.tsv"], out / "news.arrow", Direction("en", "de"))
+    corpus, marked = Corpus(out / "news.arrow"), defaultdict(list)
+    for segment, one in zip(corpus, corpus.ratings(range(len(corpus))), strict=True):
+        own = labels([one.translation], [one.annotation(segment)])
+        marked[one.system, one.seg_id, one.translation].append(own)
+    pairs = [pair for raters in marked.values() for pair in permutations(raters, 2)]
+    return agreement(*map(np.concatenate, zip(*pairs, strict=True))).f1
+
+
 def run(out, name, spec):
     if not (out / name / "results.json").exists():
         (out / f"{name}.json").write_text(json.dumps(LANGUAGES | spec))
@@ -83,6 +101,7 @@ def run(out, name, spec):
 if __name__ == "__main__":
     out, data = Path(sys.argv[1]).resolve(), Path(os.environ["ERRATA_TEST_DATA"]).resolve()
     prepare(out, data)
+    print(f"One rater against another: {raters_f1(out):.3f}")
     news = [
         str(data / f"parallel/ntrex/newstest2019-{part}.txt") for part in ("src.eng", "ref.deu")
     ]
