@@ -16,6 +16,7 @@ from pathlib import Path
 from mtcore import pulse
 from mtcore.errors import DISK_FULL, InputError
 from mtcore.events import Answer, Event, Failed
+from mtcore.group import group
 from mtcore.home import cache_budget, errata_home
 from mtcore.hub import redact
 from mtcore.launcher import on_devices
@@ -151,4 +152,8 @@ def _quieten_libraries() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    status = main()
+    if group.has_joined:  # gloo's threads can abort a process as Python winds down
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)

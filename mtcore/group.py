@@ -21,6 +21,10 @@ class Group:
     def is_first(self) -> bool:
         return self.rank == 0
 
+    @property
+    def has_joined(self) -> bool:
+        return self._objects is not None
+
     def join(self, rank: int, size: int, objects: Any) -> None:
         self.rank, self.size, self._objects = rank, size, objects
 

@@ -28,6 +28,7 @@ def on_devices(run: Run, rank: int = 0, meeting: Path | None = None) -> Iterator
     elif meeting:
         _join(run.spec, rank, meeting)
         yield
+        threading.Event().wait()  # until the first ends it, since any other end is a failure
     else:
         _check_gpus(run.spec)
         with TemporaryDirectory(prefix="group-", dir=run.folder.root) as folder:

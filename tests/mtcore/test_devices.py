@@ -74,6 +74,7 @@ def test_two_processes_stop_resume_and_complete_a_ppo_run(launch, start, options
         [helper] = psutil.Process(process.pid).children()
         process.send_signal(signal.SIGTERM)
         before += until(process, "checkpoint")
+        assert until(process, "failed")[-1]["message"] == "interrupted"
     assert not helper.is_running()
     with start("ppo", **options, devices=2) as process:
         after = until(process, "finished")
