@@ -53,7 +53,7 @@ def upload(request: HttpRequest) -> HttpResponse:
 
 
 def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -> HttpResponse:
-    dataset = get_object_or_404(Dataset, pk=pk)
+    dataset = _with_task(pk)
     checks = dataset.checks or {}
     flag = next((flag for flag in FLAGS if checks and flag == request.GET.get("flag")), None)
     q = request.GET.get("q", "")[:1000]
@@ -83,7 +83,7 @@ def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -
 
 def progress(request: HttpRequest, pk: int) -> HttpResponse:
     """The progress bar; once what it shows has ended, the page is loaded anew."""
-    dataset = get_object_or_404(Dataset, pk=pk)
+    dataset = _with_task(pk)
     if not dataset.task or dataset.checks or request.GET.get("ready") != str(dataset.is_ready):
         return HttpResponseClientRefresh()
     doing = "Checking" if dataset.is_ready else "Importing"
@@ -124,6 +124,11 @@ def split(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return as_owner(request, get_object_or_404(Dataset, pk=pk), datasets.delete, "datasets")
+
+
+def _with_task(pk: int) -> Dataset:
+    """In one query, or a task that ended between two would leave no result and no progress bar."""
+    return get_object_or_404(Dataset.objects.select_related("task"), pk=pk)
 
 
 def _siblings(dataset: Dataset) -> dict[str, Dataset]:
