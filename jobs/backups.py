@@ -103,6 +103,8 @@ def _postgres(program: str, *arguments: Any) -> None:
     given = connection.settings_dict
     names = {"PGHOST": "HOST", "PGPORT": "PORT", "PGUSER": "USER", "PGPASSWORD": "PASSWORD"}
     variables = {name: str(given[key]) for name, key in names.items() if given[key]}
+    # Such as `?sslmode=verify-full`, without which a dump could go to or come from anyone.
+    variables |= {f"PG{k.upper()}": str(v) for k, v in given["OPTIONS"].items() if k[:3] == "ssl"}
     command = [program, "--dbname", given["NAME"], *arguments]
     try:
         subprocess.run(command, env=os.environ | variables, check=True)

@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from jobs import datasets, uploads
 from jobs.models import Correction, Dataset, Run
 from jobs.storable import storable
-from mtcore.data.importer import ImportOptions
+from mtcore.data.import_options import ImportOptions
 from mtcore.data.limits import MAX_SEGMENT_CHARACTERS
-from mtcore.errors import InputError
+from mtcore.errors import InputError, message_of
 from mtcore.languages import Direction
 from mtcore.ratings import Mark, Rating
 from mtcore.results import Comparison
@@ -37,7 +37,7 @@ def save(
     try:
         rating = Rating(translation=text, spans=spans)
     except ValidationError as error:
-        raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from error
+        raise InputError(message_of(error.errors()[0])) from error
     if spans is None and not edit:
         raise InputError("nothing is corrected: give spans, or change the translation")
     if len(edit) > MAX_SEGMENT_CHARACTERS:

@@ -20,7 +20,7 @@ from jobs.recipes import RECIPE, Clean, FromSacrebleu, FromUpload, Recipe, Split
 from jobs.storable import storable
 from mtcore.data.checks import Flag, check_corpus
 from mtcore.data.corpus import Progress, delete_corpus, stage
-from mtcore.data.importer import ImportOptions
+from mtcore.data.import_options import ImportOptions
 from mtcore.data.split import SplitOptions
 from mtcore.errors import InputError
 from mtcore.languages import Direction

@@ -9,7 +9,7 @@ import rest_framework
 
 from jobs import datasets, runs, uploads
 from jobs.models import Dataset, Run
-from mtcore.data.importer import ImportOptions
+from mtcore.data.import_options import ImportOptions
 from mtcore.data.split import SplitOptions
 from mtcore.languages import Direction
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from jobs.models import Evaluation, Item, Judgement
 from jobs.storable import storable
 from mtcore.analysis.human import Assessed, Judged, Preferred, assess, prefer
+from mtcore.analysis.significance import ALPHA
 from mtcore.errors import InputError
 from mtcore.languages import Direction
 
@@ -118,7 +119,7 @@ def findings(evaluation: Evaluation, reader: Any) -> Findings | None:
     p = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
     found.verdict = (
         f"Raters prefer “{better}” to “{worse}” ({p})."
-        if p_value < 0.05
+        if p_value < ALPHA
         else f"Raters find no clear difference between “{first}” and “{other}” ({p})."
     )
     return found

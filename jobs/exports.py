@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from django.db import transaction
 
-from jobs import runs
 from jobs.celery import stopping, wake
 from jobs.models import Export, Run
 from jobs.models.base import Status
@@ -16,7 +15,7 @@ from mtcore import processes
 @transaction.atomic
 def start(run: Run) -> Export:
     """Asked again, it only retries one that failed."""
-    runs.check_translator(run)
+    run.check_translator()
     export, is_new = Export.objects.get_or_create(run=run)
     failed = Export.objects.filter(pk=export.pk, status=Status.FAILED)
     if is_new or failed.update(status=Status.QUEUED, error="", workers_lost=0):
@@ -43,7 +42,6 @@ def work(export: Export) -> None:
         processes.stop(child, grace=3)
     if child.returncode:
         last = json.loads([b"{}", *output.splitlines()][-1])
-        error = last["message"] if last.get("type") == "failed" else processes.crash(child)
-        export.held().update(status=Status.FAILED, error=error)
+        export.held().update(status=Status.FAILED, error=processes.failure(child, last))
     else:
         export.held().update(status=Status.SUCCEEDED)

@@ -14,11 +14,11 @@ import redis
 from django.conf import settings
 from kombu.exceptions import OperationalError
 
-from jobs import runs
 from jobs.celery import app
 from jobs.models import Run
 from mtcore import processes
 from mtcore.errors import InputError
+from mtcore.events import Failed
 from mtcore.results import Comparison, RunFolder
 from mtcore.shipping.live import Request
 
@@ -31,7 +31,7 @@ class NoAnswer(Exception):
 
 
 def translate(run: Run, request: Request) -> Comparison:
-    runs.check_translator(run)
+    run.check_translator()
     key = f"errata.answer.{uuid4()}"
     try:
         question = [run.pk, request.model_dump_json(), key]
@@ -79,9 +79,7 @@ class _Warm:
             line = self._child.stdout.readline()
             if not line:
                 self._child.wait()
-                return json.dumps(
-                    {"type": "failed", "message": processes.crash(self._child)}
-                ).encode()
+                return Failed(message=processes.failure(self._child)).model_dump_json().encode()
             self._timer = threading.Timer(_IDLE_SECONDS, self._end)
             self._timer.daemon = True
             self._timer.start()

@@ -9,7 +9,8 @@ from jobs import uploads
 from jobs.models import Dataset
 from mtcore.data.checks import Flag, clean_corpus
 from mtcore.data.corpus import Corpus, Progress
-from mtcore.data.importer import ImportOptions, ImportReport, import_corpus
+from mtcore.data.import_options import ImportOptions
+from mtcore.data.importer import ImportReport, import_corpus
 from mtcore.data.sacrebleu_sets import set_files
 from mtcore.data.split import Part, SplitOptions, split_corpus
 from mtcore.errors import InputError

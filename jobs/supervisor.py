@@ -119,8 +119,7 @@ def _follow(run: Run) -> tuple[Status, str, dict[str, Any]]:
         child.process.wait(5)
     finally:
         processes.stop(child.process, grace=min(RENEW_SECONDS, 3))
-    error = last["message"] if last.get("type") == "failed" else processes.crash(child.process)
-    return Status.FAILED, error, last
+    return Status.FAILED, processes.failure(child.process, last), last
 
 
 def _told_to_end(run: Run) -> Status | None:

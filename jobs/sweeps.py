@@ -7,6 +7,7 @@ from django.db import transaction
 
 from jobs import runs
 from jobs.models import Sweep
+from jobs.resolver import ServerResolver
 from jobs.storable import storable
 from mtcore.errors import InputError, SpecError
 from mtcore.grid import cells_of, spec_of
@@ -25,7 +26,7 @@ def launch(owner: Any, name: str, raw_spec: Any, grid: Any, **fields: Any) -> Sw
     for cell in cells_of(grid):
         try:
             spec = parse_spec(spec_of(raw_spec, cell), ids_only=True)
-            pins = pin(spec, runs.Resolver(), models)
+            pins = pin(spec, ServerResolver(), models)
         except SpecError as error:
             problems = {
                 field: f"with {label(cell)}: {why}" for field, why in error.problems.items()

@@ -1,4 +1,9 @@
-"""Faults that the user can mend. They are shown as a message, with no traceback."""
+"""Faults that are shown as a message, with no traceback."""
+
+from collections.abc import Mapping
+from typing import Any
+
+DISK_FULL = "the disk is full; make room, and resume the run"
 
 
 class InputError(Exception):
@@ -13,4 +18,10 @@ class SpecError(InputError):
         self.problems = problems
 
 
-DISK_FULL = "the disk is full; make room, and resume the run"
+class NotANumberError(ArithmeticError):
+    """The model's output or its loss is no longer finite."""
+
+
+def message_of(problem: Mapping[str, Any]) -> str:
+    """One of a pydantic error's problems, without what pydantic puts before our own words."""
+    return str(problem["msg"]).removeprefix("Value error, ")

@@ -122,8 +122,7 @@ def _write(run: Scoring, test: TestSet, index: int) -> TestSummary:
     outputs, by = list(test.systems.values()), test.gain_metric
     gains: Any = [None] * len(test.segments)
     if by and len(outputs) > 1:
-        gains = np.subtract(outputs[-1].scores[by].sentences, outputs[0].scores[by].sentences)
-        gains *= 1 if METRICS[by].higher_is_better else -1
+        gains = METRICS[by].gain(outputs[0].scores[by].sentences, outputs[-1].scores[by].sentences)
     sentences = {
         name: [output.scores[name].sentences for output in outputs] for name in outputs[0].scores
     }

@@ -45,9 +45,18 @@ class ModelPin(BaseModel):
     weight_bytes: int | None = None
 
     @property
+    def public_name(self) -> str:
+        """A local model goes by its folder's name, not its path."""
+        return Path(self.name).name if self.folder else self.name
+
+    @property
     def label(self) -> str:
-        """The model in a signature. A local one goes by its folder's name, not its path."""
-        return f"{Path(self.name).name if self.folder else self.name}@{self.revision[:10]}"
+        """The model in a signature."""
+        return f"{self.public_name}@{self.revision[:10]}"
+
+    @property
+    def is_gone(self) -> bool:
+        return self.folder is not None and not self.folder.exists()
 
 
 def pin_model(name: str, folder: Path | None = None) -> ModelPin:

@@ -65,9 +65,7 @@ class _Helper(threading.Thread):
         for line in filter(bytes.strip, self._process.stdout or ()):
             last = json.loads(line)
         if self._process.wait() and not self._is_stopped and not self._run.checkpoints.is_stopping:
-            failed = last.get("type") == "failed"
-            cause = last["message"] if failed else processes.crash(self._process)
-            self._run.reporter.emit(Failed(message=cause))
+            self._run.reporter.emit(Failed(message=processes.failure(self._process, last)))
             os._exit(1)
 
     def stop(self) -> None:

@@ -6,11 +6,11 @@ from pathlib import Path
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.importer import ImportReport, import_corpus
 from mtcore.data.sacrebleu_sets import set_files
+from mtcore.data.uses import Data, DataFiles
 from mtcore.errors import InputError
 from mtcore.languages import Direction
 from mtcore.reporter import Reporter
 from mtcore.segments import SEVERITY_MAPS, SeverityMap
-from mtcore.spec import Data, DataFiles
 from mtcore.store import Store
 
 

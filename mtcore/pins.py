@@ -9,10 +9,11 @@ from pydantic import BaseModel
 
 from mtcore import hub
 from mtcore.data.corpus import Corpus
+from mtcore.data.uses import Data
 from mtcore.errors import InputError, SpecError
 from mtcore.languages import Direction, same_language
 from mtcore.segments import SeverityMap
-from mtcore.spec import Data, Spec
+from mtcore.spec import Spec
 
 
 class Resolver(Protocol):

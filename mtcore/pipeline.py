@@ -106,7 +106,7 @@ def _changes(results: list[Result]) -> str:
     for tuned in (result for result in results if result.system == "tuned"):
         metric = METRICS[tuned.metric]
         before, after = metric.display(base[tuned.metric]), metric.display(tuned.score)
-        better = (tuned.score > base[tuned.metric]) == tuned.higher_is_better
+        better = metric.gain(base[tuned.metric], tuned.score) > 0
         change = f"{'improved' if better else 'worsened'} from {before} to"
         phrases.append(
             f"{tuned.titled(metric.title)} {'stayed at' if before == after else change} {after}"

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -45,8 +45,10 @@ def stop(process: subprocess.Popen[bytes], grace: float, ask: bool = True) -> No
     process.wait()
 
 
-def crash(process: subprocess.Popen[bytes]) -> str:
-    """Why it ended, for a process that did not say."""
+def failure(process: subprocess.Popen[bytes], last_event: Mapping[str, Any] = {}) -> str:
+    """Why `python -m mtcore` ended: in its own words, if it had time for them."""
+    if last_event.get("type") == "failed":
+        return str(last_event["message"])
     code = process.returncode
     if code == -signal.SIGKILL:
         return "its process was killed (SIGKILL), most likely for lack of memory"

@@ -10,7 +10,6 @@ from mtcore.languages import Direction
 from mtcore.segments import Annotation, Segment
 
 HELD_OUT = "held-out"  # the `test` of a training run that was given no test set
-LINEAGE_FILE = "lineage.json"  # in a tuned model's folder
 
 
 class Result(BaseModel):

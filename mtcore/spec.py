@@ -3,19 +3,16 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from string import Formatter
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
-    ValidationInfo,
-    WithJsonSchema,
     model_validator,
 )
 
 from mtcore import hub
-from mtcore.data.import_options import ImportOptions
+from mtcore.data.uses import Data, DataList, DataUse
 from mtcore.errors import SpecError
 from mtcore.hub import ModelName
 from mtcore.languages import Direction, LanguageCode
@@ -27,28 +24,6 @@ if TYPE_CHECKING:
     from mtcore.data.corpus import Corpus
     from mtcore.events import Finished
     from mtcore.training.trainer import Trainer
-
-
-class DataFiles(ImportOptions):
-    """Files on the command line that need import options."""
-
-    files: list[str]
-
-
-def _as_data(value: Any, info: ValidationInfo) -> Any:
-    is_id = type(value) is int
-    if (info.context or {}).get("ids_only") and not is_id:
-        raise ValueError("give the id of a dataset, as a number")
-    if not is_id and (not value or not isinstance(value, str | list | dict | DataFiles)):
-        raise ValueError("give a file's path, or a list of a source and a target path")
-    return value
-
-
-def _as_list(value: Any) -> Any:
-    values = value if isinstance(value, list) else [value]
-    if len(values) > 32 or any(values.count(each) > 1 for each in values):
-        raise ValueError("give at most 32 test sets, and each of them once")
-    return values
 
 
 def _check_prompt(prompt: str) -> str:
@@ -64,22 +39,7 @@ def _check_prompt(prompt: str) -> str:
     return prompt
 
 
-# A dataset id on the server; on the command line, a path or a list of aligned paths.
-Data = Annotated[
-    int | str | list[str] | DataFiles,
-    BeforeValidator(_as_data),
-    WithJsonSchema({"type": "integer", "x-choice": "dataset"}),
-]
-TestSets = Annotated[list[Data], BeforeValidator(_as_list)]
 Prompt = Annotated[str, Field(max_length=8000), AfterValidator(_check_prompt)]
-
-
-class DataUse(NamedTuple):
-    field: str
-    role: Literal["train", "dev", "test", "system"]
-    data: Data
-    direction: Direction
-    references_for: str | None = None  # what needs it to have references
 
 
 class Sampling(Options):
@@ -136,7 +96,7 @@ class LanguagePair(Options):
     source_lang: LanguageCode
     target_lang: LanguageCode
     train: Data | None = None
-    test: TestSets = []
+    test: DataList = []
 
     @property
     def direction(self) -> Direction:
@@ -151,7 +111,7 @@ class Spec(Options):
     """A language code, such as `en`."""
     target_lang: LanguageCode = essential()
     """A language code, such as `de` or `pt-BR`."""
-    test: TestSets = essential([])
+    test: DataList = essential([])
     """What the scores and the heatmap are of."""
     seed: int = Field(0, ge=0, lt=2**32)
 
@@ -196,6 +156,16 @@ class Spec(Options):
 
     def severity_map_uses(self) -> dict[str, str]:
         return {}
+
+    @model_validator(mode="after")
+    def _train_is_not_test(self) -> Self:
+        uses = list(self.data_uses())
+        held = [(use.data, use.direction) for use in uses if use.role != "train"]
+        for use in uses:
+            if use.role == "train" and (use.data, use.direction) in held:
+                fault = "the training data is also a test or dev set; split it first"
+                raise SpecError({use.field: fault})
+        return self
 
 
 class ScoringSpec(Spec):
@@ -295,7 +265,7 @@ class Guard(Options):
     size: int = Field(200, ge=1, le=10_000)
     """The most segments held out; never over a tenth of the training data."""
     every: int | None = Field(None, ge=1)
-    """Steps between checks. By default an eighth of the run, from 10 to 250."""
+    """Steps between checks. By default an eighth of the run; a quarter if short, 250 if long."""
     patience: int = Field(5, ge=1)
     """Stop after this many checks without a new best score."""
 
@@ -368,11 +338,3 @@ class TrainingSpec(Optimization, RunSpec):
 
     def _metrics_wanted(self) -> list[str | None]:
         return [*super()._metrics_wanted(), self.guard.metric]
-
-    @model_validator(mode="after")
-    def _train_is_not_test(self) -> Self:
-        if self.train in [*self.test, self.dev]:
-            raise SpecError(
-                {"train": "the training data is also a test or dev set; split it first"}
-            )
-        return self

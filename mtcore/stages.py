@@ -6,12 +6,13 @@ from typing import Any, TypeVar
 
 from mtcore.checkpoints import Checkpoints
 from mtcore.data.corpus import Corpus
+from mtcore.data.uses import DataUse
 from mtcore.errors import InputError
 from mtcore.pins import Pins
 from mtcore.reporter import Reporter
 from mtcore.results import RunFolder
 from mtcore.segments import Segment
-from mtcore.spec import DataUse, Spec
+from mtcore.spec import Spec
 from mtcore.store import Store
 
 T = TypeVar("T")
@@ -62,6 +63,11 @@ class Stages:
     def stage_store(self) -> Store:
         """What a trained model made is of use to this run alone, and goes into its checkpoints."""
         return Store(self.checkpoints.work) if self.trained else self.store
+
+    @property
+    def training_digests(self) -> list[str]:
+        uses = self.spec.data_uses()
+        return [self.pins.corpora[use.field].digest for use in uses if use.role == "train"]
 
     def corpus(self, use: DataUse) -> Corpus:
         pin = self.pins.corpora[use.field]

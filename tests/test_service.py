@@ -57,9 +57,12 @@ def test_a_run_through_the_api_streams_its_events_and_gives_its_model(server, tm
         == "t5"
     )
 
-    assert server.ended(server.launch(model=f"run:{pk}"))["status"] == "succeeded"
+    follower = server.launch(model=f"run:{pk}")
+    assert server.ended(follower)["status"] == "succeeded"
     assert server.api.delete(f"runs/{pk}/").status_code == 204
     assert not (server.home / "runs" / str(pk)).exists()
+    answer = server.api.post(f"runs/{follower}/translate/", json={"source": TEST[0][0]}).json()
+    assert list(answer["segment"]["outputs"]) == ["tuned"]  # its base model has gone
 
 
 def test_wrl_with_xcomet_and_a_map_of_ones_own_completes_through_the_queue(server, tiny):

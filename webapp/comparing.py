@@ -177,8 +177,7 @@ def _regressions(baseline: Found, other: Found, metric: str) -> list[Regression]
     # BLEU is too coarse on one sentence to sort by.
     shared = baseline.results.keys() & other.results.keys()
     metric = "chrf" if metric == "bleu" and "chrf" in shared else metric
-    gains = other.sentence_scores(metric) - baseline.sentence_scores(metric)
-    gains *= 1 if METRICS[metric].higher_is_better else -1
+    gains = METRICS[metric].gain(baseline.sentence_scores(metric), other.sentence_scores(metric))
     numbers = [int(row) + 1 for row in np.argsort(gains)[:_REGRESSIONS] if gains[row] < 0]
     sides = [(side, side.rows(numbers)) for side in (baseline, other)]
     return [

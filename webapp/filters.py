@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.forms import HiddenInput
 
 from jobs.models import Correction, Run, Sweep, Translation
-from jobs.models.base import Status
+from jobs.models.base import MAX_ID, Status
 from mtcore.methods import METHODS
 from mtcore.segments import SEVERITIES
 
@@ -27,7 +27,7 @@ class RunFilter(filters.FilterSet):
         empty_label="Any",
         label="Method",
     )
-    sweep = filters.NumberFilter("sweep_id", min_value=0, max_value=2**62, widget=HiddenInput)
+    sweep = filters.NumberFilter("sweep_id", min_value=0, max_value=MAX_ID, widget=HiddenInput)
 
     class Meta:
         model = Run
@@ -46,7 +46,7 @@ class CorrectionFilter(filters.FilterSet):
     author = filters.CharFilter(label="Author")
     source_lang = filters.CharFilter(label="Source language")
     target_lang = filters.CharFilter(label="Target language")
-    run = filters.NumberFilter("run_id", min_value=0, max_value=2**62, widget=HiddenInput)
+    run = filters.NumberFilter("run_id", min_value=0, max_value=MAX_ID, widget=HiddenInput)
 
     class Meta:
         model = Correction

@@ -1,25 +1,21 @@
 """The licences that would bear on a run's model, to be shown before it is launched."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
 
-from jobs.runs import Resolver
+from jobs.resolver import ServerResolver
 from mtcore import hub
 from mtcore.errors import InputError
 from mtcore.metrics import METRICS
-from mtcore.results import LINEAGE_FILE
+from mtcore.shipping.lineage import Lineage
 
 
 def licences_of(model: str, metrics: Iterable[str]) -> dict[str, str]:
     found = {model: "CC-BY-NC-4.0"} if "nllb" in model.lower() else {}  # known even when offline
     with suppress(InputError):
-        folder = Resolver().model_folder(model) if model else None
-        if folder and (folder / LINEAGE_FILE).exists():
-            lineage = json.loads((folder / LINEAGE_FILE).read_bytes())
-            found = {lineage["base"]["name"]: lineage["base"]["licence"] or "not stated"}
-            for step in lineage["runs"]:
-                found |= step["rewards"]
+        folder = ServerResolver().model_folder(model) if model else None
+        if lineage := folder and Lineage.read(folder):
+            found = lineage.licences
         elif model:
             found[model] = hub.pin_model(model, folder).licence or found.get(model, "not stated")
     found |= {METRICS[name].title: METRICS[name].licence for name in metrics}

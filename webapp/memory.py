@@ -4,11 +4,11 @@ from contextlib import suppress
 from typing import Any
 
 from jobs.models import Run, Worker
-from jobs.runs import Resolver
+from jobs.resolver import ServerResolver
 from mtcore import hub
 from mtcore.errors import InputError
 from mtcore.memory import estimate
-from mtcore.methods import parse_spec
+from mtcore.methods import METHODS, parse_spec
 
 # What a form may still lack, and has no bearing on memory.
 _FILLERS = {"source_lang": "en", "target_lang": "de", "test": [2]}
@@ -19,13 +19,13 @@ def memory_of(raw_spec: dict[str, Any], queue: str) -> dict[str, Any] | None:
     workers = [worker for worker in Worker.objects.alive() if worker.takes_runs]
     gpus = [gpu["total"] for worker in workers for gpu in worker.gpus]
     on_gpu = queue == Run.Queue.GPU or (queue == Run.Queue.AUTO and bool(gpus))
-    trains = raw_spec["method"] not in ("translate", "score")
+    trains = "train" in METHODS[raw_spec["method"]].model_fields
     try:
         spec = parse_spec(raw_spec | _FILLERS | ({"train": 1, "dev": None} if trains else {}))
         pins = {}
         for name in spec.model_uses().values():
             with suppress(InputError):
-                pins[name] = hub.pin_model(name, Resolver().model_folder(name))
+                pins[name] = hub.pin_model(name, ServerResolver().model_folder(name))
         found = estimate(spec, pins, on_gpu)
     except InputError:
         return None

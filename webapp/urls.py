@@ -8,9 +8,10 @@ from webapp.api.compare import CompareViewSet
 from webapp.api.corrections import CorrectionViewSet
 from webapp.api.datasets import DatasetViewSet
 from webapp.api.evaluations import EvaluationViewSet
-from webapp.api.runs import RunViewSet, TranslationViewSet
+from webapp.api.runs import RunViewSet
 from webapp.api.severity_maps import SeverityMapViewSet
 from webapp.api.sweeps import SweepViewSet
+from webapp.api.translations import TranslationViewSet
 from webapp.api.workers import WorkerViewSet
 from webapp.forms.sweeps import SweepForm
 from webapp.views import (
@@ -19,6 +20,7 @@ from webapp.views import (
     corrections,
     datasets,
     evaluations,
+    health,
     heatmap,
     new_run,
     runs,
@@ -80,7 +82,7 @@ urlpatterns = [
     path("evaluations/<int:pk>/rate/", evaluations.rate, name="rate"),
     path("evaluations/<int:pk>/delete/", evaluations.delete, name="delete-evaluation"),
     path("workers/", workers.index, name="workers"),
-    path("health/", workers.health),
+    path("health/", health.health),
     path("compare/", compare.compare, name="compare"),
     path("sweeps/", sweeps.index, name="sweeps"),
     path("sweeps/new/", new_run.new_run, {"form_kind": SweepForm}, name="new-sweep"),

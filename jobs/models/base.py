@@ -8,6 +8,7 @@ from django.db import models, transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
+MAX_ID = 2**62  # a larger number in a query makes SQLite fail
 LEASE = timedelta(seconds=settings.LEASE_SECONDS)
 RENEW_SECONDS = settings.LEASE_SECONDS / 12
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from jobs.models.base import Job, Owned, Status
 from jobs.models.dataset import Dataset
+from mtcore.errors import InputError
 from mtcore.results import Comparison, RunFolder
 
 
@@ -80,6 +81,18 @@ class Run(Job, Owned):
     @property
     def has_translator(self) -> bool:
         return self.has_model and not self.is_annotator
+
+    def check_model(self) -> None:
+        """Raise InputError unless it has a model that is fit to be used."""
+        if not self.has_model:
+            raise InputError("this run has no tuned model")
+        if fault := (self.summary or {}).get("export_error"):
+            raise InputError(fault)
+
+    def check_translator(self) -> None:
+        self.check_model()
+        if self.is_annotator:
+            raise InputError("this run's model is an annotator, which does not translate")
 
     @property
     def duration(self) -> timedelta | None:

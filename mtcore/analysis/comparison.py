@@ -8,12 +8,10 @@ from pydantic import BaseModel
 
 from mtcore.analysis.glossary import TermUse
 from mtcore.analysis.profile import Bucket, Profile
-from mtcore.analysis.significance import half_interval, p_value
+from mtcore.analysis.significance import ALPHA, half_interval, p_value
 from mtcore.metrics import METRICS
 from mtcore.results import Result
 from mtcore.segments import Severity
-
-ALPHA = 0.05
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+ALPHA = 0.05  # a difference counts if p is below this
 _RESAMPLES = 1000
 _SEED = 12345
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -13,12 +12,11 @@ from mtcore.annotator.examples import Examples, read_examples, training_batch
 from mtcore.annotator.model import backward, load_annotator, save_annotator
 from mtcore.annotator.report import measure, write_report
 from mtcore.annotator.thresholds import Tuner
-from mtcore.errors import InputError
+from mtcore.errors import InputError, NotANumberError
 from mtcore.events import Finished
 from mtcore.methods.annotator import AnnotatorSpec
 from mtcore.metrics.annotator import About, about
 from mtcore.metrics.comet_model import ANNOTATOR_FILE
-from mtcore.policy.decoding import NotANumberError
 from mtcore.results import HELD_OUT
 from mtcore.stages import Stages
 from mtcore.training.loop import Loop
@@ -43,7 +41,7 @@ def execute(run: Stages, spec: AnnotatorSpec) -> Finished:
     if earlier and not (held_out.rated or held_out.sound):
         tuner.bias = earlier.bias
     model.hidden2tag.bias.data += torch.tensor(tuner.bias, device=model.device)
-    encoder = earlier.encoder if earlier else Path(pin.name).name if pin.folder else pin.name
+    encoder = earlier.encoder if earlier else pin.public_name
     described = About(
         name=spec.annotator_name
         or "-".join([*spec.direction, run.pins.corpora["train"].digest[:6]]),

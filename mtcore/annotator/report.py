@@ -133,7 +133,6 @@ def write_report(
 
 def _write_card(run: Stages, about: About, tests: Sequence[Measured], verdict: str) -> None:
     languages = sorted({primary(about.source_lang), primary(about.target_lang)})
-    data = [run.pins.corpora[u.field].digest for u in run.spec.data_uses() if u.role == "train"]
     scores = [
         [number, row.system, row.metric, f"{row.score:.3f}"]
         for number, test in enumerate(tests, 1)
@@ -145,7 +144,8 @@ def _write_card(run: Stages, about: About, tests: Sequence[Measured], verdict: s
         f"# {about.name}",
         f"Marks errors in {about.source_lang} → {about.target_lang} translations, beside {reads}. "
         f"It is `{about.encoder}`, trained on data with SHA-256 "
-        f"{', '.join(digest[:12] for digest in data)}. It has xCOMET's format, but is not xCOMET.",
+        f"{', '.join(digest[:12] for digest in run.training_digests)}. "
+        "It has xCOMET's format, but is not xCOMET.",
         verdict,
         tabulate(
             scores, ["Test set", "System", "Measure", "Score"], "github", disable_numparse=True

@@ -209,14 +209,6 @@ def _streams(strings: pa.Array) -> tuple[Any, Any]:
     return np.diff(bounds).astype("<i4"), data[int(bounds[0]) : int(bounds[-1])]
 
 
-def write_corpus(path: Path, direction: Direction, rows: Iterable[Sequence[str]]) -> Corpus:
-    """Store rows, each a source followed by its references, exactly as they are."""
-    with CorpusWriter(path, direction) as writer:
-        for source, *references in rows:
-            writer.add(source, references)
-    return Corpus(path)
-
-
 def copy_rows(
     corpus: Corpus, keep: np.ndarray, out: Path, progress: Progress | None = None
 ) -> Corpus:

@@ -8,25 +8,16 @@ from tempfile import TemporaryDirectory
 from pydantic import BaseModel
 
 from mtcore.data import limits
-from mtcore.data.corpus import CorpusWriter, Progress, delete_corpus, side_file
-from mtcore.data.import_options import AmbiguousColumns, ImportOptions, Preview
+from mtcore.data.archive import unpacked
+from mtcore.data.corpus import CorpusWriter, Progress, side_file
+from mtcore.data.import_options import ImportOptions
 from mtcore.data.readers.base import Reading, Unit
 from mtcore.data.readers.registry import FORMATS, format_of
-from mtcore.data.skipped import SkippedUnits, SkippedWriter
+from mtcore.data.skipped import SkippedWriter
 from mtcore.data.upload import Upload
 from mtcore.errors import InputError
 from mtcore.languages import Direction, standardize
 from mtcore.ratings import Rating
-
-__all__ = [
-    "AmbiguousColumns",
-    "ImportOptions",
-    "ImportReport",
-    "Preview",
-    "SkippedUnits",
-    "delete_corpus",
-    "import_corpus",
-]
 
 _UNITS_PER_REPORT = 4096
 _DEFAULTS = ImportOptions()
@@ -61,7 +52,9 @@ def import_corpus(
     prefix = side_file(out, "import-").name
     with TemporaryDirectory(prefix=prefix, dir=out.parent) as folder, ExitStack() as stack:
         scratch = Path(folder)
-        uploads = [Upload(Path(file), scratch, options.encoding) for file in files]
+        uploads = [
+            unpacked(Upload(Path(file), scratch, options.encoding), progress) for file in files
+        ]
         name = format_of(uploads, options)
         reading = Reading(uploads, direction, options)
         parallel = stack.enter_context(closing(_Draft(scratch / "parallel", direction, True)))

@@ -22,7 +22,9 @@ _PROBE_CHUNKS = 1024
 
 
 class Upload:
-    def __init__(self, path: Path, scratch: Path, encoding: str | None = None) -> None:
+    def __init__(
+        self, path: Path, scratch: Path, encoding: str | None = None, packed_size: int = 0
+    ) -> None:
         self.path = path
         self.name = path.name
         self.scratch = scratch
@@ -33,6 +35,7 @@ class Upload:
                 self._gzipped = file.read(2) == _GZIP_MAGIC
         except OSError as error:
             raise self.error(f"cannot be read ({error.strerror})") from error
+        self._packed_size = packed_size or self.size
         self.check_size(self.size)
         with self.binary() as stream:
             self.head = stream.read(_CHUNK)
@@ -47,6 +50,10 @@ class Upload:
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
+    def inner(self, path: Path) -> "Upload":
+        """A file that was unpacked from this one. Its limits go by what was uploaded."""
+        return Upload(path, self.scratch, self._encoding, self.size)
+
     def error(self, message: str, line: int | None = None) -> InputError:
         return InputError(f"{self.name}{f', line {line}' if line else ''}: {message}")
 
@@ -56,7 +63,7 @@ class Upload:
         if size > limit:
             amount = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"
             raise self.error(f"its content is over the limit of {amount}; split it into parts")
-        self.check_expansion(size, self.size)
+        self.check_expansion(size, self._packed_size)
 
     def check_expansion(self, size: int, compressed: int) -> None:
         if size > max(limits.EXPANSION_ALLOWANCE_BYTES, compressed * limits.MAX_EXPANSION):

@@ -6,35 +6,29 @@ options and never loads torch, so each `fit` imports what it needs when it is ca
 
 from collections.abc import Iterator
 from difflib import get_close_matches
+from pkgutil import resolve_name
 from typing import Any
 
 from pydantic import ValidationError
 
-from mtcore.errors import SpecError
-from mtcore.methods.annotator import AnnotatorSpec
-from mtcore.methods.cpo import CpoSpec
-from mtcore.methods.dpo_mbr import DpoMbrSpec
-from mtcore.methods.grpo import GrpoSpec
-from mtcore.methods.ppo import PpoSpec
-from mtcore.methods.reinforce import ReinforceSpec
-from mtcore.methods.score import ScoreSpec
-from mtcore.methods.sft import SftSpec
-from mtcore.methods.translate import TranslateSpec
+from mtcore.errors import SpecError, message_of
 from mtcore.presets import PRESETS, merged
 from mtcore.spec import Spec
 
-_ALL: list[type[Spec]] = [
-    SftSpec,
-    DpoMbrSpec,
-    PpoSpec,
-    ReinforceSpec,
-    GrpoSpec,
-    CpoSpec,
-    AnnotatorSpec,
-    TranslateSpec,
-    ScoreSpec,
+_LISTED = [
+    "mtcore.methods.sft:SftSpec",
+    "mtcore.methods.dpo_mbr:DpoMbrSpec",
+    "mtcore.methods.ppo:PpoSpec",
+    "mtcore.methods.reinforce:ReinforceSpec",
+    "mtcore.methods.grpo:GrpoSpec",
+    "mtcore.methods.cpo:CpoSpec",
+    "mtcore.methods.annotator:AnnotatorSpec",
+    "mtcore.methods.translate:TranslateSpec",
+    "mtcore.methods.score:ScoreSpec",
 ]
-METHODS: dict[str, type[Spec]] = {spec.model_fields["method"].default: spec for spec in _ALL}
+METHODS: dict[str, type[Spec]] = {
+    spec.model_fields["method"].default: spec for spec in map(resolve_name, _LISTED)
+}
 
 
 def parse_spec(raw: Any, ids_only: bool = False) -> Spec:
@@ -64,7 +58,7 @@ def _problems(error: ValidationError, spec: type[Spec]) -> Iterator[tuple[str, s
             for part in problem["loc"]
             if "[" not in str(part) or part == problem["loc"][0]
         ]
-        message = problem["msg"].removeprefix("Value error, ")
+        message = message_of(problem)
         if problem["type"] == "extra_forbidden":
             near = get_close_matches(path[-1], spec.model_fields, 1) if len(path) == 1 else []
             message = "there is no such option" + "".join(

@@ -1,14 +1,15 @@
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from mtcore import hub
 from mtcore.data.corpus import Corpus
+from mtcore.data.uses import Data, DataList, DataUse
 from mtcore.errors import InputError, SpecError
 from mtcore.events import Finished
 from mtcore.options import essential
-from mtcore.spec import Data, DataUse, Optimization, Spec, TestSets
+from mtcore.spec import Optimization, Spec
 
 # The model types that COMET's checkpoint format can hold, and its names for them.
 ENCODERS = {
@@ -29,7 +30,7 @@ class AnnotatorSpec(Optimization, Spec):
     """A multilingual encoder, or an earlier annotator to go on from."""
     train: Data = essential()
     """MQM annotations, post-edits, or any parallel data to plant errors in."""
-    more_train: TestSets = []
+    more_train: DataList = []
     """Further datasets of any of those kinds."""
     dev: Data | None = None
     """Chooses the checkpoint and the thresholds. By default, a tenth of the training sources."""
@@ -73,11 +74,3 @@ class AnnotatorSpec(Optimization, Spec):
                 f"{pin.name} is a {kind} model, and xCOMET's format holds only encoders of the "
                 f"types {', '.join(ENCODERS)}"
             )
-
-    @model_validator(mode="after")
-    def _train_is_not_test(self) -> Self:
-        if any(data in [*self.test, self.dev] for data in (self.train, *self.more_train)):
-            raise SpecError(
-                {"train": "the training data is also a test or dev set; split it first"}
-            )
-        return self

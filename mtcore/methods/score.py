@@ -5,12 +5,13 @@ from pydantic import Field, WithJsonSchema, model_validator
 
 from mtcore.data.corpus import Corpus
 from mtcore.data.skipped import SkippedUnits
+from mtcore.data.uses import Data, DataUse
 from mtcore.errors import InputError, SpecError
 from mtcore.evaluation import evaluate, finish, test_sets
 from mtcore.events import Finished
 from mtcore.options import essential
 from mtcore.scoring import Scoring
-from mtcore.spec import Data, DataUse, ScoringSpec
+from mtcore.spec import ScoringSpec
 
 Systems = Annotated[
     dict[Annotated[str, Field(min_length=1, max_length=200)], Data],

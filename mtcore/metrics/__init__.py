@@ -1,36 +1,28 @@
 """The registry of metrics."""
 
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, create_model
 
-from mtcore.metrics.annotator import Annotator, AnnotatorMqm
 from mtcore.metrics.base import Measure, Metric, SpanMetric
-from mtcore.metrics.bleu import Bleu
-from mtcore.metrics.bleurt import Bleurt
-from mtcore.metrics.chrf import Chrf
-from mtcore.metrics.comet import Comet
-from mtcore.metrics.cometkiwi import CometKiwi
-from mtcore.metrics.metricx import MetricX
-from mtcore.metrics.reference_spans import ReferenceSpans
-from mtcore.metrics.ter import Ter
-from mtcore.metrics.xcomet import XComet, XCometMqm
 from mtcore.options import Options
 
-_ALL: list[type[Metric]] = [
-    Bleu,
-    Chrf,
-    Ter,
-    Comet,
-    CometKiwi,
-    XComet,
-    XCometMqm,
-    Annotator,
-    AnnotatorMqm,
-    Bleurt,
-    MetricX,
-    ReferenceSpans,
+_LISTED = [
+    "mtcore.metrics.bleu:Bleu",
+    "mtcore.metrics.chrf:Chrf",
+    "mtcore.metrics.ter:Ter",
+    "mtcore.metrics.comet:Comet",
+    "mtcore.metrics.cometkiwi:CometKiwi",
+    "mtcore.metrics.xcomet:XComet",
+    "mtcore.metrics.xcomet:XCometMqm",
+    "mtcore.metrics.annotator:Annotator",
+    "mtcore.metrics.annotator:AnnotatorMqm",
+    "mtcore.metrics.bleurt:Bleurt",
+    "mtcore.metrics.metricx:MetricX",
+    "mtcore.metrics.reference_spans:ReferenceSpans",
 ]
+_ALL: list[type[Metric]] = list(map(resolve_name, _LISTED))
 METRICS = {metric.name: metric for metric in _ALL}
 # All that a result can be of: the metrics, and an annotator's agreement with known errors.
 MEASURES: dict[str, type[Measure]] = METRICS | {

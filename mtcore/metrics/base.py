@@ -39,6 +39,11 @@ class Measure:
         return np.asarray(scores) / (cls.scale if cls.higher_is_better else -cls.scale)
 
     @classmethod
+    def gain(cls, before: Any, after: Any) -> Any:
+        """In the metric's own units, and positive if `after` is the better."""
+        return np.subtract(after, before) if cls.higher_is_better else np.subtract(before, after)
+
+    @classmethod
     def display(cls, score: float, signed: bool = False) -> str:
         decimals = 1 if cls.scale >= 100 else 2 if cls.scale > 1 else 3
         return f"{score:{'+' if signed else ''}.{decimals}f}"
@@ -68,9 +73,9 @@ class Metric(Measure, ABC):
     def sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
         """The score of each translation."""
 
-    @abstractmethod
     def corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
         """The score of a test set in one direction."""
+        return CorpusScore.mean(self.sentences(segments, texts), self.name)
 
     def pairwise(self, segment: Segment, texts: Sequence[str]) -> np.ndarray:
         """[i, j] is the score of text i with text j as its reference."""

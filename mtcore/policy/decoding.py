@@ -12,15 +12,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mtcore.errors import NotANumberError
 from mtcore.policy.network import Network, Prompt
 
 # Running sums and top-k crawl through a vocabulary one entry at a time. So they first find the
 # right block, by sums and maxima that are vectorised, and look only there.
 _BLOCK = 128
-
-
-class NotANumberError(ArithmeticError):
-    """The model's output or its loss is no longer finite."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,6 @@
 """The model card: where a model came from, what it scores, and the licences that bear on it."""
 
-import json
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
 from huggingface_hub import ModelCardData
 from tabulate import tabulate
@@ -11,48 +8,25 @@ from tabulate import tabulate
 from mtcore.hub import describe_licence
 from mtcore.languages import primary
 from mtcore.metrics import METRICS
-from mtcore.results import LINEAGE_FILE, Result
+from mtcore.results import Result
 from mtcore.run import Run
+from mtcore.shipping.lineage import LINEAGE_FILE, Base, Lineage, Training
 
 
 def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
-    spec, folder, pin = run.spec, run.folder.model, run.pins.models[run.spec.model]
-    earlier = run.model_folder / LINEAGE_FILE
-    start = {
-        "name": Path(pin.name).name if pin.folder else pin.name,
-        "revision": pin.revision,
-        "licence": pin.licence,
-    }
-    lineage: Any = (
-        json.loads(earlier.read_bytes()) if earlier.exists() else {"base": start, "runs": []}
-    )
-    training = [
-        run.pins.corpora[use.field].digest for use in spec.data_uses() if use.role == "train"
-    ]
-    # Paths are left out, since the card travels.
-    options = spec.model_dump(
-        mode="json", exclude={"model", "train", "dev", "test", "other_pairs", "metric_options"}
-    )
-    rewards = {METRICS[name].title: METRICS[name].licence for name in spec.trained_on()}
-    lineage["runs"].append(
-        {"title": spec.title, "data": training, "rewards": rewards, "options": options}
-    )
-    (folder / LINEAGE_FILE).write_text(json.dumps(lineage, indent=2))
-
-    base = lineage["base"]
+    spec, folder, lineage = run.spec, run.folder.model, _lineage(run)
+    lineage.write(folder)
+    base = lineage.base
     languages = {primary(code) for use in spec.data_uses() for code in use.direction}
     data = ModelCardData(
-        language=sorted(languages), license=base["licence"], pipeline_tag="translation"
+        language=sorted(languages), license=base.licence, pipeline_tag="translation"
     )
     steps = [
-        f"{number}. {step['title']}, on data with SHA-256 "
-        + ", ".join(digest[:12] for digest in step["data"])
-        + "".join(f", guided by {title}" for title in step["rewards"])
-        for number, step in enumerate(lineage["runs"], 2)
+        f"{number}. {step.title}, on data with SHA-256 "
+        + ", ".join(digest[:12] for digest in step.data)
+        + "".join(f", guided by {title}" for title in step.rewards)
+        for number, step in enumerate(lineage.runs, 2)
     ]
-    licences = {base["name"]: base["licence"] or "not stated"}
-    for step in lineage["runs"]:
-        licences |= step["rewards"]
     tests = list(dict.fromkeys(str(result.test) for result in results))
     scores = [
         [
@@ -67,10 +41,10 @@ def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
     ]
     sections = [
         f"---\n{data.to_yaml()}\n---",
-        f"# {base['name']}, tuned for {spec.source_lang} → {spec.target_lang}",
+        f"# {base.name}, tuned for {spec.source_lang} → {spec.target_lang}",
         verdict,
         "## Lineage",
-        "\n".join([f"1. `{base['name']}`, revision `{base['revision']}`", *steps]),
+        "\n".join([f"1. `{base.name}`, revision `{base.revision}`", *steps]),
         f"`{LINEAGE_FILE}` has each run's options.",
         "## Scores",
         tabulate(
@@ -80,9 +54,28 @@ def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
             disable_numparse=True,
         ),
         "## Licences",
-        "\n".join(f"- {name}: {describe_licence(licence)}" for name, licence in licences.items()),
+        "\n".join(
+            f"- {name}: {describe_licence(licence)}" for name, licence in lineage.licences.items()
+        ),
         "The training data's own terms apply too.",
         "## Prompt",
         "\n".join(f"    {line}" for line in run.policy.family.prompt.splitlines()),
     ]
     (folder / "README.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")
+
+
+def _lineage(run: Run) -> Lineage:
+    """The starting model's, with this run added. Paths are left out, since the card travels."""
+    spec, pin = run.spec, run.pins.models[run.spec.model]
+    start = Base(name=pin.public_name, revision=pin.revision, licence=pin.licence)
+    lineage = Lineage.read(run.model_folder) or Lineage(base=start)
+    named = {"model", "train", "dev", "test", "other_pairs", "metric_options"}
+    lineage.runs.append(
+        Training(
+            title=spec.title,
+            data=run.training_digests,
+            rewards={METRICS[name].title: METRICS[name].licence for name in spec.trained_on()},
+            options=spec.model_dump(mode="json", exclude=named),
+        )
+    )
+    return lineage

@@ -23,8 +23,13 @@ class Translator:
 
         self._run = run
         tuned = load_policy(run.folder.model, run.spec)
-        run.policy.family.demonstrations = tuned.family.demonstrations
-        self._policies = {"base": run.policy, "tuned": tuned}
+        self._policies = {"tuned": tuned}
+        # An earlier run may have been deleted since, with the model that this one started from.
+        gone = {name for name, pin in run.pins.models.items() if pin.is_gone}
+        if run.spec.model not in gone:
+            run.policy.family.demonstrations = tuned.family.demonstrations
+            self._policies = {"base": run.policy, "tuned": tuned}
+        self._can_mark = not gone - {run.spec.model}
 
     def translate(self, request: Request) -> Comparison:
         references = (request.reference,) if request.reference.strip() else ()
@@ -36,7 +41,7 @@ class Translator:
                     f"the model reads {policy.max_prompt_tokens} tokens at most; send less"
                 )
             [found] = policy.search([segment], self._run.spec.decode.width)
-            [annotation] = self._run.annotate([segment], [found.text])
+            annotation = self._run.annotate([segment], [found.text])[0] if self._can_mark else None
             outputs[system] = Output(
                 text=found.text, annotation=annotation, finished=found.finished
             )

@@ -14,9 +14,9 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from mtcore.errors import NotANumberError
 from mtcore.events import Checkpoint, Step
 from mtcore.group import group
-from mtcore.policy.decoding import NotANumberError
 from mtcore.spec import Optimization
 from mtcore.stages import Stages
 from mtcore.training import shards

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mtcore.errors import NotANumberError
 from mtcore.group import group
-from mtcore.policy.decoding import NotANumberError
 from mtcore.policy.loading import uses_bf16
 from mtcore.policy.network import Targets
 from mtcore.policy.policy import TokenScores

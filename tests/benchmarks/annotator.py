@@ -7,9 +7,9 @@ Finished runs in OUT are kept, so it can be stopped and started again.
 
 import json
 import os
+import shutil
 import subprocess
 import sys
-import tarfile
 import time
 import zlib
 from collections import defaultdict
@@ -35,8 +35,7 @@ def prepare(out, data):
     for name, unseen in (("ted-train.tsv", False), ("ted-test.tsv", True)):
         own = [row for row in rows if (row.split("\t")[1] in UNSEEN_TALKS) == unseen]
         (out / name).write_text("".join([header, *own]))
-    with tarfile.open(next(google.glob("*ende*.tar.gz"))) as packed:
-        (out / "news.tsv").write_bytes(packed.extractfile(packed.next()).read())
+    shutil.copyfile(next(google.glob("*ende*.tar.gz")), out / "news.tar.gz")
     parts = {"wmt-train.jsonl": [], "wmt-test.jsonl": []}
     for row in wmt23(data / "mqm" / "wmt23"):
         if not row["doc"].startswith("news"):  # the domain that it is not trained on
@@ -75,7 +74,7 @@ def wmt23(folder):
 
 def raters_f1(out):
     """Each rater of the news against each other one, on the same translations."""
-    import_corpus([out / "news.tsv"], out / "news.arrow", Direction("en", "de"))
+    import_corpus([out / "news.tar.gz"], out / "news.arrow", Direction("en", "de"))
     corpus, marked = Corpus(out / "news.arrow"), defaultdict(list)
     for segment, one in zip(corpus, corpus.ratings(range(len(corpus))), strict=True):
         own = labels([one.translation], [one.annotation(segment)])
@@ -105,7 +104,7 @@ if __name__ == "__main__":
     news = [
         str(data / f"parallel/ntrex/newstest2019-{part}.txt") for part in ("src.eng", "ref.deu")
     ]
-    tests = ["ted-test.tsv", "wmt-test.jsonl", "news.tsv", news]
+    tests = ["ted-test.tsv", "wmt-test.jsonl", "news.tar.gz", news]
     for name, more in (("annotator", ["wmt-train.jsonl"]), ("ted-alone", [])):
         spec = {"preset": "annotator", "train": "ted-train.tsv", "more_train": more, "test": tests}
         for kind, found in run(out, name, spec)["tests"][-1]["caught"].items():

@@ -1,7 +1,7 @@
 from jobs import datasets, runs, uploads
 from jobs.models import DataTask, Run
 from jobs.supervisor import supervise
-from mtcore.data.importer import ImportOptions
+from mtcore.data.import_options import ImportOptions
 from mtcore.languages import Direction
 from tests.support.texts import TRAIN, tsv
 

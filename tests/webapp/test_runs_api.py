@@ -63,6 +63,15 @@ def test_what_a_run_needs_cannot_be_deleted(api, stored):
     assert "cancel this run" in api.delete(f"/api/v1/runs/{run.pk}/").json()["detail"]
 
 
+def test_a_model_stays_while_a_run_that_starts_from_it_could_be_resumed(api, stored):
+    first, second = stored.run(), stored.run("Follower")
+    Run.objects.update(status="cancelled")
+    Run.objects.filter(pk=second.pk).update(pins={"models": {f"run:{first.pk}": {}}})
+    assert "Follower" in api.delete(f"/api/v1/runs/{first.pk}/").json()["detail"]
+    Run.objects.update(status="succeeded")
+    assert api.delete(f"/api/v1/runs/{first.pk}/").status_code == 204
+
+
 def test_the_schema_is_valid_and_describes_every_option(api, tmp_path):
     call_command("spectacular", validate=True, fail_on_warn=True, file=tmp_path / "schema.yaml")
     schemas = api.get("/api/v1/schema/?format=json").json()["components"]["schemas"]

@@ -1,14 +1,17 @@
 """Permissions, paging and errors, for all of the API."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from rest_framework import exceptions, negotiation, pagination, permissions, serializers, views
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs.live import NoAnswer
+from jobs.models.base import Owned
 from mtcore.data.import_options import AmbiguousColumns
 from mtcore.errors import InputError, SpecError
+
+M = TypeVar("M", bound=Owned)
 
 
 class OwnerChanges(permissions.IsAuthenticated):
@@ -18,6 +21,10 @@ class OwnerChanges(permissions.IsAuthenticated):
 
     def has_object_permission(self, request: Request, view: Any, obj: Any) -> bool:
         return request.method in permissions.SAFE_METHODS or obj.may_change(request.user)
+
+
+class OwnedSerializer(serializers.ModelSerializer[M]):
+    owner: serializers.Field[Any, Any, Any, Any] = serializers.StringRelatedField(allow_null=True)
 
 
 class Pagination(pagination.LimitOffsetPagination):

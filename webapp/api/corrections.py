@@ -9,6 +9,7 @@ from rest_framework.response import Response
 
 from jobs import corrections
 from jobs.models import Correction, Run
+from jobs.models.base import MAX_ID
 from mtcore.ratings import Mark
 from webapp.api.datasets import DatasetSerializer
 from webapp.api.schema import TypedJSONField, file_of
@@ -19,7 +20,7 @@ from webapp.tables import as_tsv
 
 class CorrectionSerializer(serializers.ModelSerializer[Correction]):
     run = serializers.PrimaryKeyRelatedField(
-        queryset=Run.objects.all(), pk_field=serializers.IntegerField(min_value=0, max_value=2**62)
+        queryset=Run.objects.all(), pk_field=serializers.IntegerField(min_value=0, max_value=MAX_ID)
     )
     test = serializers.IntegerField(default=0, min_value=0, max_value=10_000)
     spans = TypedJSONField(

@@ -12,14 +12,13 @@ from mtcore.data.checks import FLAGS, CheckSummary
 from mtcore.data.skipped import SkippedUnits
 from mtcore.errors import InputError
 from mtcore.ratings import Mark, Rating
-from webapp.api.common import checked, valid_form
+from webapp.api.common import OwnedSerializer, checked, valid_form
 from webapp.api.schema import TypedJSONField, form_schema
 from webapp.dataset_rows import ratings_of, rows_of
 from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
 
 
-class DatasetSerializer(serializers.ModelSerializer[Dataset]):
-    owner: serializers.Field[Any, Any, Any, Any] = serializers.StringRelatedField(allow_null=True)
+class DatasetSerializer(OwnedSerializer[Dataset]):
     skipped = TypedJSONField(dict[str, int])
     notes = TypedJSONField(list[str])
     checks = TypedJSONField(CheckSummary | None, help_text="Null until the checks have run.")

@@ -10,13 +10,13 @@ from rest_framework.response import Response
 
 from jobs import evaluations
 from jobs.models import Evaluation
-from webapp.api.common import checked, valid_form
+from jobs.models.base import MAX_ID
+from webapp.api.common import OwnedSerializer, checked, valid_form
 from webapp.api.schema import TypedJSONField, form_schema
 from webapp.forms.evaluations import EvaluationForm
 
 
-class EvaluationSerializer(serializers.ModelSerializer[Evaluation]):
-    owner: serializers.Field[Any, Any, Any, Any] = serializers.StringRelatedField(allow_null=True)
+class EvaluationSerializer(OwnedSerializer[Evaluation]):
     systems = TypedJSONField(list[str])
 
     class Meta:
@@ -37,7 +37,7 @@ class ItemSerializer(serializers.Serializer[Any]):
 
 
 class JudgementSerializer(serializers.Serializer[Any]):
-    item = serializers.IntegerField(min_value=0, max_value=2**62)
+    item = serializers.IntegerField(min_value=0, max_value=MAX_ID)
     scores = serializers.ListField(
         child=serializers.IntegerField(min_value=0, max_value=100),
         help_text="One for each translation, as they were given. In A/B, the higher wins.",

@@ -1,9 +1,6 @@
 from functools import cached_property
 from typing import Any
 
-from django.db.models import QuerySet
-from django.http import Http404, StreamingHttpResponse
-from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
@@ -12,20 +9,18 @@ from rest_framework.response import Response
 
 from jobs import runs
 from jobs.dispatch import Queue
-from jobs.models import Run, Translation
+from jobs.models import Run
+from jobs.models.base import MAX_ID
 from mtcore.events import Check, Event, Margins, Step
-from mtcore.results import Comparison, Result, Summary
-from webapp.api.common import checked
-from webapp.api.schema import AnySpec, TypedJSONField, file_of
+from mtcore.results import Result, Summary
+from webapp.api.common import OwnedSerializer, checked
+from webapp.api.schema import AnySpec, TypedJSONField
 from webapp.api.shipping import ShippingActions
 from webapp.curves import curves_of
-from webapp.downloads import attachment, translation_rows
-from webapp.filters import RunFilter, TranslationFilter
-from webapp.tables import as_csv
+from webapp.filters import RunFilter
 
 
-class RunSerializer(serializers.ModelSerializer[Run]):
-    owner: serializers.Field[Any, Any, Any, Any] = serializers.StringRelatedField(allow_null=True)
+class RunSerializer(OwnedSerializer[Run]):
     name = serializers.CharField(max_length=200, allow_blank=True, default="")
     spec = TypedJSONField(AnySpec)
     results = TypedJSONField(list[Result], read_only=True)
@@ -63,7 +58,7 @@ class ScheduleSerializer(serializers.ModelSerializer[Run]):
 
 class EventQuery(serializers.Serializer[Any]):
     after = serializers.IntegerField(
-        default=0, min_value=0, max_value=2**62, help_text="The last `seq` seen."
+        default=0, min_value=0, max_value=MAX_ID, help_text="The last `seq` seen."
     )
     type = serializers.CharField(required=False, help_text="Only events of this type.")
     limit = serializers.IntegerField(default=1000, min_value=1, max_value=10_000)
@@ -143,29 +138,3 @@ class RunViewSet(
     def curves(self, request: Request, pk: str) -> Response:
         """At most 1,000 events of each kind, evenly spread from step `first` to `last`."""
         return Response(curves_of(self.get_object(), **checked(CurveQuery, request.query_params)))
-
-
-class TranslationSerializer(serializers.ModelSerializer[Translation]):
-    segment = TypedJSONField(Comparison, source="read.model_dump")
-
-    class Meta:
-        model = Translation
-        fields = ["test", "number", "segment"]
-
-
-class TranslationViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Translation]):
-    """A finished run's translations with their errors. `test` is a place in `summary.tests`."""
-
-    queryset = Translation.objects.none()
-    serializer_class = TranslationSerializer
-    filterset_class = TranslationFilter
-
-    def get_queryset(self) -> QuerySet[Translation]:
-        return get_object_or_404(Run, pk=self.kwargs["run_id"]).translations.all()
-
-    @extend_schema(responses=file_of("text/csv"), filters=False)
-    def spreadsheet(self, request: Request, run_id: int, test: int) -> StreamingHttpResponse:
-        run = get_object_or_404(Run, pk=run_id)
-        if test >= len((run.summary or {}).get("tests", ())):
-            raise Http404
-        return attachment(f"errata-run-{run.pk}-{test}.csv", as_csv(translation_rows(run, test)))

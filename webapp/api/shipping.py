@@ -11,7 +11,7 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs import exports, live, runs
+from jobs import exports, live
 from jobs.models import Export, Run
 from jobs.models.base import Status
 from mtcore.results import Comparison
@@ -45,7 +45,7 @@ class ShippingActions(viewsets.GenericViewSet[Run]):
     def model(self, request: Request, pk: str) -> StreamingHttpResponse:
         """The tuned model, as a zipped Hugging Face or COMET folder."""
         run = self.get_object()
-        runs.check_model(run)
+        run.check_model()
         return zipped(run.folder.model, f"errata-run-{run.pk}")
 
     @extend_schema(request=None, responses=ExportSerializer)

@@ -12,6 +12,7 @@ from jobs import sweeps
 from jobs.models import Run, Sweep
 from mtcore.grid import SWEEP_PRESETS, Grid
 from mtcore.presets import merged
+from webapp.api.common import OwnedSerializer
 from webapp.api.schema import TypedJSONField, file_of
 from webapp.downloads import attachment
 from webapp.filters import SweepFilter
@@ -25,8 +26,7 @@ class CellSerializer(serializers.ModelSerializer[Run]):
         fields = ["id", "cell", "status"]
 
 
-class SweepSerializer(serializers.ModelSerializer[Sweep]):
-    owner: serializers.Field[Any, Any, Any, Any] = serializers.StringRelatedField(allow_null=True)
+class SweepSerializer(OwnedSerializer[Sweep]):
     name = serializers.CharField(max_length=200, allow_blank=True, default="")
     spec = serializers.DictField(help_text="What the runs share.")
     grid = TypedJSONField(Grid, required=False, help_text="Values for options, by dotted names.")

@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 
 from jobs.models import Dataset, Run
+from jobs.models.base import MAX_ID
 from mtcore.errors import InputError
 from webapp.comparing import Report, compare
 
@@ -14,8 +15,8 @@ class Runs(forms.ModelMultipleChoiceField):
         super().__init__(Run.objects.order_by("pk"), help_text=help_text)
 
     def clean(self, value: Any) -> Any:
-        if isinstance(value, list):  # SQLite fails on a number that is too large for it
-            value = [forms.IntegerField(min_value=0, max_value=2**62).clean(pk) for pk in value]
+        if isinstance(value, list):
+            value = [forms.IntegerField(min_value=0, max_value=MAX_ID).clean(pk) for pk in value]
         return super().clean(value)
 
 

@@ -11,6 +11,7 @@ from jobs.models import Dataset
 from mtcore.data.checks import FLAGS
 from mtcore.data.import_options import ImportOptions, Preview
 from mtcore.data.split import SplitOptions
+from mtcore.errors import message_of
 from mtcore.languages import Direction, standardize
 from webapp.forms.options import field_for, nested, options_of
 
@@ -29,7 +30,7 @@ class _OptionsForm(forms.Form):
             self.options = self.kind(**nested(options_of(self.kind), self.cleaned_data))
         except ValidationError as error:
             for problem in error.errors():
-                self.add_error(str(problem["loc"][0]), problem["msg"].removeprefix("Value error, "))
+                self.add_error(str(problem["loc"][0]), message_of(problem))
 
 
 class SplitForm(_OptionsForm):
@@ -74,7 +75,7 @@ class UploadForm(_OptionsForm):
     file = forms.FileField(
         required=False,
         help_text="TMX, XLIFF, PO, TSV, CSV, xlsx, JSON Lines, Parquet, "
-        "WMT XML, MQM ratings or plain text; gzipped or not.",
+        "WMT XML, MQM ratings or plain text; zipped or not.",
     )
     target_file = _Files(
         required=False,

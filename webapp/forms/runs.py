@@ -7,6 +7,7 @@ from django import forms
 from jobs import runs
 from jobs.models import Dataset, Run, SeverityMap
 from jobs.models.base import Status
+from jobs.resolver import local_models
 from mtcore.errors import SpecError
 from mtcore.methods import METHODS
 from mtcore.metrics import METRICS
@@ -197,5 +198,5 @@ def _trained(annotators: bool) -> Choices:
 
 
 def _translators() -> Choices:
-    local = [(name, "On this server") for name in runs.local_models()]
+    local = [(name, "On this server") for name in local_models()]
     return [*_trained(annotators=False), *local, *_SUGGESTED]

@@ -14,6 +14,11 @@ def page_of(request: HttpRequest, rows: Any, size: int = 50) -> Page[Any]:
     return Paginator(rows, size).get_page(request.GET.get("page"))
 
 
+def number_in(request: HttpRequest, parameter: str) -> int | None:
+    text = request.GET.get(parameter, "")
+    return int(text) if text.isdecimal() and len(text) < 19 else None
+
+
 def as_owner(
     request: HttpRequest, thing: Any, act: Callable[[Any], Any], then: Any
 ) -> HttpResponse:

@@ -9,7 +9,7 @@ from mtcore.methods.rl import Reward
 from mtcore.results import Comparison, Output
 from webapp.filters import TranslationFilter
 from webapp.scores import tests_of
-from webapp.views.common import page_of
+from webapp.views.common import number_in, page_of
 
 
 def heatmap(request: HttpRequest, pk: int) -> HttpResponse:
@@ -23,10 +23,8 @@ def heatmap(request: HttpRequest, pk: int) -> HttpResponse:
     index = int(str(query["test"]))
     test, rows = tests[index], run.translations.filter(test=index)
     query.setdefault("sort", "gain" if test["gain_metric"] else "")
-    segment = request.GET.get("segment", "")
-    found = TranslationFilter(
-        query, rows.filter(number=int(segment)) if segment.isdecimal() else rows
-    )
+    segment = number_in(request, "segment")
+    found = TranslationFilter(query, rows if segment is None else rows.filter(number=segment))
     fields = found.form.fields
     fields["base"].label, fields["tuned"].label = (test["systems"][i].capitalize() for i in (0, -1))
     if len(test["systems"]) == 1:
@@ -64,9 +62,9 @@ def checkpoints(request: HttpRequest, pk: int) -> HttpResponse:
     steps = list(logged.values_list("step", flat=True))
     context = {"run": run, "steps": steps}
     if steps:
-        at = request.GET.get("at", "")
+        at = number_in(request, "at")
         kept = (run.summary or {}).get("kept_step")
-        place = int(at) if at.isdecimal() else steps.index(kept) if kept in steps else len(steps)
+        place = at if at is not None else steps.index(kept) if kept in steps else len(steps)
         place = min(place, len(steps) - 1)
         base, later = (Samples(**logged.filter(step=steps[i])[0].as_json()) for i in (0, place))
         first = "known errors" if run.is_annotator else "base"

@@ -11,6 +11,7 @@ from mtcore.presets import PRESETS
 from webapp.forms.runs import RunForm
 from webapp.licences import licences_of
 from webapp.memory import memory_of
+from webapp.views.common import number_in
 
 # From a run to one that follows it.
 _CARRIED = ("train", "test", "dev", "source_lang", "target_lang")
@@ -51,8 +52,7 @@ def new_run(request: HttpRequest, form_kind: type[RunForm] = RunForm) -> HttpRes
 
 def _initial(request: HttpRequest, kind: type[RunForm]) -> tuple[dict[str, Any], str]:
     def run_in(parameter: str) -> Run | None:
-        pk = request.GET.get(parameter, "")
-        return Run.objects.filter(pk=int(pk)).first() if pk.isdecimal() else None
+        return Run.objects.filter(pk=number_in(request, parameter) or 0).first()
 
     if run := run_in("clone"):
         return run.spec, ""

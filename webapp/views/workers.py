@@ -1,15 +1,11 @@
-"""The workers, the queue, and whether the server is well."""
+"""The workers and the queue."""
 
-from django.contrib.auth.decorators import login_not_required
-from django.db import connection
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.views.decorators.cache import never_cache
 
-from jobs import broker, dispatch
+from jobs import dispatch
 from jobs.models import Run, Worker
 from jobs.models.base import Status
-from jobs.outages import OUTAGE
 
 _QUEUE_SHOWN = 20
 
@@ -23,15 +19,3 @@ def index(request: HttpRequest) -> HttpResponse:
         "waiting": queued.count(),
     }
     return render(request, "workers/index.html", context)
-
-
-@login_not_required
-@never_cache
-def health(request: HttpRequest) -> HttpResponse:
-    """For a load balancer or a container's check, so it is open to all and says little."""
-    parts = {"database": True, "broker": broker.answers()}
-    try:
-        connection.cursor().execute("SELECT 1")
-    except OUTAGE:
-        parts["database"] = False
-    return JsonResponse(parts, status=200 if all(parts.values()) else 503)

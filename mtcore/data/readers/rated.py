@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from mtcore.data.limits import MAX_MQM_ROWS
 from mtcore.data.readers.base import Reading, Unit, Units
+from mtcore.errors import message_of
 from mtcore.ratings import MOST_SPANS, Mark, Rating
 from mtcore.segments import SEVERITIES
 
@@ -104,7 +105,7 @@ def read_spans(reading: Reading, records: Iterable[tuple[int, dict[str, Any]]]) 
                 text.encode()
         except ValidationError as error:
             problem = error.errors()[0]
-            cause = [".".join(map(str, problem["loc"])), problem["msg"].split("error, ")[-1]]
+            cause = [".".join(map(str, problem["loc"])), message_of(problem)]
             raise reading.file.error(": ".join(filter(None, cause)), position) from error
         except ValueError:
             yield Unit(position, "", skip="broken Unicode")

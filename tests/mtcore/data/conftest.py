@@ -2,8 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from mtcore.data.corpus import Corpus, write_corpus
-from mtcore.data.importer import ImportOptions, SkippedUnits, import_corpus
+from mtcore.data.corpus import Corpus, CorpusWriter
+from mtcore.data.import_options import ImportOptions
+from mtcore.data.importer import import_corpus
+from mtcore.data.skipped import SkippedUnits
 from mtcore.languages import Direction
 
 
@@ -41,6 +43,9 @@ def load(tmp_path_factory):
 @pytest.fixture
 def store(tmp_path):
     def store(rows, name="corpus.arrow", languages="en de"):
-        return write_corpus(tmp_path / name, Direction(*languages.split()), rows)
+        with CorpusWriter(tmp_path / name, Direction(*languages.split())) as writer:
+            for source, *references in rows:
+                writer.add(source, references)
+        return Corpus(tmp_path / name)
 
     return store

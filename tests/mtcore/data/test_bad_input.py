@@ -10,8 +10,10 @@ import xlsxwriter
 from pydantic import ValidationError
 
 from mtcore.data import limits
-from mtcore.data.corpus import Corpus
-from mtcore.data.importer import ImportOptions, SkippedUnits, delete_corpus, import_corpus
+from mtcore.data.corpus import Corpus, delete_corpus
+from mtcore.data.import_options import ImportOptions
+from mtcore.data.importer import import_corpus
+from mtcore.data.skipped import SkippedUnits
 from mtcore.errors import InputError
 from mtcore.languages import Direction
 

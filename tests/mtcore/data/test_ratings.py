@@ -1,11 +1,11 @@
 import json
-import tarfile
 
 import pytest
 
 from mtcore.data.checks import check_corpus
 from mtcore.data.corpus import Corpus
-from mtcore.data.importer import ImportOptions, import_corpus
+from mtcore.data.import_options import ImportOptions
+from mtcore.data.importer import import_corpus
 from mtcore.data.split import SplitOptions, split_corpus
 from mtcore.errors import InputError
 from mtcore.languages import Direction
@@ -106,8 +106,7 @@ def test_the_spans_give_googles_published_segment_scores(read, test_data, pair, 
 
 def test_three_raters_stay_apart_and_a_split_keeps_each_source_whole(read, test_data, tmp_path):
     [archive] = (test_data / "mqm" / "google").glob("*ende*.tar.gz")
-    with tarfile.open(archive) as packed:
-        corpus, _ = read(packed.extractfile(packed.next()).read(), "wmt23.tsv")
+    corpus, _ = read(archive.read_bytes(), archive.name)
     assert len(corpus) == 104 * 10 * 3
     out = {part: tmp_path / part for part in ("train", "test")}
     train, test = split_corpus(corpus, out, SplitOptions(dev=0, test=300)).values()

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from mtcore.data.importer import AmbiguousColumns
+from mtcore.data.import_options import AmbiguousColumns
 from mtcore.errors import InputError
 
 PAIRS = [

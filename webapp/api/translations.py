@@ -1,0 +1,39 @@
+from django.db.models import QuerySet
+from django.http import Http404, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.request import Request
+
+from jobs.models import Run, Translation
+from mtcore.results import Comparison
+from webapp.api.schema import TypedJSONField, file_of
+from webapp.downloads import attachment, translation_rows
+from webapp.filters import TranslationFilter
+from webapp.tables import as_csv
+
+
+class TranslationSerializer(serializers.ModelSerializer[Translation]):
+    segment = TypedJSONField(Comparison, source="read.model_dump")
+
+    class Meta:
+        model = Translation
+        fields = ["test", "number", "segment"]
+
+
+class TranslationViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Translation]):
+    """A finished run's translations with their errors. `test` is a place in `summary.tests`."""
+
+    queryset = Translation.objects.none()
+    serializer_class = TranslationSerializer
+    filterset_class = TranslationFilter
+
+    def get_queryset(self) -> QuerySet[Translation]:
+        return get_object_or_404(Run, pk=self.kwargs["run_id"]).translations.all()
+
+    @extend_schema(responses=file_of("text/csv"), filters=False)
+    def spreadsheet(self, request: Request, run_id: int, test: int) -> StreamingHttpResponse:
+        run = get_object_or_404(Run, pk=run_id)
+        if test >= len((run.summary or {}).get("tests", ())):
+            raise Http404
+        return attachment(f"errata-run-{run.pk}-{test}.csv", as_csv(translation_rows(run, test)))

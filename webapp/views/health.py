@@ -1,0 +1,19 @@
+from django.contrib.auth.decorators import login_not_required
+from django.db import connection
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.cache import never_cache
+
+from jobs import broker
+from jobs.outages import OUTAGE
+
+
+@login_not_required
+@never_cache
+def health(request: HttpRequest) -> HttpResponse:
+    """For a load balancer or a container's check, so it is open to all and says little."""
+    parts = {"database": True, "broker": broker.answers()}
+    try:
+        connection.cursor().execute("SELECT 1")
+    except OUTAGE:
+        parts["database"] = False
+    return JsonResponse(parts, status=200 if all(parts.values()) else 503)
