@@ -3,16 +3,20 @@
 A rising reward proves nothing, so the slice is scored by a metric that training does not see.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from math import ceil
 from typing import Any
 
 import numpy as np
 
+from mtcore.analysis.significance import ALPHA, p_value, resampled_scores
 from mtcore.errors import InputError
 from mtcore.events import Check
-from mtcore.metrics.base import Metric
+from mtcore.languages import Direction
+from mtcore.metrics.base import CorpusScore, Metric
 from mtcore.run import Run
 from mtcore.scoring import can_score
 from mtcore.segments import Segment
@@ -22,7 +26,7 @@ from mtcore.training.signs import Signs, read_signs
 _DROP = 0.04  # of the metric's range, below the base model: 4 points of BLEU or chrF
 _BAD_CHECKS = 2  # in a row, since RL often dips once and recovers
 _SHOWN = 20  # these are followed from checkpoint to checkpoint
-_REMEMBERED = ("kept_step", "_scores", "_expected_length", "_bad", "_stale")
+_REMEMBERED = ("kept_step", "_scores", "_statistics", "_expected_length", "_bad", "_stale")
 
 
 class Watch:
@@ -35,8 +39,13 @@ class Watch:
             {ceil(steps * eighth / 8) for eighth in range(1, 8)} if steps >= 80 else set()
         )
         self._metric = _choose_metric(run, spec, segments)
+        # Each direction is scored with its own tokenizer, and weighs by its size.
+        self._rows: dict[Direction, list[int]] = defaultdict(list)
+        for row, segment in enumerate(segments):
+            self._rows[segment.direction].append(row)
         self.kept_step = 0
         self._scores: dict[int, float] = {}
+        self._statistics: dict[int, list[Any]] = {}  # by direction, of the base and the kept step
         self._base: Signs | None = None
         self._expected_length = 0
         self._bad = self._stale = 0
@@ -70,7 +79,9 @@ class Watch:
         values = asdict(signs)
         better = True
         if self._metric:
-            values["score"] = self._scores[step] = self._score(texts)
+            scored = self._score(texts)
+            values["score"] = self._scores[step] = float(self._mean([one.score for one in scored]))
+            self._statistics[step] = [one.statistics for one in scored]
             now, base, kept = self._metric.quality(
                 [self._scores[at] for at in (step, 0, self.kept_step)]
             )
@@ -82,6 +93,7 @@ class Watch:
                 )
         if (better and not faults) or not self._options.enabled:
             self.kept_step = step
+        self._statistics = {k: v for k, v in self._statistics.items() if k in (0, self.kept_step)}
         self._bad = self._bad + 1 if faults else 0
         self._stale = 0 if self.kept_step == step else self._stale + 1
 
@@ -115,24 +127,31 @@ class Watch:
                 f"Kept step {step}, the last with no sign of damage; "
                 "the held-out data has no references to choose by."
             )
+        doubt = f"; on {len(self._segments):,} segments, that could be chance"
         return (
             f"Kept step {step}, where held-out {self._metric.title} was {self._shown(step)} "
-            f"against the base model's {self._shown(0)}."
+            f"against the base model's {self._shown(0)}{doubt * (self._p_value() >= ALPHA)}."
         )
 
-    def _score(self, texts: Sequence[str]) -> float:
-        """Each direction is scored with its own tokenizer, and weighs by its size."""
+    def _score(self, texts: Sequence[str]) -> list[CorpusScore]:
         assert self._metric
-        scores, sizes = [], []
-        for direction in dict.fromkeys(segment.direction for segment in self._segments):
-            rows = [i for i, segment in enumerate(self._segments) if segment.direction == direction]
-            scores.append(
-                self._metric.corpus(
-                    [self._segments[i] for i in rows], [texts[i] for i in rows]
-                ).score
-            )
-            sizes.append(len(rows))
-        return float(np.average(scores, weights=sizes))
+        return [
+            self._metric.corpus([self._segments[i] for i in rows], [texts[i] for i in rows])
+            for rows in self._rows.values()
+        ]
+
+    def _mean(self, by_direction: Sequence[Any]) -> Any:
+        return np.average(by_direction, 0, list(map(len, self._rows.values())))
+
+    def _p_value(self) -> float:
+        """Of the kept step's gain. The slice chose that step, so this errs on the low side."""
+        assert self._metric
+        reducers = [partial(self._metric.reduce, target=target) for _, target in self._rows]
+        base, kept = (
+            self._mean(list(map(resampled_scores, map(np.array, self._statistics[at]), reducers)))
+            for at in (0, self.kept_step)
+        )
+        return p_value(self._scores[self.kept_step] - self._scores[0], base, kept)
 
     def _shown(self, step: int) -> str:
         assert self._metric

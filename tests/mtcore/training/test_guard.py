@@ -66,6 +66,13 @@ def test_the_best_checkpoint_is_kept_and_not_the_last(watching):
     assert (guard.kept_step, reasons) == (1, [None] * 3)
 
 
+@pytest.mark.parametrize(("spoilt_at_first", "is_doubtful"), [(1, True), (12, False)])
+def test_the_verdict_says_when_a_gain_could_be_chance(watching, spoilt_at_first, is_doubtful):
+    guard, _ = watching([spoilt(spoilt_at_first), GOOD, spoilt(2)])
+    assert guard.kept_step == 1
+    assert guard.verdict().endswith("on 20 segments, that could be chance.") == is_doubtful
+
+
 def test_one_dip_is_forgiven_and_two_stop_the_run(watching):
     _, reasons = watching([spoilt(1), spoilt(20), spoilt(1), spoilt(20), spoilt(20)])
     assert reasons[:4] == [None] * 4
