@@ -36,7 +36,14 @@ _PAPER_RL = _SECOND_PAPER | {
     "max_steps": 625,  # 10,000 trajectories
 }
 _PAPER_PPO = _PAPER_RL | {"method": "ppo", "gamma": 0.99, "ppo_epochs": 4}
-_BY_TOKEN = {"reward": {"level": "token", "metric": "xcomet", "severity_map": "graded"}}
+_BY_TOKEN = {
+    "reward": {
+        "level": "token",
+        "metric": "xcomet",
+        "severity_map": "graded",
+        "infer_omissions": False,
+    }
+}
 _BY_SENTENCE = {"reward": {"level": "sentence", "metric": "xcomet"}}
 
 PRESETS = {

@@ -23,6 +23,8 @@ class Reward(Options):
     """Turns the severity of a token's error into its reward."""
     omission_weight: float = Field(1.5, ge=0, le=100)
     """The cost of each missing word, as a multiple of a wrong word's cost."""
+    infer_omissions: bool = True
+    """A span model marks no omissions, so count the words by which a rollout is too short."""
     sentence_metric: MetricName | None = None
     """Mix this metric's sentence reward in with the token rewards."""
     sentence_weight: float = Field(0.25, gt=0, le=100)

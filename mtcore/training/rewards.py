@@ -11,7 +11,7 @@ from mtcore.metrics.base import Metric, SpanMetric
 from mtcore.run import Run
 from mtcore.segments import Annotation, Hypothesis, Segment
 from mtcore.training.advantages import standardize
-from mtcore.training.token_rewards import partial_scores, span_rewards
+from mtcore.training.token_rewards import partial_scores, span_rewards, with_shortfall
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,13 @@ class Rewards:
 
 
 def reward(
-    run: Run, options: Reward, segments: Sequence[Segment], rollouts: Sequence[Hypothesis]
+    run: Run,
+    options: Reward,
+    segments: Sequence[Segment],
+    rollouts: Sequence[Hypothesis],
+    yardsticks: Sequence[str] = (),
 ) -> Rewards:
+    """`yardsticks` has, for each rollout, a translation whose length it should come near."""
     bonus = np.zeros(len(rollouts))
     if options.level == "sentence":
         scores, quality = _by_sentence(run.metric(options.metric), segments, rollouts)
@@ -38,7 +43,7 @@ def reward(
         ]
         return Rewards(shaped, bonus, {"reward": fmean(scores)}, sentences=scores)
 
-    tokens, annotations = _by_token(run, options, segments, rollouts)
+    tokens, annotations = _by_token(run, options, segments, rollouts, yardsticks)
     values, sentences = {"reward": float(np.concatenate(tokens).mean())}, None
     if options.sentence_metric:
         sentences, quality = _by_sentence(run.metric(options.sentence_metric), segments, rollouts)
@@ -59,7 +64,11 @@ def _by_sentence(
 
 
 def _by_token(
-    run: Run, options: Reward, segments: Sequence[Segment], rollouts: Sequence[Hypothesis]
+    run: Run,
+    options: Reward,
+    segments: Sequence[Segment],
+    rollouts: Sequence[Hypothesis],
+    yardsticks: Sequence[str],
 ) -> tuple[list[np.ndarray], list[Annotation] | None]:
     metric = run.metric(options.metric)
     spelled = [run.policy.spell(rollout.ids) for rollout in rollouts]
@@ -73,6 +82,11 @@ def _by_token(
                 row[-1] -= row.sum()  # a cut-off translation earns nothing in all
         return rows, None
     annotations = metric.annotate(segments, [s.text for s in spelled])
+    if yardsticks:
+        annotations = [
+            with_shortfall(annotation, s.text, yardstick)
+            for annotation, s, yardstick in zip(annotations, spelled, yardsticks, strict=True)
+        ]
     weights = run.pins.severity_maps[options.severity_map]
     return [
         span_rewards(

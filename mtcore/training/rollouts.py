@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 from mtcore.events import Sample, Samples, TokenReward
 from mtcore.methods.rl import RlSpec
+from mtcore.metrics import METRICS
+from mtcore.metrics.xcomet import XComet
 from mtcore.policy.loading import load_policy, network_for
 from mtcore.policy.network import Targets
 from mtcore.policy.policy import Policy, TokenScores
@@ -88,7 +90,8 @@ class Collector:
         targets = [[rollout.ids for rollout in group] for group in groups]
         rollouts = [rollout for group in groups for rollout in group]
         owners = [segment for segment in segments for _ in range(spec.group_size)]
-        rewards = reward(trainer.run, spec.reward, owners, rollouts)
+        yardsticks = [text for text in self._yardsticks(segments) for _ in range(spec.group_size)]
+        rewards = reward(trainer.run, spec.reward, owners, rollouts, yardsticks)
         if trainer.shows_samples:
             self._show(owners, rollouts, rewards)
 
@@ -122,6 +125,19 @@ class Collector:
         if spec.kl_target:  # the proportional controller of Ziegler et al. (2019)
             self._kl_weight *= 1 + float(np.clip(kl / spec.kl_target - 1, -0.2, 0.2)) * _KL_GAIN
         return batch
+
+    def _yardsticks(self, segments: list[Segment]) -> list[str]:
+        """For a span model: each reference, or else what the model wrote before it was trained."""
+        options = self._spec.reward
+        is_blind = options.level == "token" and issubclass(METRICS[options.metric], XComet)
+        if not (is_blind and options.infer_omissions):
+            return []
+        bare = [segment for segment in segments if not segment.references]
+        with self._reference() as frozen:
+            found = iter(frozen.search(bare, beams=1) if bare else ())
+        # One that was cut off has looped, and its length says nothing.
+        texts = (one.text * one.finished for one in found)
+        return [min(segment.references, key=len, default="") or next(texts) for segment in segments]
 
     @contextmanager
     def _reference(self) -> Iterator[Policy]:

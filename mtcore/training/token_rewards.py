@@ -1,11 +1,12 @@
 """From error spans, or partial BLEU, to a reward for each sampled token."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from mtcore.metrics.base import Metric
-from mtcore.segments import Annotation, Segment, Severity, SeverityMap, worst
+from mtcore.segments import Annotation, Omission, Segment, Severity, SeverityMap, worst
 from mtcore.text import SPACED_WORD, UNIT
 
 Range = tuple[int, int]
@@ -55,6 +56,18 @@ def span_rewards(
         cost = omission_weight * lost * (weights.weight(omission.severity) - weights.correct)
         rewards[next((i for i, (_, end) in enumerate(ranges) if end > omission.at), -1)] += cost
     return rewards
+
+
+def with_shortfall(annotation: Annotation, text: str, yardstick: str) -> Annotation:
+    """Adds an omission at the end, of as many words as `text` falls short of another translation.
+
+    What is left out has no span, so under a span model alone a policy learns to say less.
+    """
+    share = 1 - len(text) / max(len(yardstick), 1)
+    lost = round(share * len(UNIT.findall(yardstick)))
+    if lost <= 0 or annotation.omissions:
+        return annotation
+    return replace(annotation, omissions=(Omission(len(text), " ".join("…" * lost), "major"),))
 
 
 def partial_scores(

@@ -3,9 +3,13 @@ import pytest
 
 from mtcore.metrics import METRICS
 from mtcore.segments import SEVERITY_MAPS, Annotation, Omission, Span
+from mtcore.training.data import TrainingData
 from mtcore.training.rewards import reward
-from mtcore.training.token_rewards import partial_scores, span_rewards
+from mtcore.training.rollouts import Collector
+from mtcore.training.token_rewards import partial_scores, span_rewards, with_shortfall
+from mtcore.training.trainer import Trainer
 from tests.support.shorthand import T5_SMALL, segment
+from tests.support.texts import TRAIN, tsv
 
 GRADED = SEVERITY_MAPS["graded"]
 
@@ -70,6 +74,38 @@ def test_a_sentence_that_t5_drops_is_shown_and_costs_reward(prepare):
     )
     assert found.tokens[0].min() < GRADED.critical
     assert found.shaped[0].sum() < 0 < found.shaped[1].sum()
+
+
+@pytest.mark.parametrize(("text", "lost"), [("aa bb cc dd ee", 0), ("x" * 13, 0), ("aa bb", 3)])
+def test_a_shortfall_in_length_costs_the_end_token_as_missing_words(text, lost):
+    """Against 5 words in 14 characters, `aa bb` lacks 9/14 of them: 3.2."""
+    annotation = with_shortfall(Annotation(), text, "aa bb cc dd ee")
+    ranges = [(0, len(text)), (len(text), len(text))]
+    rewards = span_rewards(text, ranges, True, annotation, GRADED, 1.5)
+    assert rewards.tolist() == [8, 8 + 1.5 * lost * (2 - 8)]
+
+
+@pytest.mark.parametrize(
+    ("references", "infer", "is_charged"),
+    [(True, True, True), (False, True, True), (True, False, False)],
+)
+def test_a_span_model_does_not_let_a_rollout_say_less(
+    prepare, tiny, write, references, infer, is_charged
+):
+    columns = tsv(TRAIN) if references else tsv([pair[:1] for pair in TRAIN], "en")
+    launched = prepare(
+        "ppo",
+        train=write("own.tsv", columns),
+        reward={"metric": "xcomet", "infer_omissions": infer},
+        metric_options={"xcomet": {"model": str(tiny("xcomet"))}},
+    )
+    run = launched.run
+    trainer = Trainer(run, run.spec, TrainingData(run, run.spec, []))
+    brief = run.policy.hypothesis(run.policy.family.target_ids("Wir"))
+    run.policy.sample = lambda segments, *_, **__: [[brief]] * len(segments)
+    Collector(trainer, run.spec).collect()
+    [shown] = launched.of("samples")
+    assert [bool(one.annotation.omissions) for one in shown.samples] == [is_charged] * 3
 
 
 def test_partial_bleu_adds_up_to_the_sentences_bleu(policy_of):
