@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lock quality annotator bench bench-service bench-features bench-pages bench-import
+.PHONY: demo test screenshots lock quality annotator bench bench-service bench-features bench-pages bench-import
 
 # `exec`, so that a signal to make reaches the server.
 demo: $(READY)
@@ -14,6 +14,10 @@ test: $(READY)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+# While `make demo` is serving.
+screenshots: $(READY)
+	$(BIN)/python -m tests.screenshots "$$($(BIN)/errata link $(if $(PORT),--url http://127.0.0.1:$(PORT)))"
 
 # These four need ERRATA_TEST_DATA; see docs/architecture.md.
 quality: $(READY)

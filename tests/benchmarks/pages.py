@@ -1,7 +1,8 @@
 """Times each page and list of a real server that is very full: `make bench-pages`.
 
-It holds 10,000 runs, a curve of a million steps, and a test set of 100,000 segments. The runs are
-copies of one real run, and the long curve repeats that run's events.
+It holds 10,000 runs, of which 1,000 wait for a GPU; a curve of a million steps; a test set of
+100,000 segments; and 10,000 each of corrections and judgements. The runs are copies of one real
+run, and the long curve repeats that run's events.
 """
 
 import os
@@ -65,6 +66,7 @@ def fill(home, trained, sweep):
         (Run(name=f"Copy {n}", sweep_id=sweep if n < 254 else None, **fields) for n in range(RUNS)),
         500,
     )
+    Run.objects.filter(name__regex="^Copy 1...$").update(status="queued", queue="gpu")
     seq = run.last_seq
     for kind, every in (("step", 1), ("check", 250), ("held_out", 250), ("samples", 5000)):
         with connection.cursor() as cursor:
@@ -79,7 +81,25 @@ def fill(home, trained, sweep):
     Run.objects.filter(pk=trained).update(last_seq=seq)
 
 
-def paths(test, large, trained, sweep):
+def review(large, evaluation):
+    from django.contrib.auth.models import User
+
+    from jobs import corrections
+    from jobs.models import Item, Judgement, Run
+
+    run, rng = Run.objects.get(pk=large), random.Random(0)
+    raters = [User.objects.create_user(f"rater-{n}") for n in range(5)]
+    for number in range(1, 10_001):
+        spans = [{"start": 0, "end": 2, "severity": "major"}]
+        corrections.save(raters[number % 5], run, 0, number, "new", spans, "An edit")
+    Judgement.objects.bulk_create(
+        Judgement(item=item, rater=one, rater_name=one.username, scores=rng.sample(range(100), 2))
+        for item in Item.objects.filter(evaluation=evaluation)
+        for one in raters
+    )
+
+
+def paths(test, large, trained, sweep, evaluation):
     heatmap, api = f"/runs/{large}/heatmap/", "/api/v1"
     return [
         *("/", "/?page=150", "/?q=copy+99&method=dpo_mbr&status=succeeded", "/runs/new/"),
@@ -90,6 +110,9 @@ def paths(test, large, trained, sweep):
         ),
         f"/compare/?run={large}",
         *("/sweeps/", f"/sweeps/{sweep}/", "/sweeps/new/", "/severity-maps/"),
+        *("/workers/", "/corrections/", f"/runs/{large}/correct/0/7/1/", "/evaluations/"),
+        *(f"/evaluations/{evaluation}/{page}" for page in ("", "rate/")),
+        *(f"{api}/{name}/" for name in ("workers", "corrections", "evaluations")),
         *("/datasets/", f"/datasets/{test}/", f"/datasets/{test}/?q=abc"),
         *(f"{api}/{name}/" for name in ("runs", "sweeps", "datasets", "severity-maps")),
         f"{api}/runs/?offset=9000",
@@ -111,7 +134,10 @@ def main(root):
         trained, last = (run["id"] for run in sweep["runs"])
         wait_for(lambda: server.run(last)["finished"], 1800)
         fill(root / "home", trained, sweep["id"])
-        measure(server.url, server.link, paths(test, large, trained, sweep["id"]))
+        body = {"run": [large], "kind": "direct", "segments": 2000}
+        evaluation = server.api.post("evaluations/", json=body).json()["id"]
+        review(large, evaluation)
+        measure(server.url, server.link, paths(test, large, trained, sweep["id"], evaluation))
 
 
 def measure(url, link, paths):

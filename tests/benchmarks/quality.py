@@ -21,6 +21,7 @@ SPANS = {"metric": "reference_spans"}
 BLIND = SPANS | {"omission_weight": 0}
 CHRF = {"level": "sentence", "metric": "chrf"}
 PPO = {"method": "ppo", "max_steps": 80, "reward": SPANS}
+UNDISCOUNTED = {"gamma": 1, "gae_lambda": 1}
 SHORT = {"max_steps": 30, "test": ["first-300.tsv"], "guard": {"size": 50}}
 
 # Name: (seeds, spec). A run that another starts from comes before it.
@@ -31,7 +32,7 @@ RUNS = {
     "ppo-mixed": (3, PPO | {"reward": SPANS | {"sentence_metric": "chrf"}}),
     "mbr-decoding": (1, {"method": "translate", "decode": {"strategy": "mbr"}}),
     "ppo-sentence": (1, PPO | {"reward": CHRF}),
-    "forced-raw-rewards": (1, PPO | {"reward": BLIND | {"normalize": False}, "gae_lambda": 0.95}),
+    "forced-raw-rewards": (1, PPO | {"reward": BLIND | {"normalize": False}} | UNDISCOUNTED),
     "forced-gamma-0": (1, PPO | {"reward": BLIND, "gamma": 0}),
     "ppo-after-sft": (1, PPO | SHORT | {"model": "sft-0/model"}),
     "sft-on-mbr": (1, {"method": "sft", "targets": "mbr", "train": "sources.txt"} | SHORT),
