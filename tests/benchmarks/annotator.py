@@ -1,6 +1,6 @@
 """A default annotator, and PPO rewarded by it: `make annotator`, for docs/annotator.md.
 
-    python -m tests.benchmarks.annotator OUT [SEED ...]
+    python -m tests.benchmarks.annotator OUT
 
 Finished runs in OUT are kept, so it can be stopped and started again.
 """
@@ -109,7 +109,7 @@ if __name__ == "__main__":
         spec = {"preset": "annotator", "train": "ted-train.tsv", "more_train": more, "test": tests}
         for kind, found in run(out, name, spec)["tests"][-1]["caught"].items():
             print(f"{name} {kind}: {found['flagged']} of {found['of']}")
-    for seed in map(int, sys.argv[2:] or "0"):
+    for name, seed, infer in (("ppo-0", 0, True), ("ppo-1", 1, True), ("ppo-plain", 0, False)):
         spec = {
             "method": "ppo",
             "model": "google-t5/t5-small",
@@ -117,9 +117,9 @@ if __name__ == "__main__":
             "test": ["unseen.tsv"],
             "max_steps": 80,
             "seed": seed,
-            "reward": {"metric": "annotator"},
+            "reward": {"metric": "annotator", "infer_omissions": infer},
             "metrics": ["bleu", "chrf", "annotator_mqm"],
             "metric_options": {"annotator": {"model": "annotator/model"}},
         }
-        run(out, f"ppo-{seed}", spec)
-        print(quality.measure(out / f"ppo-{seed}"), flush=True)
+        run(out, name, spec)
+        print(quality.measure(out / name), flush=True)

@@ -1,5 +1,6 @@
 """What both sides of the benchmark are given. It imports neither of them."""
 
+import gc
 import json
 import os
 import re
@@ -72,4 +73,5 @@ def main(functions):
         found[name] = {"seconds": seconds, "inside": seconds, "peak": peak_megabytes()}
         found[name] |= facts if isinstance(facts, dict) else {}
         del work, facts
+        gc.collect()  # or the next set's peak would include this one's model
     Path(os.environ["BENCH_RESULT"]).write_text(json.dumps(found))
