@@ -93,8 +93,11 @@ def judge(systems: Sequence[System], baseline: System) -> tuple[str | None, Syst
     score = best.scores[name]
     size = f"{metric.display(abs(score.change or 0))} {metric.title} (p = {score.p_value:.3f})"
     subject = f"“{best.name}”" + f", the best of {len(rivals)}," * (len(rivals) > 1)
-    if score.trend == "level":
-        verdict = f"{subject} is not clearly unlike “{baseline.name}”: they differ by {size}."
+    if not score.change:
+        verdict = f"{subject} and “{baseline.name}” have the same {metric.title}."
+    elif score.trend == "level":
+        side = "ahead of" if metric.quality(score.change) > 0 else "behind"
+        verdict = f"{subject} is {side} “{baseline.name}” by {size}, which could be chance."
     else:
         verdict = f"{subject} is {score.trend} than “{baseline.name}” by {size}."
     if trained_on(name):

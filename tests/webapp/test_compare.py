@@ -45,6 +45,17 @@ def test_systems_of_different_runs_are_tested_against_a_baseline(api, stored, qu
     assert "is worse than" in turned["verdict"]
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "ending"),
+    [(GOOD, RIGHT, "ahead of “a” by"), (RIGHT, GOOD, "behind “a” by"), (GOOD, GOOD, "same chrF.")],
+)
+def test_a_difference_in_one_sentence_is_not_called_a_win(api, stored, first, second, ending):
+    run = stored.scored(stored.dataset(tsv(ROWS)), a=first, b=second)
+    verdict = api.get(f"/api/v1/compare/?run={run.pk}").json()["comparison"]["verdict"]
+    assert ending in verdict
+    assert verdict.endswith("which could be chance.") == (first != second)
+
+
 def test_text_stays_text_in_every_export(download, pages, query):
     """Case 27."""
     scores = list(csv.DictReader(io.StringIO(download(f"/api/v1/compare/csv/{query}&baseline=1"))))
