@@ -9,12 +9,14 @@ from django.http import StreamingHttpResponse
 from zipstream import ZipStream
 
 from jobs.models import Run
+from mtcore.data.corpus import Corpus
 from mtcore.results import Comparison
 
 _CHUNK_BYTES = 1 << 20
 _TYPES = {
     ".zip": "application/zip",
     ".csv": "text/csv; charset=utf-8",
+    ".txt": "text/plain; charset=utf-8",
     ".tsv": "text/tab-separated-values; charset=utf-8",
     ".jsonl": "application/jsonl; charset=utf-8",
     ".tex": "application/x-tex; charset=utf-8",
@@ -44,6 +46,11 @@ def translation_rows(run: Run, test: int) -> Iterator[list[Any]]:
         for number, row in enumerate(map(Comparison.model_validate_json, lines), 1):
             texts = (row.outputs[system].text for system in systems)
             yield [number, row.source, row.reference, *texts, row.gain]
+
+
+def source_lines(corpus: Corpus) -> Iterator[bytes]:
+    """Whatever any tool might take for a line's end becomes a space, or the lines would shift."""
+    return (f"{' '.join(segment.source.splitlines())}\n".encode() for segment in corpus)
 
 
 async def _stream(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:

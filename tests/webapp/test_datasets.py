@@ -151,3 +151,9 @@ def test_skipped_flagged_cleaned_and_split(api, stored):
     )
     assert "leaves none" in api.post(f"{base}split/", {"test": 500}).json()["detail"]
     assert api.get(base).json()["segments"] == 82
+
+
+def test_sources_download_as_a_line_each(api, download):
+    table = 'en,de\n"Two\r\nlines",Zwei\nA\u2028B,C\n- Grüße,Gruß\n'
+    dataset = post(api, file=file("a.csv", table)).json()
+    assert download(f"{URL}{dataset['id']}/sources/") == "Two lines\nA B\n- Grüße\n"

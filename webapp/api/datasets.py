@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.http import StreamingHttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, parsers, permissions, serializers, viewsets
 from rest_framework.decorators import action
@@ -13,8 +14,9 @@ from mtcore.data.skipped import SkippedUnits
 from mtcore.errors import InputError
 from mtcore.ratings import Mark, Rating
 from webapp.api.common import OwnedSerializer, checked, valid_form
-from webapp.api.schema import TypedJSONField, form_schema
+from webapp.api.schema import TypedJSONField, file_of, form_schema
 from webapp.dataset_rows import ratings_of, rows_of
+from webapp.downloads import attachment, source_lines
 from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
 
 
@@ -102,6 +104,15 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
             return {"source": segment.source, "reference": segment.reference, **several, **more}
 
         return self.get_paginated_response(list(map(as_json, rows, ratings_of(dataset, rows))))
+
+    @extend_schema(responses=file_of("text/plain"))
+    @action(["GET"], detail=True)
+    def sources(self, request: Request, pk: str) -> StreamingHttpResponse:
+        """A line for each segment, for another system to translate."""
+        dataset = self.get_object()
+        if not dataset.is_ready:
+            raise InputError("this dataset is not ready")
+        return attachment(f"errata-sources-{dataset.pk}.txt", source_lines(dataset.corpus()))
 
     @extend_schema(responses=SkippedSerializer(many=True), filters=False)
     @action(["GET"], detail=True)
