@@ -47,7 +47,7 @@ def highlight(
 
 
 def with_rewards(output: Output, rewards: tuple[SeverityMap, float] | None = None) -> SafeString:
-    """With a map and an omission weight, each token has the reward that training would give it.
+    """With a map and an omission weight, each token has the reward for the errors shown.
 
     An outside system's tokens are not known, so its words stand for them.
     """

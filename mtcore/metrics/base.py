@@ -52,6 +52,7 @@ class Measure:
 class Metric(Measure, ABC):
     licence: ClassVar[str]
     needs_reference: ClassVar[bool] = True
+    marks_omissions: ClassVar[bool] = False  # if it marks errors and not these, RL infers them
     max_tokens: ClassVar[int | None] = None
     # The field of `metric_options` that configures it, and that field's type.
     configured_by: ClassVar[tuple[str, type[Options]] | None] = None

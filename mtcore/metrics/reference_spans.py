@@ -24,6 +24,7 @@ _SEVERITY: dict[str, Severity] = {
 
 class ReferenceSpans(Metric):
     name = "reference_spans"
+    marks_omissions = True
     title = "Reference spans"
     licence = "part of Errata"
     scale = 100

@@ -11,8 +11,7 @@ from torch import Tensor, nn
 
 from mtcore.events import Sample, Samples, TokenReward
 from mtcore.methods.rl import RlSpec
-from mtcore.metrics import METRICS
-from mtcore.metrics.xcomet import XComet
+from mtcore.metrics import METRICS, SPAN_METRICS
 from mtcore.policy.loading import load_policy, network_for
 from mtcore.policy.network import Targets
 from mtcore.policy.policy import Policy, TokenScores
@@ -129,8 +128,8 @@ class Collector:
     def _yardsticks(self, segments: list[Segment]) -> list[str]:
         """For a span model: each reference, or else what the model wrote before it was trained."""
         options = self._spec.reward
-        is_blind = options.level == "token" and issubclass(METRICS[options.metric], XComet)
-        if not (is_blind and options.infer_omissions):
+        by_spans = options.level == "token" and options.metric in SPAN_METRICS
+        if not (by_spans and options.infer_omissions) or METRICS[options.metric].marks_omissions:
             return []
         bare = [segment for segment in segments if not segment.references]
         with self._reference() as frozen:

@@ -86,11 +86,17 @@ def test_a_shortfall_in_length_costs_the_end_token_as_missing_words(text, lost):
 
 
 @pytest.mark.parametrize(
-    ("references", "infer", "is_charged"),
-    [(True, True, True), (False, True, True), (True, False, False)],
+    ("references", "infer", "options"),
+    [
+        (True, True, {}),
+        (True, False, {}),
+        (False, True, {}),
+        (False, True, {"tuning": "lora"}),
+        (False, True, {"half_reference": True}),
+    ],
 )
 def test_a_span_model_does_not_let_a_rollout_say_less(
-    prepare, tiny, write, references, infer, is_charged
+    prepare, tiny, write, references, infer, options
 ):
     columns = tsv(TRAIN) if references else tsv([pair[:1] for pair in TRAIN], "en")
     launched = prepare(
@@ -98,14 +104,18 @@ def test_a_span_model_does_not_let_a_rollout_say_less(
         train=write("own.tsv", columns),
         reward={"metric": "xcomet", "infer_omissions": infer},
         metric_options={"xcomet": {"model": str(tiny("xcomet"))}},
+        **options,
     )
     run = launched.run
     trainer = Trainer(run, run.spec, TrainingData(run, run.spec, []))
     brief = run.policy.hypothesis(run.policy.family.target_ids("Wir"))
-    run.policy.sample = lambda segments, *_, **__: [[brief]] * len(segments)
+    sample = run.policy.sample  # under LoRA, the reference decodes greedily through it too
+    run.policy.sample = lambda segments, count, temperature, **more: (
+        [[brief]] * len(segments) if temperature else sample(segments, count, 0, **more)
+    )
     Collector(trainer, run.spec).collect()
     [shown] = launched.of("samples")
-    assert [bool(one.annotation.omissions) for one in shown.samples] == [is_charged] * 3
+    assert [bool(one.annotation.omissions) for one in shown.samples] == [infer] * 3
 
 
 def test_partial_bleu_adds_up_to_the_sentences_bleu(policy_of):

@@ -1,0 +1,16 @@
+from types import SimpleNamespace
+
+import environ
+
+from jobs import backups
+
+
+def test_a_dump_connects_with_the_servers_own_tls_settings(tmp_path, monkeypatch):
+    url = "postgres://errata:secret@127.0.0.1/errata?sslmode=verify-full&sslrootcert=ca.pem"
+    connection = SimpleNamespace(settings_dict=environ.Env.db_url_config(url))
+    monkeypatch.setattr(backups, "connection", connection)
+    program = tmp_path / "dump"
+    program.write_text('#!/bin/sh\necho "$PGSSLMODE $PGSSLROOTCERT" > "$3"\n')
+    program.chmod(0o700)
+    backups._postgres(str(program), tmp_path / "seen")
+    assert (tmp_path / "seen").read_text() == "verify-full ca.pem\n"
