@@ -1,9 +1,10 @@
 PYTHON ?= python3
+GPU_PYTHON ?= 3.12
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test screenshots lock quality annotator bench bench-service bench-features bench-pages bench-import
+.PHONY: demo test gpu-check gpu-wheels screenshots lock quality quality-models annotator bench bench-service bench-features bench-pages bench-import
 
 # `exec`, so that a signal to make reaches the server.
 demo: $(READY)
@@ -15,13 +16,32 @@ test: $(READY)
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
+# With no network. It takes .venv if there is one, and else $(PYTHON) with any wheels in build/wheels.
+gpu-check:
+ifneq ($(wildcard $(READY)),)
+	$(BIN)/python -m tests.gpu $(ARGS)
+else
+	$(if $(wildcard build/wheels/*.whl),$(PYTHON) -m pip install --quiet --no-index --no-deps \
+		--upgrade --target build/gpu-packages build/wheels/*.whl)
+	PYTHONPATH=build/gpu-packages $(PYTHON) -m tests.gpu $(ARGS)
+endif
+
+# For a GPU machine with no network, which has torch and transformers: what else the check needs.
+gpu-wheels: $(READY)
+	rm -rf build/wheels
+	$(BIN)/pip download --quiet --no-deps --only-binary :all: --python-version $(GPU_PYTHON) \
+		--constraint requirements.lock --requirement tests/gpu/wheels.txt --dest build/wheels
+
 # While `make demo` is serving.
 screenshots: $(READY)
 	$(BIN)/python -m tests.screenshots "$$($(BIN)/errata link $(if $(PORT),--url http://127.0.0.1:$(PORT)))"
 
-# These four need ERRATA_TEST_DATA; see docs/architecture.md.
+# These five need ERRATA_TEST_DATA; see docs/architecture.md.
 quality: $(READY)
 	$(BIN)/python -m tests.benchmarks.quality build/quality
+
+quality-models: $(READY)
+	$(BIN)/python -m tests.benchmarks.larger_models build/quality-models
 
 annotator: $(READY)
 	$(BIN)/python -m tests.benchmarks.annotator build/annotator
@@ -42,10 +62,11 @@ bench-import: $(READY)
 	$(BIN)/python tests/benchmarks/import_size.py 1000000 10000000
 
 $(READY): pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 13) else \
-		"Errata needs Python 3.11 or 3.12. Name one, as in: make demo PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 14) else \
+		"Errata needs Python 3.11, 3.12 or 3.13. Name one, as in: make demo PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	$(BIN)/errata setup
 	touch $@
 
 # Resolve pyproject.toml anew. Torch's own dependencies differ by platform, and it pins them itself.

@@ -11,16 +11,17 @@ RUN apt-get update && apt-get install -y --no-install-recommends postgresql-clie
     && rm -rf /var/lib/apt/lists/*
 RUN pip install --no-deps -c /tmp/requirements.lock torch --index-url https://download.pytorch.org/whl/cpu
 COPY . /src
-RUN pip install -c /tmp/requirements.lock /src
+RUN pip install -c /tmp/requirements.lock /src && errata setup
 USER errata
 EXPOSE 8000
 CMD ["errata", "serve", "--host", "0.0.0.0", "--port", "8000", "--no-run-workers"]
 
 # Torch's default build brings CUDA's libraries, and the container runtime brings the driver.
 FROM base AS worker
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# The image has no C compiler, which torch would need to compile operations when first used.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility TORCH_DISABLE_NATIVE_JIT=1
 RUN pip install -c /tmp/requirements.lock torch
 COPY . /src
-RUN pip install -c /tmp/requirements.lock /src
+RUN pip install -c /tmp/requirements.lock /src && errata setup
 USER errata
 CMD ["errata", "worker"]

@@ -66,8 +66,10 @@ def restore(source: Path) -> None:
 
 
 def _moved(pins: dict[str, Any], old_home: Path) -> dict[str, Any]:
-    for kind, key in (("corpora", "path"), ("models", "folder")):
-        for pin in pins[kind].values():
+    models = list(pins["models"].values())
+    models += [pin["base"] for pin in models if pin.get("base")]
+    for group, key in ((pins["corpora"].values(), "path"), (models, "folder")):
+        for pin in group:
             if pin[key] and Path(pin[key]).is_relative_to(old_home):
                 pin[key] = str(settings.ERRATA_HOME / Path(pin[key]).relative_to(old_home))
     return pins

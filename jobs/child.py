@@ -25,6 +25,7 @@ class Child:
         command = processes.python("mtcore", "run", root / "spec.json", "--out", root, "--json")
         command += ["--pins", root / "pins.json"]
         command += ["--resume", run.root / run.checkpoint] * bool(run.checkpoint)
+        command += ["--require-gpu"] * bool(run.worker and run.worker.gpus)
         with run.log.open("wb") as log:
             self.process = processes.spawn(command, stdout=subprocess.PIPE, stderr=log)
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()

@@ -6,7 +6,10 @@ import subprocess
 import psutil
 from typing_extensions import TypedDict  # pydantic takes no other before Python 3.12
 
+from mtcore import processes
+
 _MIB = 2**20
+_CHECK_SECONDS = 300  # the first import of torch from a network disk is slow
 
 
 class Device(TypedDict):
@@ -47,6 +50,20 @@ def visible_gpus() -> list[Device]:
             if name == str(index) or (name.startswith("GPU-") and gpu["id"].startswith(name))
         ]
     return chosen
+
+
+def gpu_fault() -> str:
+    """Why torch cannot use the visible GPUs; empty if it can. A child process asks torch."""
+    try:
+        done = subprocess.run(
+            processes.python("mtcore.gpu"), capture_output=True, text=True, timeout=_CHECK_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        return f"the GPU did not answer torch within {_CHECK_SECONDS} seconds"
+    if done.returncode:
+        last_line = done.stderr.strip().rpartition("\n")[2]
+        return f"torch ended with status {done.returncode} when it tried the GPU: {last_line}"
+    return done.stdout.strip()
 
 
 def _bytes(mebibytes: str) -> int:

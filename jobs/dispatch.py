@@ -54,6 +54,8 @@ class Queue:
             return "it asks for a CPU worker, and none is running"
         if most := max(len(worker.gpus) for worker in self._workers):
             return f"it needs {run.gpus} GPUs on one worker, and none has more than {most}"
+        if broken := next((worker for worker in self._workers if worker.gpu_fault), None):
+            return f"it waits for a GPU, and {broken} cannot use its own: {broken.gpu_fault}"
         return "it waits for a GPU worker, and none is running"
 
     @cached_property

@@ -14,6 +14,7 @@ from mtcore.grid import cells_of, spec_of
 from mtcore.hub import ModelPin
 from mtcore.methods import parse_spec
 from mtcore.pins import pin
+from mtcore.upgrades import VERSION
 
 
 def launch(owner: Any, name: str, raw_spec: Any, grid: Any, **fields: Any) -> Sweep:
@@ -21,7 +22,7 @@ def launch(owner: Any, name: str, raw_spec: Any, grid: Any, **fields: Any) -> Sw
     raw_spec, grid = storable(raw_spec), storable(grid)
     if not isinstance(raw_spec, dict):
         raise SpecError({"spec": "a spec is a JSON object"})
-    checked = []
+    raw_spec, checked = {"version": VERSION} | raw_spec, []
     models: dict[str, ModelPin] = {}
     for cell in cells_of(grid):
         try:

@@ -20,7 +20,9 @@ def registered(queue: str) -> Iterator[Worker]:
     worker = Worker(
         host=socket.gethostname(), pid=os.getpid(), queue=queue, cores=os.cpu_count() or 1
     )
-    worker.gpus = devices.visible_gpus()
+    gpus = devices.visible_gpus()
+    worker.gpu_fault = devices.gpu_fault() if gpus else ""
+    worker.gpus = [] if worker.gpu_fault else gpus
     ended = threading.Event()
 
     def describe() -> None:

@@ -13,9 +13,11 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from mtcore import pulse
+from mtcore import comet_install, pulse
+from mtcore.checkpoints import checkpoints_in
 from mtcore.errors import DISK_FULL, InputError
 from mtcore.events import Answer, Event, Failed
+from mtcore.gpu import check_device
 from mtcore.group import group
 from mtcore.home import cache_budget, errata_home
 from mtcore.hub import redact
@@ -28,8 +30,10 @@ from mtcore.results import RunFolder
 from mtcore.run import Run
 from mtcore.shipping.finished_run import open_run
 from mtcore.shipping.live import Request, Translator
+from mtcore.spec import Spec
 from mtcore.store import Store
 from mtcore.terminal import Terminal
+from mtcore.upgrades import checkpoint_version
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -55,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--pins", type=Path, help=argparse.SUPPRESS)  # the server's names
     run.add_argument("--resume", type=Path, help=argparse.SUPPRESS)  # and its checkpoint
     run.add_argument("--rank", type=int, default=0, help=argparse.SUPPRESS)  # see launcher.py
+    run.add_argument("--require-gpu", action="store_true", help="fail if no GPU can be used")
     run.add_argument("--meeting", type=Path, help=argparse.SUPPRESS)
     export = commands.add_parser("export", help="convert a run's model to CTranslate2")
     answer = commands.add_parser(
@@ -65,6 +70,11 @@ def _parser() -> argparse.ArgumentParser:
     for command in (run, export):
         command.add_argument("--out", type=Path, required=True, help="the folder to write")
         command.add_argument("--json", action="store_true", help="print events as JSON Lines")
+    setup = commands.add_parser("setup", help="install COMET into this Python environment")
+    setup.add_argument(
+        "--from", type=Path, dest="wheels", metavar="DIR", help="a folder that holds its wheel"
+    )
+    setup.set_defaults(command=_setup, json=False)
     run.set_defaults(command=_run)
     export.set_defaults(command=_export)
     answer.set_defaults(command=_answer, json=True)
@@ -72,10 +82,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(options: argparse.Namespace, reporter: Reporter) -> None:
-    try:
-        spec = parse_spec(json.loads(options.spec.read_bytes()))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{options.spec} cannot be read as JSON: {error}") from error
+    start = options.resume or max(checkpoints_in(options.out), default=None)
+    spec = _read_spec(options.spec, start)
     folder, budget = RunFolder(options.out), cache_budget()
     if folder.results.exists() or (folder.model.exists() and not (options.out / "work").exists()):
         raise InputError(f"{options.out} holds an earlier run; choose another folder, or remove it")
@@ -89,15 +97,27 @@ def _run(options: argparse.Namespace, reporter: Reporter) -> None:
         store.prune(budget)
     run = Run(spec, pins, folder, store, reporter)
     run.checkpoints.keep_all = bool(options.pins)
-    run.checkpoints.start = options.resume or max(run.checkpoints.all(), default=None)
+    run.checkpoints.start = start
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, run.checkpoints.stop)
     faulthandler.register(signal.SIGUSR1)  # the watchdog asks a hung run where it is
     with on_devices(run, options.rank, options.meeting):
+        if spec.model_uses():  # any other run does without torch
+            check_device(reporter, options.require_gpu)
         finished = spec.execute(run)
     if finished:
         store.release()
         reporter.emit(finished)
+
+
+def _read_spec(file: Path, checkpoint: Path | None) -> Spec:
+    try:
+        raw = json.loads(file.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file} cannot be read as JSON: {error}") from error
+    if checkpoint and isinstance(raw, dict):  # the run goes on with the defaults that it began with
+        raw.setdefault("version", checkpoint_version(checkpoint))
+    return parse_spec(raw)
 
 
 def _export(options: argparse.Namespace, reporter: Reporter) -> None:
@@ -115,6 +135,11 @@ def _answer(options: argparse.Namespace, reporter: Reporter) -> None:
             reporter.emit(Answer(segment=translator.translate(Request.model_validate_json(line))))
         except (InputError, ValueError) as error:
             reporter.emit(Failed(message=str(error)))
+
+
+def _setup(options: argparse.Namespace, reporter: Reporter) -> None:
+    comet_install.install(reporter.info, options.wheels)
+    reporter.info(f"COMET {comet_install.VERSION} is installed.")
 
 
 def _explain(error: Exception) -> str:
@@ -147,8 +172,9 @@ def _quieten_libraries() -> None:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     logging.basicConfig(level=logging.WARNING)  # or importing COMET would set it to INFO
-    warnings.filterwarnings("ignore", category=FutureWarning, module="peft")
-    warnings.filterwarnings("ignore", message="pkg_resources is deprecated")
+    warnings.filterwarnings("ignore", category=FutureWarning, module="peft|transformers")
+    # Marian's tokenizer asks for it, and never calls it.
+    warnings.filterwarnings("ignore", message="Recommended: pip install sacremoses")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ A checkpoint is a folder, built aside and renamed. Besides the trainer's state i
 files in `work`, which are replaced and never rewritten.
 """
 
-import hashlib
 import os
 import shutil
 import time
@@ -13,22 +12,26 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
-
 from mtcore.errors import InputError
 from mtcore.group import group
+from mtcore.launch import Launch
 
 _STATE = "state.pt"
 _FILES = "files"
 
 
+def checkpoints_in(root: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(root.glob("checkpoint-*[0-9]"))
+
+
 class Checkpoints:
-    def __init__(self, root: Path, launch: Any) -> None:
+    def __init__(self, root: Path, launch: Launch) -> None:
         self.work = root / "work"
         self.start: Path | None = None  # the checkpoint to go on from
         self.keep_all = False  # a worker removes each, once it has recorded the next
         self.is_stopping = self._can_save = False
-        self._root, self._mark = root, hashlib.sha256(to_json(launch)).hexdigest()
+        self._root, self._launch = root, launch
         self._saved = time.monotonic()
 
     @staticmethod
@@ -37,12 +40,11 @@ class Checkpoints:
         return listed.exists() and all((folder / n).exists() for n in listed.read_text().split())
 
     def all(self) -> list[Path]:
-        """Oldest first."""
-        return sorted(self._root.glob("checkpoint-*[0-9]"))
+        return checkpoints_in(self._root)
 
     def open(self) -> Path | None:
         """Set `work` as it was at the start's checkpoint, and give that one's state."""
-        if self.start and (self.start / "launch").read_text() != self._mark:
+        if self.start and not self._launch.made(self.start):
             raise InputError(
                 f"{self.start} is a checkpoint of another spec, model or data; "
                 "choose another folder, or remove it"
@@ -78,7 +80,7 @@ class Checkpoints:
         shutil.rmtree(aside, ignore_errors=True)
         try:
             shutil.copytree(self.work, aside / "work", copy_function=_link)
-            (aside / "launch").write_text(self._mark)
+            self._launch.write(aside / "launch.json")
             write(aside / _STATE)
             files = list(filter(Path.is_file, aside.rglob("*")))
             (aside / _FILES).write_text("\n".join(str(file.relative_to(aside)) for file in files))

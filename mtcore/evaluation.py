@@ -112,7 +112,7 @@ def finish(run: Scoring, tests: Sequence[TestSet], **summary_fields: Any) -> Fin
 
 def conclude(run: Stages, summary: Summary, results: list[Result]) -> Finished:
     """`results.json` comes last, so a folder that has it is complete."""
-    run.folder.launch.write_bytes(to_json({"spec": run.spec, "pins": run.pins}, indent=2))
+    run.launch.write(run.folder.launch)
     run.folder.summary.write_bytes(to_json(summary, indent=2))
     run.folder.results.write_bytes(to_json(results, indent=2))
     return Finished(summary=summary, results=results)
@@ -123,7 +123,7 @@ def _write(run: Scoring, test: TestSet, index: int) -> TestSummary:
     gains: Any = [None] * len(test.segments)
     if by and len(outputs) > 1:
         gains = METRICS[by].gain(outputs[0].scores[by].sentences, outputs[-1].scores[by].sentences)
-    sentences = {
+    sentences: dict[str, Any] = {
         name: [output.scores[name].sentences for output in outputs] for name in outputs[0].scores
     }
     np.savez(run.folder.sentence_scores(index), **sentences)

@@ -21,7 +21,9 @@ class Direction(NamedTuple):
 def standardize(code: str) -> str:
     """The BCP 47 form of a code. Raises ValueError for what is no language."""
     try:
-        language = langcodes.Language.get(langcodes.standardize_tag(code.strip(), macro=True))
+        tag = langcodes.standardize_tag(code.strip())
+        is_twi = tag.partition("-")[0] == "tw"  # its macrolanguage, Akan, has a tag of its own
+        language = langcodes.Language.get(langcodes.standardize_tag(tag, macro=not is_twi))
         if language.language and language.is_valid():
             return str(language)
     except ValueError:
@@ -57,8 +59,8 @@ def primary(code: str) -> str:
 
 @lru_cache(maxsize=4096)
 def english_name(code: str) -> str:
-    """`German` for `de-CH`."""
-    return langcodes.Language.get(primary(code)).display_name()
+    """`German` for `de`, and `German (Switzerland)` for `de-CH`."""
+    return langcodes.Language.get(standardize(code)).display_name()
 
 
 @lru_cache(maxsize=4096)

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from mtcore import processes
 from mtcore.errors import InputError
 from mtcore.events import Failed
+from mtcore.gpu import gpu_fault
 from mtcore.group import group
 from mtcore.run import Run
 from mtcore.spec import RunSpec
@@ -87,7 +88,7 @@ def _join(spec: RunSpec, rank: int, meeting: Path) -> None:
 
     from mtcore.hardware import Hardware
 
-    if on_gpu := torch.cuda.is_available():
+    if on_gpu := torch.cuda.is_available() and not gpu_fault(rank):
         torch.cuda.set_device(rank)
         if spec.metric_device:
             Hardware.own_metric_device = torch.device("cuda", spec.devices + rank)

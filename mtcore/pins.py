@@ -67,7 +67,7 @@ def pin(spec: Spec, resolver: Resolver, known: Mapping[str, hub.ModelPin] = {}) 
             pins.severity_maps[name] = resolver.severity_map(name)
     for field, name in spec.model_uses().items():
         with _blame(field):
-            pins.models[name] = known.get(name) or hub.pin_model(name, resolver.model_folder(name))
+            pins.models[name] = known.get(name) or hub.find_model(name, resolver.model_folder)
             spec.check_model(field, pins.models[name])
     return pins
 

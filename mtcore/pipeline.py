@@ -6,8 +6,9 @@ from mtcore.errors import InputError
 from mtcore.evaluation import TestSet, finish, results_of, test_sets
 from mtcore.events import Finished
 from mtcore.group import group
+from mtcore.hardware import tf32
 from mtcore.metrics import METRICS
-from mtcore.policy.loading import save_policy
+from mtcore.policy.saving import move_to_host, save_policy
 from mtcore.preflight import check_model, check_references, give_demonstrations
 from mtcore.results import HELD_OUT, Result
 from mtcore.run import Run
@@ -18,10 +19,16 @@ from mtcore.training.data import TrainingData
 from mtcore.training.probe import probe_rewards
 from mtcore.training.trainer import Outcome, Trainer
 from mtcore.translation import translate_and_score
+from mtcore.trial import try_route
 
 
 def execute(run: Run) -> Finished | None:
     """None in every process but the first."""
+    with tf32(run.spec.precision == "tf32"):
+        return _execute(run)
+
+
+def _execute(run: Run) -> Finished | None:
     set_seed(run.spec.seed)
     run.reporter.muted = bool(run.checkpoints.start)
     tests = test_sets(run)
@@ -31,6 +38,7 @@ def execute(run: Run) -> Finished | None:
     if isinstance(run.spec, TrainingSpec):
         return _train(run, run.spec, tests)
     give_demonstrations(run, None)
+    try_route(run, tests)
     for test in tests:
         test.systems["base"] = translate_and_score(run, test, "base")
     if not group.leave():
@@ -47,13 +55,16 @@ def _train(run: Run, spec: TrainingSpec, tests: list[TestSet]) -> Finished | Non
     held_out = [segment for segment in data.held_out if segment.direction == spec.direction]
     if not tests and held_out:
         tests = [TestSet(HELD_OUT, "the held-out slice", held_out)]
+    try_route(run, tests, data)
+    give_demonstrations(run, data)  # the base model may have been loaded anew
     for test in tests:
         test.systems["base"] = translate_and_score(run, test, "base")
 
     outcome = Trainer(run, spec, data).train()
     give_demonstrations(run, data)  # the base model may have been loaded anew
     with run.reporter.stage("Save the model"):
-        save_policy(run.policy, run.model_folder, spec, run.folder.model)
+        if group.is_first:
+            save_policy(run.policy, run.model_files, spec, run.folder.model)
     for test in tests:
         changed = outcome.kept_step > 0
         test.systems["tuned"] = (
@@ -71,18 +82,18 @@ def _train(run: Run, spec: TrainingSpec, tests: list[TestSet]) -> Finished | Non
         prompt=prompt,
         kept_step=outcome.kept_step,
         stop_reason=outcome.stop_reason,
-        export_error=_export_error(run, data),
+        export_error=_export_error(run, spec, data),
     )
     run.checkpoints.clear()
     return finished
 
 
-def _export_error(run: Run, data: TrainingData) -> str | None:
+def _export_error(run: Run, spec: TrainingSpec, data: TrainingData) -> str | None:
     """A faulty export fails alone: the run's scores, and its weights on disk, still stand."""
     try:
         with run.reporter.stage("Check the saved model"):
             segments = [one for one in data.peek(100) if one.direction == run.spec.direction]
-            expected = expectations(run.policy, segments)
+            expected = expectations(move_to_host(run.policy, run.model_files, spec), segments)
             run.restore_base()  # frees the memory for the saved copy
             check_saved_model(run, expected)
     except InputError as error:

@@ -6,7 +6,6 @@ from itertools import islice
 
 from mtcore.errors import InputError
 from mtcore.evaluation import TestSet
-from mtcore.policy.families import Completion
 from mtcore.policy.policy import Policy
 from mtcore.run import Run
 from mtcore.spec import Demonstration
@@ -59,7 +58,7 @@ def unwritable(policy: Policy, texts: Sequence[str]) -> tuple[float, list[str]]:
 def give_demonstrations(run: Run, data: TrainingData | None) -> None:
     """A model with no chat template needs examples: two from the training data, as in the paper."""
     family = run.policy.family
-    if not isinstance(family, Completion) or family.demonstrations:
+    if not family.needs_demonstrations or family.demonstrations:
         return
     one_direction = not run.spec.other_pairs
     usable = (
@@ -67,6 +66,6 @@ def give_demonstrations(run: Run, data: TrainingData | None) -> None:
         for segment in (data.peek(_SAMPLE) if data and one_direction else ())
         if segment.reference and max(len(segment.source), len(segment.reference)) <= 200
     )
-    family.demonstrations = list(islice(usable, 2))
+    family.show_examples(list(islice(usable, 2)))
     if not family.demonstrations:
         run.reporter.warn("The model has no chat template; give it `demonstrations` to follow.")

@@ -19,7 +19,7 @@ _FIRST_PAPER = {
     "learning_rate": 5e-7,
     "warmup_steps": 150,
     "schedule": "constant",
-    "precision": "fp32",
+    "precision": "tf32",
 }
 _SECOND_PAPER = {
     "model": "facebook/nllb-200-1.3B",

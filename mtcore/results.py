@@ -140,5 +140,5 @@ class RunFolder:
 
     @property
     def launch(self) -> Path:
-        """The spec with every default written out, and its pins."""
+        """The folder's format version, the spec with every default written out, and its pins."""
         return self.root / "launch.json"

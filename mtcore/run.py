@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mtcore import hub
@@ -19,14 +18,17 @@ class Run(Scoring):
     spec: RunSpec
 
     @cached_property
-    def model_folder(self) -> Path:
-        return hub.download(self.pins.models[self.spec.model])
+    def model_files(self) -> hub.ModelFiles:
+        pin = self.pins.models[self.spec.model]
+        return hub.ModelFiles(
+            hub.download(pin.base or pin), hub.download(pin) if pin.base else None
+        )
 
     @cached_property
     def policy(self) -> "Policy":
         from mtcore.policy.loading import load_policy
 
-        return load_policy(self.model_folder, self.spec)
+        return load_policy(self.model_files, self.spec)
 
     def restore_base(self) -> None:
         """Free the policy. The pinned model is loaded again when it is next wanted."""
@@ -35,15 +37,17 @@ class Run(Scoring):
 
     def policy_key(self) -> Any:
         """What the policy's output depends on, for the cache."""
-        family, revision = self.policy.family, self.pins.models[self.spec.model].revision
-        return [
-            revision,
+        family, pin = self.policy.family, self.pins.models[self.spec.model]
+        key: list[Any] = [
+            pin.weights_revision,
             family.prompt,
             family.demonstrations,
             self.spec.max_length,
-            self.policy.engine,
-            self.trained,
         ]
+        key += [self.policy.engine, self.trained]
+        # A trained model's results lie in its checkpoints and cannot be made again, so their key
+        # must never change. The base model's are shared with runs that have other settings.
+        return key if self.trained else [*key, family.settings]
 
     def show(self, step: int, shown: Sequence[tuple[Segment, str, str, float | None]]) -> None:
         """Send translations, each with its label and score, to be seen with their errors marked."""

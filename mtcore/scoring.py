@@ -25,7 +25,8 @@ class Scoring(Stages):
         if name not in self._metrics:
             kind, options = METRICS[name], options_of(name, self.spec.metric_options)
             if issubclass(kind, NeuralMetric) and isinstance(options, ModelOptions):
-                self._metrics[name] = kind(options, self.pins.models[options.model])
+                always_fp32 = getattr(self.spec, "precision", None) == "fp32"
+                self._metrics[name] = kind(options, self.pins.models[options.model], always_fp32)
             else:
                 self._metrics[name] = kind()
         return self._metrics[name]
@@ -45,7 +46,7 @@ class Scoring(Stages):
         """What a metric's scores depend on, for the cache."""
         metric = self.metric(name)
         if isinstance(metric, NeuralMetric):
-            return [name, metric.options, metric.pin.revision]
+            return [name, metric.options, metric.pin.revision, metric.precision]
         return name
 
     def span_metric(self, segments: Sequence[Segment]) -> str | None:

@@ -19,21 +19,22 @@ from mtcore.languages import Direction, LanguageCode
 from mtcore.metrics import METRICS, MetricName, MetricOptions, SpanMetricName, Utility, options_of
 from mtcore.metrics.neural import ModelOptions
 from mtcore.options import Options, essential
+from mtcore.upgrades import VERSION
 
 if TYPE_CHECKING:
     from mtcore.data.corpus import Corpus
     from mtcore.events import Finished
     from mtcore.training.trainer import Trainer
 
+_PROMPT_FIELDS = ("source", "source_lang", "target_lang", "source_code", "target_code")
+
 
 def _check_prompt(prompt: str) -> str:
     fields = [part[1:] for part in Formatter().parse(prompt) if part[1] is not None]
     for name, style, conversion in fields:
-        if name not in ("source", "source_lang", "target_lang") or style or conversion:
-            raise ValueError(
-                f"{{{name}}} is not one of {{source}}, {{source_lang}} and {{target_lang}}; "
-                "write a literal brace twice"
-            )
+        if name not in _PROMPT_FIELDS or style or conversion:
+            known = ", ".join(f"{{{field}}}" for field in _PROMPT_FIELDS)
+            raise ValueError(f"{{{name}}} is not one of {known}; write a literal brace twice")
     if [name for name, *_ in fields].count("source") != 1:
         raise ValueError("a prompt holds {source} once")
     return prompt
@@ -107,6 +108,8 @@ class Spec(Options):
     title: ClassVar[str]
 
     method: str
+    version: Literal[2] = VERSION
+    """Of the spec's format. A spec that states an earlier one keeps its old meaning."""
     source_lang: LanguageCode = essential()
     """A language code, such as `en`."""
     target_lang: LanguageCode = essential()
@@ -214,13 +217,18 @@ class RunSpec(ScoringSpec):
     """Further directions, each with its own `source_lang`, `target_lang`, `train` and `test`."""
     decode: Decode = Decode()
     prompt: Prompt | None = None
-    """Holds {source}, and may hold {source_lang} and {target_lang}. By default, the model's."""
+    """Holds {source}. It may hold the languages' names, {source_lang} and {target_lang}, and their
+    codes, {source_code} and {target_code}. By default, the model's."""
+    language_variants: Literal["exact", "loose"] | None = None
+    """`exact` tells the model each language's script and region. `loose` names only the language,
+    and takes the nearest language tag. By default as the model was tuned, or else `exact`."""
     demonstrations: list[Demonstration] = Field([], max_length=16)
     """Fixed examples, each a `source` and a `translation`, shown to a decoder-only model."""
     max_length: int | None = Field(None, ge=1, le=8192)
     """The most tokens in a translation. By default, 32 more than its source has bytes."""
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """`auto` uses bf16 where the hardware has it, except to decode test sets on a CPU."""
+    precision: Literal["auto", "fp32", "tf32", "bf16"] = "auto"
+    """`auto` uses bf16 where the hardware has it, except to decode test sets on a CPU. `tf32` is
+    fp32 with faster, less exact matrix products on a GPU."""
     devices: int = Field(1, ge=1, le=64)
     """GPUs of one worker that share the work, or with no GPU, processes."""
     metric_device: bool = False

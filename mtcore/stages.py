@@ -8,6 +8,7 @@ from mtcore.checkpoints import Checkpoints
 from mtcore.data.corpus import Corpus
 from mtcore.data.uses import DataUse
 from mtcore.errors import InputError
+from mtcore.launch import Launch
 from mtcore.pins import Pins
 from mtcore.reporter import Reporter
 from mtcore.results import RunFolder
@@ -28,14 +29,13 @@ class Stages:
         self.spec, self.pins, self.folder, self.store = spec, pins, folder, store
         self.reporter = reporter
 
+    @property
+    def launch(self) -> Launch:
+        return Launch(self.spec, self.pins)
+
     @cached_property
     def checkpoints(self) -> Checkpoints:
-        data = [corpus.digest for corpus in self.pins.corpora.values()]
-        models = [model.revision for model in self.pins.models.values()]
-        # Without defaults, so that an upgrade which adds an option strands no checkpoint.
-        options = self.spec.model_dump(mode="json", exclude_defaults=True)
-        launch = [self.spec.method, sorted(options.items()), data, models, self.pins.severity_maps]
-        return Checkpoints(self.folder.root, launch)
+        return Checkpoints(self.folder.root, self.launch)
 
     def stage(
         self,

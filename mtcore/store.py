@@ -17,7 +17,9 @@ from mtcore.group import group
 
 T = TypeVar("T")
 
-_VERSION = 2  # raise it when the same inputs come to give another result
+# Raise it when the same inputs come to give another result. Checkpoints hold entries too, which
+# would then need a step in upgrades.py.
+_VERSION = 2
 _WAIT_SECONDS = 600  # for another run to build the same value; it may be frozen
 _IN_USE = "in-use"  # a link to each unfinished run's ledger
 

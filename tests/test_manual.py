@@ -52,7 +52,7 @@ def test_a_metric_and_a_method_each_take_one_file_and_one_line(tmp_path, tiny):
 def test_every_link_leads_to_a_page_and_a_heading():
     links = [
         (page, link)
-        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
         for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())
     ]
     assert links

@@ -1,4 +1,6 @@
 import ast
+import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -36,10 +38,10 @@ def test_neither_the_web_process_nor_a_worker_loads_torch():
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "set()\n"
 
 
-def test_the_wheel_runs_a_job_and_serves_its_styles_away_from_the_checkout(
+def test_the_wheel_installs_comet_runs_a_job_and_serves_its_styles_away_from_the_checkout(
     tmp_path, model_dir, tiny
 ):
-    tiny("t5")
+    tiny("t5"), tiny("xcomet")
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
         cwd=ROOT,
@@ -60,12 +62,31 @@ def test_the_wheel_runs_a_job_and_serves_its_styles_away_from_the_checkout(
         "--no-index",
     ]
     subprocess.run([sys.executable, *install, *tmp_path.glob("*.whl")], check=True)
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    borrowed = tmp_path / "dependencies"  # all but COMET, which the first start installs
+    borrowed.mkdir()
+    for package in Path(sysconfig.get_path("purelib")).iterdir():
+        if "comet" not in package.name:
+            (borrowed / package.name).symlink_to(package)
+    (packages / "dependencies.pth").write_text(str(borrowed))
+    errata = environment / "bin/errata"
+
+    # A wheel with another hash is refused, and `errata setup` writes no state.
+    altered = tmp_path / "altered"
+    altered.mkdir()
+    shutil.copy(*tmp_path.glob("*.whl"), altered / "unbabel_comet-2.2.7-py3-none-any.whl")
+    own = os.environ | {"ERRATA_HOME": str(tmp_path / "home")}
+    done = subprocess.run([errata, "setup", "--from", altered], env=own, capture_output=True)
+    assert (done.returncode, list(packages.glob("comet"))) == (1, [])
+    assert b"DO NOT MATCH THE HASHES" in done.stderr
 
     (tmp_path / "home").mkdir()
-    with Server(tmp_path / "home", model_dir, [environment / "bin/errata"]) as server:
+    with Server(tmp_path / "home", model_dir, [errata]) as server:
         assert str(packages) in server.command("shell", "-v0", "-c", "import mtcore; print(mtcore)")
-        assert server.ended(server.launch())["status"] == "succeeded"
+        assert (packages / "comet").exists()
+        assert subprocess.run([errata, "setup", "--from", altered]).returncode == 0
+        reward = {"reward": {"metric": "xcomet"}, "metric_options": {"xcomet": {"model": "xcomet"}}}
+        run = server.ended(server.launch(method="ppo", max_steps=2, **reward))
+        assert (run["status"], run["error"]) == ("succeeded", "")
         with httpx.Client(base_url=server.url, follow_redirects=True, trust_env=False) as browser:
             assert "A run" in browser.get(server.link).text
             for name in (

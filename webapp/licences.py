@@ -17,6 +17,7 @@ def licences_of(model: str, metrics: Iterable[str]) -> dict[str, str]:
         if lineage := folder and Lineage.read(folder):
             found = lineage.licences
         elif model:
-            found[model] = hub.pin_model(model, folder).licence or found.get(model, "not stated")
+            licence = hub.find_model(model, ServerResolver().model_folder).licence
+            found[model] = licence or found.get(model, "not stated")
     found |= {METRICS[name].title: METRICS[name].licence for name in metrics}
     return {name: hub.describe_licence(licence) for name, licence in found.items()}

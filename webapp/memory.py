@@ -25,7 +25,7 @@ def memory_of(raw_spec: dict[str, Any], queue: str) -> dict[str, Any] | None:
         pins = {}
         for name in spec.model_uses().values():
             with suppress(InputError):
-                pins[name] = hub.pin_model(name, ServerResolver().model_folder(name))
+                pins[name] = hub.find_model(name, ServerResolver().model_folder)
         found = estimate(spec, pins, on_gpu)
     except InputError:
         return None

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from jobs.models.base import Job, Owned, Status
 from jobs.models.dataset import Dataset
+from jobs.models.spec_field import SpecField
 from mtcore.errors import InputError
 from mtcore.results import Comparison, RunFolder
 
@@ -20,7 +21,7 @@ class Run(Job, Owned):
         CPU = "cpu", "CPU"
 
     name = models.CharField(max_length=200)
-    spec = models.JSONField()  # with every default written out
+    spec = SpecField()  # with every default written out
     pins = models.JSONField()
     datasets = models.ManyToManyField(Dataset, related_name="runs")
     sweep = models.ForeignKey("Sweep", models.SET_NULL, null=True, related_name="runs")

@@ -1,11 +1,12 @@
 from django.db import models
 
 from jobs.models.base import Owned
+from jobs.models.spec_field import SpecField
 
 
 class Sweep(Owned):
     name = models.CharField(max_length=200)
-    spec = models.JSONField()  # what all its runs share, as it was given
+    spec = SpecField()  # what all its runs share, as it was given
     axes = models.JSONField()  # [option, values] pairs, since PostgreSQL reorders an object's keys
 
     class Meta:

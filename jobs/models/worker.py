@@ -27,6 +27,9 @@ class Worker(models.Model):
     cores = models.PositiveIntegerField()
     memory = models.JSONField()  # the host's, as a devices.Device
     gpus = models.JSONField(default=list)  # likewise
+    gpu_fault = models.TextField(
+        blank=True, help_text="Why it cannot use its GPUs. It then has none, and works on the CPU."
+    )
     seen = models.DateTimeField()
     stopped = models.BooleanField(default=False)
 

@@ -17,14 +17,16 @@ from mtcore import hub
 from mtcore.annotator.agreement import labels
 from mtcore.annotator.examples import Example
 from mtcore.batching import by_length, map_by_length
-from mtcore.hardware import hardware, place
+from mtcore.hardware import hardware, place, to_device
 from mtcore.methods.annotator import ENCODERS
 from mtcore.metrics.annotator import About, about
+from mtcore.metrics.comet_compat import adapt
 from mtcore.metrics.comet_model import ANNOTATOR_FILE, inputs_of, load_comet
 from mtcore.metrics.neural import Row, by_mode
 from mtcore.metrics.xcomet import Tagged, tag
 from mtcore.policy.loading import loading
 from mtcore.segments import Annotation
+from mtcore.tokenizer_files import copy_tokenizer
 
 _IGNORED = -1
 _FIRST_ODDS = [1, 0.05, 0.05, 0.05]  # of each label, before training
@@ -56,7 +58,10 @@ def load_annotator(pin: hub.ModelPin) -> Any:
 def _on_encoder(pin: hub.ModelPin, folder: Path) -> Any:
     with loading(pin.name) as check_whole:
         encoder, report = AutoModel.from_pretrained(
-            folder, add_pooling_layer=False, trust_remote_code=False, output_loading_info=True
+            folder,
+            add_pooling_layer=False,
+            trust_remote_code=False,
+            output_loading_info=True,
         )
         config = encoder.config
         kind = ENCODERS[config.model_type]
@@ -74,7 +79,7 @@ def _on_encoder(pin: hub.ModelPin, folder: Path) -> Any:
         check_whole(report)
     model.encoder.model.load_state_dict(encoder.state_dict(), strict=False)
     model.hidden2tag.bias.data = torch.tensor(_FIRST_ODDS).log()
-    return model
+    return adapt(model)
 
 
 def backward(model: Any, batch: Sequence[Example], modes: Sequence[int]) -> dict[str, float]:
@@ -91,7 +96,9 @@ def backward(model: Any, batch: Sequence[Example], modes: Sequence[int]) -> dict
             for part in by_length(sizes, hardware().batch_tokens, hardware().batch_overhead):
                 inputs = inputs_of(model, [rows[members[i]] for i in part])[mode]
                 sums = _loss_sums(model, [batch[members[i]] for i in part], inputs)
-                losses = sums / sums.new_tensor([subwords, subwords / _MATCHING_WEIGHT, len(batch)])
+                losses = sums / to_device(
+                    [subwords, subwords / _MATCHING_WEIGHT, len(batch)], model.device
+                )
                 losses.sum().backward()
                 totals += losses.detach()
     values = dict(zip(("span_loss", "matching_loss", "score_loss"), totals.tolist(), strict=True))
@@ -110,7 +117,7 @@ def _loss_sums(model: Any, examples: Sequence[Example], inputs: Any) -> Tensor:
     def by_subword(annotations: list[Annotation | None]) -> Tensor:
         texts, width = [one.text for one in examples], output.logits.shape[1]
         rows = map(_labels, texts, annotations, inputs["mt_offsets"])
-        return torch.tensor([(row + [_IGNORED] * width)[:width] for row in rows]).to(model.device)
+        return to_device([(row + [_IGNORED] * width)[:width] for row in rows], model.device)
 
     wrong, novel = (
         by_subword([one.annotation for one in examples]),
@@ -125,7 +132,9 @@ def _loss_sums(model: Any, examples: Sequence[Example], inputs: Any) -> Tensor:
         (novel != _IGNORED).float(),
         reduction="sum",
     )
-    errors = output.score.float() - spans.new_tensor([one.score for one in examples])
+    errors = output.score.float() - to_device(
+        [one.score for one in examples], spans.device, spans.dtype
+    )
     return torch.stack([spans, matching, errors.square().sum()])
 
 
@@ -167,19 +176,21 @@ def tag_all(
 
 def save_annotator(model: Any, described: About, folder: Path, tokenizer_from: str) -> None:
     """COMET's layout. Plain COMET fetches the tokenizer from `tokenizer_from`; we use our copy."""
-    del model.matching
     aside = folder.with_suffix(".partial")
     (aside / "checkpoints").mkdir(parents=True, exist_ok=True)
     options = dict(model.hparams) | {"pretrained_model": tokenizer_from}
     (aside / "hparams.yaml").write_text(yaml.safe_dump(options))
+    weights = model.state_dict().items()
     checkpoint = {
-        "state_dict": {name: weight.cpu() for name, weight in model.state_dict().items()},
+        "state_dict": {
+            name: weight.cpu() for name, weight in weights if not name.startswith("matching.")
+        },
         "hyper_parameters": options,
         "pytorch-lightning_version": pytorch_lightning.__version__,
     }
     with (aside / "checkpoints" / "model.ckpt").open("wb") as file:
         torch.save(checkpoint, file)
-    model.encoder.tokenizer.save_pretrained(aside)
+    copy_tokenizer(model.encoder.tokenizer, aside)
     model.encoder.model.config.save_pretrained(aside)
     (aside / ANNOTATOR_FILE).write_text(described.model_dump_json(indent=2), encoding="utf-8")
     shutil.rmtree(folder, ignore_errors=True)

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 from random import Random
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 from transformers import set_seed
 
 from mtcore.annotator.examples import Examples, read_examples, training_batch
-from mtcore.annotator.model import backward, load_annotator, save_annotator
+from mtcore.annotator.model import backward, load_annotator, save_annotator, tag_all
 from mtcore.annotator.report import measure, write_report
 from mtcore.annotator.thresholds import Tuner
 from mtcore.errors import InputError, NotANumberError
@@ -20,6 +22,7 @@ from mtcore.metrics.comet_model import ANNOTATOR_FILE
 from mtcore.results import HELD_OUT
 from mtcore.stages import Stages
 from mtcore.training.loop import Loop
+from mtcore.trial import TRIAL_STAGE
 
 _HELD_OUT_SOURCES = 200
 _MODES = 0, 0, 1, 2  # with the source half the time; else with the reference, or with both
@@ -37,10 +40,6 @@ def execute(run: Stages, spec: AnnotatorSpec) -> Finished:
     earlier = about(pin) if ANNOTATOR_FILE in pin.files else None
     references = spec.use_reference and any(one.segment.references for one in train.rated)
 
-    tuner, reason = _train(run, spec, model, train, held_out, references)
-    if earlier and not (held_out.rated or held_out.sound):
-        tuner.bias = earlier.bias
-    model.hidden2tag.bias.data += torch.tensor(tuner.bias, device=model.device)
     encoder = earlier.encoder if earlier else pin.public_name
     described = About(
         name=spec.annotator_name
@@ -50,12 +49,25 @@ def execute(run: Stages, spec: AnnotatorSpec) -> Finished:
         reads_references=references,
         encoder=encoder,
         licence=earlier.licence if earlier else pin.licence,
-        bias=tuner.bias,
+        bias=[],
     )
-    with run.reporter.stage("Save the model"):
+
+    def save(folder: Path) -> None:
         on_hub = "/" in encoder  # so that the download works on another machine
-        folder = run.folder.model
         save_annotator(model, described, folder, encoder if on_hub else str(folder.resolve()))
+
+    # The first training step comes at once, so only marking and saving could fail late.
+    with run.reporter.stage(TRIAL_STAGE), TemporaryDirectory(dir=run.folder.root) as aside:
+        tag_all(model, [one.row(False) for one in (train.rated or train.sound)[:2]])
+        save(Path(aside, "model"))
+
+    tuner, reason = _train(run, spec, model, train, held_out, references)
+    if earlier and not (held_out.rated or held_out.sound):
+        tuner.bias = earlier.bias
+    model.hidden2tag.bias.data += torch.tensor(tuner.bias, device=model.device)
+    described.bias = tuner.bias
+    with run.reporter.stage("Save the model"):
+        save(run.folder.model)
     if not tests and (held_out.rated or held_out.sound):
         tests = [(HELD_OUT, held_out)]
     measured = [

@@ -105,7 +105,7 @@ class _Scorer:
         found = labels(self._texts, [one.decode(np.array(bias)) for one in self._tagged])
         room = _MOST_MARKED * np.count_nonzero(self._known) - np.count_nonzero(found)
         each = [agreement(self._known[own], found[own]).f1 for own in self._groups]
-        return min(room, 0), fmean(each or [0])
+        return min(float(room), 0), fmean(each or [0])
 
 
 def _best(scorers: list[_Scorer], bias_of: Callable[[float], list[float]]) -> float:

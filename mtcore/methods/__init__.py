@@ -11,9 +11,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from mtcore.errors import SpecError, message_of
+from mtcore.errors import InputError, SpecError, message_of
 from mtcore.presets import PRESETS, merged
 from mtcore.spec import Spec
+from mtcore.upgrades import upgrade_spec
 
 _LISTED = [
     "mtcore.methods.sft:SftSpec",
@@ -32,9 +33,16 @@ METHODS: dict[str, type[Spec]] = {
 
 
 def parse_spec(raw: Any, ids_only: bool = False) -> Spec:
-    """Raises SpecError. With `ids_only`, as on the server, data cannot be a path."""
+    """Raises SpecError. With `ids_only`, as on the server, data cannot be a path.
+
+    A spec that states no version is in the current one.
+    """
     if not isinstance(raw, dict):
         raise SpecError({"spec": "a spec is a JSON object"})
+    try:
+        raw = upgrade_spec(raw) if "version" in raw else raw
+    except InputError as error:
+        raise SpecError({"version": str(error)}) from error
     if "preset" in raw:
         raw = dict(raw)
         preset = PRESETS.get(str(raw.pop("preset")))

@@ -3,7 +3,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from mtcore import hub
+from mtcore import comet_install, hub
 from mtcore.data.corpus import Corpus
 from mtcore.data.uses import Data, DataList, DataUse
 from mtcore.errors import InputError, SpecError
@@ -46,6 +46,7 @@ class AnnotatorSpec(Optimization, Spec):
     """Learn from a random sample of at most this many rows of each dataset."""
 
     def execute(self, run: Any) -> Finished:
+        comet_install.require()
         with run.reporter.stage("Start"):
             from mtcore.annotator.pipeline import execute  # torch takes seconds to load
 

@@ -73,7 +73,9 @@ class CpoSpec(TrainingSpec):
             )
         return [
             preferences(segment, rank(segment.source, group, row), pair_ranks("bw", size))
-            for segment, group, row in zip(sources, groups, scores.reshape(-1, size), strict=True)
+            for segment, group, row in zip(
+                sources, groups, scores.reshape(-1, size).tolist(), strict=True
+            )
         ]
 
 

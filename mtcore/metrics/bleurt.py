@@ -50,10 +50,13 @@ class Bleurt(NeuralMetric):
             None,
             config=classifier.config_class(**settings),
             state_dict=renamed,
+            dtype="float32",
             output_loading_info=True,
         )
         if report["missing_keys"]:
-            raise InputError(f"{self.pin.name} lacks weights, such as {report['missing_keys'][0]}")
+            raise InputError(
+                f"{self.pin.name} lacks weights, such as {min(report['missing_keys'])}"
+            )
         place(model, hardware().metric_device)
         sentencepiece = (folder / "spm.model").exists()
         tokenizer = transformers.DebertaV2Tokenizer if sentencepiece else transformers.BertTokenizer

@@ -5,7 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
-from mtcore import hub
+import yaml
+
+from mtcore import comet_install, hub
 from mtcore.errors import InputError
 from mtcore.metrics.neural import NeuralMetric, Row
 
@@ -14,6 +16,7 @@ ANNOTATOR_FILE = "annotator.json"  # marks the folder of a model that Errata tra
 
 class CometMetric(NeuralMetric):
     max_tokens = 512
+    gpu_precision = "fp16"  # as COMET's own commands use
     class_identifiers: ClassVar[tuple[str, ...]]  # COMET's names for the classes it may be
 
     @classmethod
@@ -25,7 +28,11 @@ class CometMetric(NeuralMetric):
             )
 
     def load(self) -> Any:
-        model = _shared(hub.download(self.pin), self.pin.revision)
+        from mtcore.hardware import hardware
+
+        comet_install.require()
+        device = hardware().metric_device
+        model = _shared(hub.download(self.pin), self.pin.revision, device, self.precision)
         found = model.hparams.get("class_identifier")
         if found not in self.class_identifiers:
             raise InputError(f"{self.pin.name} is a COMET {found}, not a {self.title} model")
@@ -51,39 +58,53 @@ def inputs_of(model: Any, rows: Sequence[Row]) -> Any:
         | ({} if row.reference is None else {"ref": row.reference})
         for row in rows
     ]
-    return send_to_device(model.prepare_for_inference(samples), model.device)
+    return send_to_device(model.prepare_for_inference(samples), model.device, non_blocking=True)
 
 
 @lru_cache(maxsize=4)
-def _shared(folder: Path, revision: str) -> Any:
+def _shared(folder: Path, revision: str, device: Any, precision: str) -> Any:
     """`xcomet` and `xcomet_mqm` share one copy of the weights."""
-    from mtcore.hardware import hardware, place
+    import torch
+
+    from mtcore.hardware import place
 
     model = load_comet(folder)
-    place(model, hardware().metric_device)
+    place(model, device)
+    if precision == "fp16":  # not the layers after the encoder, or close scores would tie
+        model.encoder.forward = torch.autocast(device.type, torch.float16)(model.encoder.forward)
+    if decode := getattr(model, "decode", None):  # it reads its input one subword at a time
+        model.decode = lambda probs, ids, offsets: decode(probs.cpu(), ids.cpu(), offsets)
     return model.eval()
 
 
 def load_comet(folder: Path) -> Any:
+    """As `comet.load_from_checkpoint`, which cannot be told where the tokenizer is."""
     import torch
-    from comet import load_from_checkpoint
-    from comet.models import XCOMETMetric
+    from comet.models import str2model
+    from transformers.initialization import no_init_weights
+
+    from mtcore.metrics import comet_compat
 
     checkpoint = folder / "checkpoints" / "model.ckpt"
     if not checkpoint.is_file() or not (folder / "hparams.yaml").is_file():
         raise InputError(
             f"{folder.name} is not a COMET model: it needs hparams.yaml and checkpoints/model.ckpt"
         )
-    # Building the model draws random weights, which must not disturb a run's own random numbers.
-    with torch.random.fork_rng(devices=[]):
-        if (folder / ANNOTATOR_FILE).exists():  # it carries its tokenizer, so it can be moved
-            model = XCOMETMetric.load_from_checkpoint(
-                checkpoint, "cpu", pretrained_model=str(folder), load_pretrained_weights=False
-            )
-        else:
-            model = load_from_checkpoint(str(checkpoint))
-    # COMET loads loosely, and would leave a missing head random. Real checkpoints have spare keys.
-    saved = torch.load(checkpoint, "cpu", weights_only=True, mmap=True)["state_dict"]
-    if missing := [name for name, _ in model.named_parameters() if name not in saved]:
+    hparams = yaml.safe_load((folder / "hparams.yaml").read_bytes())
+    saved = torch.load(checkpoint, "cpu", weights_only=True, mmap=True)
+    encoder = (hparams | saved.get("hyper_parameters", {}))["pretrained_model"]
+    is_annotator = (folder / ANNOTATOR_FILE).exists()  # it carries its tokenizer
+    tokenizer = folder if is_annotator else hub.download_tokenizer(encoder)
+    # Drawing random weights first would take minutes at xCOMET-XL's size.
+    with torch.random.fork_rng(devices=[]), no_init_weights():
+        model = str2model[hparams["class_identifier"]].load_from_checkpoint(
+            checkpoint,
+            "cpu",
+            strict=False,  # real checkpoints have spare keys
+            pretrained_model=str(tokenizer),
+            load_pretrained_weights=False,
+            **comet_compat.overrides(hparams),
+        )
+    if missing := [name for name, _ in model.named_parameters() if name not in saved["state_dict"]]:
         raise InputError(f"the checkpoint in {folder.name} lacks weights, such as {missing[0]}")
-    return model
+    return comet_compat.adapt(model)

@@ -32,13 +32,14 @@ class MetricX(NeuralMetric):
 
         folder = hub.download(self.pin)
         model, report = MT5ForConditionalGeneration.from_pretrained(
-            folder, output_loading_info=True
+            folder, dtype="float32", output_loading_info=True
         )
         if report["missing_keys"] or model.config.vocab_size <= _SCORE_TOKEN:
             raise InputError(f"{self.pin.name} is not a MetricX checkpoint")
         place(model, hardware().metric_device)
         has_tokenizer = (folder / "tokenizer_config.json").exists()
-        return model.eval(), AutoTokenizer.from_pretrained(folder if has_tokenizer else _TOKENIZER)
+        tokenizer = folder if has_tokenizer else hub.download_tokenizer(_TOKENIZER)
+        return model.eval(), AutoTokenizer.from_pretrained(tokenizer)
 
     def length(self, row: Row) -> int:
         return len(self.model[1](_input(row), verbose=False).input_ids)

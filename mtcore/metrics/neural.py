@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import regex
 from pydantic import Field
@@ -42,9 +42,18 @@ class Row(NamedTuple):
 
 
 class NeuralMetric(Metric):
-    def __init__(self, options: Any, pin: hub.ModelPin) -> None:
+    gpu_precision: ClassVar[str] = "tf32"
+
+    def __init__(self, options: Any, pin: hub.ModelPin, always_fp32: bool = False) -> None:
         self.options = options
         self.pin = pin
+        self._always_fp32 = always_fp32
+
+    @property
+    def precision(self) -> str:
+        from mtcore.hardware import hardware
+
+        return self.gpu_precision if hardware().is_gpu and not self._always_fp32 else "fp32"
 
     @abstractmethod
     def load(self) -> Any:
@@ -86,7 +95,7 @@ class NeuralMetric(Metric):
         """Call `predict` on each distinct row once, in batches of similar length."""
         import torch
 
-        from mtcore.hardware import hardware
+        from mtcore.hardware import hardware, tf32
 
         def work(own: Sequence[Row]) -> list[Any]:
             return map_by_length(
@@ -96,7 +105,7 @@ class NeuralMetric(Metric):
                 hardware().batch_overhead,
             )
 
-        with torch.inference_mode():
+        with torch.inference_mode(), tf32(self.precision == "tf32"):
             return by_mode(lambda alike: group.share(work, alike), rows)
 
     def sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
@@ -108,7 +117,7 @@ class NeuralMetric(Metric):
     def corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
         scores = self.sentences(segments, texts)
         reference = "yes" if self.uses_reference(segments[0]) else "no"
-        return CorpusScore.mean(scores, f"model:{self.label}|ref:{reference}|fp32")
+        return CorpusScore.mean(scores, f"model:{self.label}|ref:{reference}|{self.precision}")
 
     def overflows(self, segments: Sequence[Segment], texts: Sequence[str]) -> int:
         limit = self.max_tokens or float("inf")

@@ -79,11 +79,12 @@ def _sample(
         probabilities.masked_fill_(probabilities < floor, 0)
     blocks = _in_blocks(probabilities, 0)
     totals = blocks.sum(-1).cumsum(-1)[rows]
-    _check(totals[:, -1].cpu().numpy())
+    # The clamps act only on what is not a number, where an index past the end would crash a GPU.
     block = torch.searchsorted(totals, uniform[0] * totals[:, -1:])[:, 0]
+    block = block.clamp_(max=blocks.shape[1] - 1)
     within = blocks[rows, block].cumsum(-1)
     place = torch.searchsorted(within, uniform[1] * within[:, -1:])[:, 0]
-    return (block * _BLOCK + place).cpu().numpy()
+    return _read(totals[:, -1:], (block * _BLOCK + place)[:, None])[1][:, 0]
 
 
 def _best(scores: Tensor, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -93,20 +94,21 @@ def _best(scores: Tensor, count: int) -> tuple[np.ndarray, np.ndarray]:
     rows = torch.arange(len(blocks), device=scores.device)[:, None]
     values, places = blocks[rows, chosen].flatten(1).topk(min(count, scores.shape[1]))
     tokens = chosen.gather(1, places // _BLOCK) * _BLOCK + places % _BLOCK
-    found = values.float().cpu().numpy()
-    _check(found[:, 0])
-    return found, tokens.clamp(max=scores.shape[1] - 1).cpu().numpy()
+    return _read(values, tokens.clamp(max=scores.shape[1] - 1))
+
+
+def _read(scores: Tensor, tokens: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """Both in one copy, since each copy waits for the GPU. fp32 holds ids up to 16 million."""
+    found, ids = torch.stack([scores.float(), tokens.float()]).cpu().numpy()
+    if not np.isfinite(found[:, 0]).all():
+        raise NotANumberError("the model's output is no longer a number")
+    return found, ids.astype(np.int64)
 
 
 def _in_blocks(rows: Tensor, filler: float) -> Tensor:
     if spare := -rows.shape[1] % _BLOCK:
         rows = functional.pad(rows, (0, spare), value=filler)
     return rows.view(len(rows), -1, _BLOCK)
-
-
-def _check(values: np.ndarray) -> None:
-    if not np.isfinite(values).all():
-        raise NotANumberError("the model's output is no longer a number")
 
 
 def beam_search(

@@ -40,16 +40,16 @@ class _TokenLogProbs(torch.autograd.Function):
         weights, gradient = incoming[0] / ctx.temperature, torch.empty_like(logits)
         totals = weights.new_zeros(len(logits)).index_add_(0, rows, weights)
         for part, scaled in _slices(logits, ctx.temperature):
-            own = (rows >= part.start) & (rows < part.stop)
             piece = scaled.softmax(-1).mul_(-totals[part, None])
-            gradient[part] = piece.index_put_(
-                (rows[own] - part.start, ids[own]), weights[own], True
-            )
+            # Tokens of other slices add zero. Selecting this slice's would wait for the GPU.
+            places = (rows - part.start).clamp(0, len(piece) - 1)
+            own = places + part.start == rows
+            gradient[part] = piece.index_put_((places, ids), weights * own, True)
         return gradient, None, None, None, None
 
 
 def _slices(logits: Tensor, temperature: float) -> Iterator[tuple[slice, Tensor]]:
-    size = max((2**26 if logits.is_cuda else 2**19) // logits.shape[1], 4)
+    size = max((2**19 if logits.is_cpu else 2**26) // logits.shape[1], 4)
     for start in range(0, len(logits), size):
         part = slice(start, start + size)
         yield part, logits[part].float() if temperature == 1 else logits[part].float() / temperature

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mtcore.hardware import to_device
+
 Targets = Sequence[Sequence[Sequence[int]]]  # for each prompt, the token ids of its translations
 
 
@@ -67,7 +69,11 @@ class Network(ABC):
         return self.precision()
 
     def tensor(self, values: Any) -> Tensor:
-        return torch.as_tensor(values, device=self.device)
+        return to_device(values, self.device)
+
+    def state_bytes(self) -> int:
+        """The memory that a row takes while it is decoded, however short it is."""
+        return 0
 
 
 def call_at(model: Any, pick: Callable[[Tensor], Tensor], **inputs: Any) -> tuple[Any, Tensor]:

@@ -6,6 +6,7 @@ prompt, the demonstrations that all prompts start with, and any start that trans
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from os.path import commonprefix
 from typing import Any, Self
 
@@ -118,11 +119,12 @@ class PackedNetwork(Network):
             scale: float,
             drop: float,
             window: int | None = None,
+            softcap: float | None = None,
         ) -> Tensor:
             keys, values = in_rows(key, index), in_rows(value, index)
             if kept is not None:
                 kept.append((keys, values))
-            return layout.attend(query, keys, values, mask(window), scale, drop)
+            return layout.attend(query, keys, values, mask(window), scale, drop, softcap)
 
         return layout, attend
 
@@ -164,10 +166,11 @@ class _Stepper:
             scale: float,
             drop: float,
             window: int | None = None,
+            softcap: float | None = None,
         ) -> Tensor:
             keys, values = self._pool[layer]
             keys[groups, :, places], values[groups, :, places] = map(for_attention, (key, value))
-            return layout.attend(query, keys, values, mask(window), scale, drop)
+            return layout.attend(query, keys, values, mask(window), scale, drop, softcap)
 
         consult = self._sources and self._sources.consulted_by(layout)
         ids, positions = network.tensor(tokens), network.tensor(self._positions)
@@ -199,12 +202,17 @@ class _Stepper:
         self._sees &= filled[self._group_of]
         self._key_positions = np.take_along_axis(self._key_positions[live], order, 1)
 
-        _, heads, before, width = self._pool[0][0].shape
-        flat = (live[:, None] * heads + np.arange(heads))[:, :, None] * before + order[:, None]
-        index = self._network.tensor(flat.ravel())
+        @cache
+        def index_for(heads: int, before: int) -> Tensor:
+            flat = (live[:, None] * heads + np.arange(heads))[:, :, None] * before + order[:, None]
+            return self._network.tensor(flat.ravel())
+
         for layer, pair in enumerate(self._pool):
+            _, heads, before, width = pair[0].shape  # Gemma 4's layers differ in these
             keys, values = (
-                old.reshape(-1, width).index_select(0, index).view(*flat.shape, width)
+                old.reshape(-1, width)
+                .index_select(0, index_for(heads, before))
+                .view(len(live), heads, size, width)
                 for old in pair
             )
             self._pool[layer] = keys, values

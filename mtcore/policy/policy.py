@@ -12,7 +12,7 @@ from torch import Tensor
 
 from mtcore.batching import by_length, map_by_length
 from mtcore.group import group
-from mtcore.hardware import hardware
+from mtcore.hardware import CPU, hardware
 from mtcore.policy import decoding
 from mtcore.policy.families import Family
 from mtcore.policy.log_probs import token_log_probs
@@ -46,11 +46,11 @@ class _Part(NamedTuple):
     prompt: Prompt
     rows: int
 
-    @property
-    def tokens(self) -> int:
+    def tokens(self, padded: bool) -> int:
         """A translation is about as long as its source; a decoder-only prompt holds more."""
         length = len(self.prompt.ids)
-        return length + self.rows * min(length, self.prompt.limit // 3 + 1)
+        copies = self.rows if padded else 1
+        return copies * length + self.rows * min(length, self.prompt.limit // 3 + 1)
 
 
 class Policy:
@@ -68,10 +68,7 @@ class Policy:
         speller, device = family.speller, network.device
         ends = np.zeros(size, bool)
         ends[[token for token in family.end_ids if token < size]] = True
-        allowed = (speller.ids - speller.special_ids) | {
-            family.tokenizer.unk_token_id,
-            *family.end_ids,
-        }
+        allowed = (speller.ids - speller.special_ids) | {speller.unknown_id, *family.end_ids}
         self.banned = sorted(set(range(size)) - allowed)
         banned = torch.tensor(self.banned, dtype=torch.long, device=device)
         self._vocabulary = decoding.Vocabulary(ends, banned)
@@ -84,9 +81,10 @@ class Policy:
     def engine(self) -> str:
         """What decodes, for signatures: another device or precision can give other text."""
         weights = "+half" if self.model.dtype == torch.bfloat16 else ""
-        return (
-            f"torch-{self.network.device.type}-{'bf16' if self.network.bf16 else 'fp32'}{weights}"
-        )
+        device = self.network.device
+        rounds = device != CPU and torch.backends.cuda.matmul.fp32_precision == "tf32"
+        precision = "bf16" if self.network.bf16 else "tf32" if rounds else "fp32"
+        return f"torch-{device.type}-{precision}{weights}"
 
     @property
     def max_prompt_tokens(self) -> int:
@@ -240,7 +238,6 @@ class Policy:
         pairs = product(map(self.prompt, segments), shares)
         parts = [_Part(number, *pair) for number, pair in enumerate(pairs)]
         budget, processes = self._decode_tokens(), group.size
-        least = budget * max(shares) // self._most_rows
 
         def work(batch: list[_Part]) -> list[list[Hypothesis]]:
             decoded = decode(batch)
@@ -249,7 +246,11 @@ class Policy:
             return [list(map(self.hypothesis, rows)) for rows in decoded]
 
         def in_batches(own: Sequence[_Part]) -> list[list[Hypothesis]]:
-            lengths = [max(part.tokens, least) for part in own]
+            rows = min(
+                self._most_rows, hardware().decode_bytes() // (self.network.state_bytes() or 1)
+            )
+            least = budget * max(shares) // max(rows, 1)
+            lengths = [max(part.tokens(self.network.pads), least) for part in own]
             return map_by_length(lambda batch: work([own[i] for i in batch]), lengths, budget)
 
         with self.network.inference():
@@ -259,8 +260,8 @@ class Policy:
     def _decode_tokens(self) -> int:
         """How many tokens' keys and values fit the memory that decoding may use."""
         config = self.model.config.get_text_config(decoder=True)
-        heads = config.num_attention_heads
-        width = config.hidden_size * getattr(config, "num_key_value_heads", heads) // heads
+        heads = getattr(config, "num_attention_heads", 1)  # a recurrent model has none
+        width = config.hidden_size * (getattr(config, "num_key_value_heads", 0) or heads) // heads
         size = 2 * config.num_hidden_layers * width * 4
         return max(hardware().decode_bytes() // size, 1024)
 

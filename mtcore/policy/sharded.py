@@ -57,6 +57,10 @@ class ShardedNetwork(PaddedNetwork):
         assert self._whole
         return self._whole.stepper(prompts)
 
+    def state_bytes(self) -> int:
+        assert self._whole
+        return self._whole.state_bytes()
+
     @contextmanager
     def inference(self) -> Iterator[None]:
         hooks = [(unit._forward_pre_hooks, unit._forward_hooks) for unit in self._units]

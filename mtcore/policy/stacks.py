@@ -1,5 +1,6 @@
 """Each architecture's own layers, run on tokens that lie end to end, with attention left to us."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,10 +10,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
-from transformers import AttentionInterface, AttentionMaskInterface
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 
 from mtcore.policy.attention import Bias
 from mtcore.policy.network import call_at
+
+# Later releases of transformers 5 have renamed it.
+_IS_CHECKPOINTING = next(
+    name
+    for name in ("is_activation_checkpointing", "is_gradient_checkpointing")
+    if hasattr(PreTrainedModel, name)
+)
 
 
 class Attend(Protocol):
@@ -25,6 +33,7 @@ class Attend(Protocol):
         scale: float,
         drop: float,
         window: int | None = None,
+        softcap: float | None = None,
     ) -> Tensor:
         """Self-attention. Each tensor is (tokens, heads, width)."""
 
@@ -54,7 +63,7 @@ class Stack(ABC):
         return None
 
     def through(self, layers: Any, apply: Callable[..., Tensor], states: Tensor) -> Tensor:
-        recompute = torch.is_grad_enabled() and self.model.is_gradient_checkpointing
+        recompute = torch.is_grad_enabled() and getattr(self.model, _IS_CHECKPOINTING)
         call = partial(checkpoint, apply, use_reentrant=False) if recompute else apply
         for index, layer in enumerate(layers):
             states = call(index, layer, states)
@@ -80,7 +89,7 @@ class T5(Stack):
         self, ids: Tensor, positions: Tensor, attend: Attend, consult: Any, wanted: Tensor | slice
     ) -> tuple[Tensor, Tensor]:
         states = self._run(self.model.decoder, ids, attend, consult)[wanted]
-        if self.model.config.tie_word_embeddings:
+        if getattr(self.model.config, "scale_decoder_outputs", False):  # mT5 never scales
             states = states * self.model.config.d_model**-0.5
         return self.model.lm_head(states), states
 
@@ -211,7 +220,7 @@ class Pluggable(Stack):
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        model.config._attn_implementation = "packed"
+        model.config.get_text_config()._attn_implementation = "packed"
 
     def decode(
         self, ids: Tensor, positions: Tensor, attend: Attend, consult: Any, wanted: Tensor | slice
@@ -232,21 +241,23 @@ def _packed_attention(
     module: Any, *tensors: Tensor, attend: Attend | None = None, **options: Any
 ) -> tuple[Tensor, None]:
     if attend is None:  # the model is being called in the usual way
-        return AttentionInterface()["sdpa"](module, *tensors, **options)
+        usual = AttentionInterface()["sdpa"]
+        if options.get("softcap"):  # only the model's own eager attention applies it
+            usual = sys.modules[type(module).__module__].eager_attention_forward
+        return usual(module, *tensors, **options)
     query, key, value = (tensor[:, :, 0] for tensor in tensors[:3])
-    scale, drop, window = options["scaling"], options["dropout"], options.get("sliding_window")
-    return attend(module.layer_idx, query, key, value, scale, drop, window), None
+    settings = map(options.get, ("scaling", "dropout", "sliding_window", "softcap"))
+    return attend(module.layer_idx, query, key, value, *settings), None  # type: ignore[arg-type]
 
 
 AttentionInterface.register("packed", _packed_attention)
-AttentionMaskInterface.register("packed", AttentionMaskInterface()["sdpa"])
+AttentionMaskInterface.register("packed", AttentionMaskInterface()["eager"])
 
 # By model type. A test holds each equal to the model's own forward pass.
 STACKS: dict[str, type[Stack]] = {
     **dict.fromkeys(["t5", "mt5"], T5),
     **dict.fromkeys(["marian", "m2m_100", "mbart"], Bart),
     "bloom": Bloom,
-    **dict.fromkeys(
-        ["llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text"], Pluggable
-    ),
+    **dict.fromkeys(["llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2"], Pluggable),
+    **dict.fromkeys(["gemma3", "gemma3_text", "gemma4", "gemma4_text"], Pluggable),
 }

@@ -39,6 +39,7 @@ def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
         ]
         for row in results
     ]
+    prompt = run.policy.family.render("{source}", spec.direction)
     sections = [
         f"---\n{data.to_yaml()}\n---",
         f"# {base.name}, tuned for {spec.source_lang} → {spec.target_lang}",
@@ -59,7 +60,7 @@ def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
         ),
         "The training data's own terms apply too.",
         "## Prompt",
-        "\n".join(f"    {line}" for line in run.policy.family.prompt.splitlines()),
+        "\n".join(f"    {line}" for line in prompt.splitlines()),
     ]
     (folder / "README.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")
 
@@ -67,8 +68,9 @@ def write_card(run: Run, results: Sequence[Result], verdict: str) -> None:
 def _lineage(run: Run) -> Lineage:
     """The starting model's, with this run added. Paths are left out, since the card travels."""
     spec, pin = run.spec, run.pins.models[run.spec.model]
-    start = Base(name=pin.public_name, revision=pin.revision, licence=pin.licence)
-    lineage = Lineage.read(run.model_folder) or Lineage(base=start)
+    name = f"{pin.public_name} on {pin.base.public_name}" if pin.base else pin.public_name
+    start = Base(name=name, revision=pin.weights_revision, licence=pin.licence)
+    lineage = Lineage.read(run.model_files.adapter or run.model_files.folder) or Lineage(base=start)
     named = {"model", "train", "dev", "test", "other_pairs", "metric_options"}
     lineage.runs.append(
         Training(

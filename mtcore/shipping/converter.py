@@ -25,4 +25,7 @@ class Converter(TransformersConverter):
         tokenizer = super().load_tokenizer(*arguments, **options)
         if tokenizer.bos_token is None:  # it never uses this, but cannot load a model without one
             tokenizer.bos_token = tokenizer.eos_token
+        if tags := getattr(tokenizer, "lang_token_to_id", None):  # M2M100 lists them apart
+            vocabulary = tokenizer.get_vocab() | tags
+            tokenizer.get_vocab = lambda: vocabulary
         return tokenizer

@@ -10,6 +10,8 @@ from tempfile import TemporaryDirectory
 import torch
 
 from mtcore.errors import InputError
+from mtcore.hardware import CPU
+from mtcore.hub import ModelFiles
 from mtcore.policy.loading import load_policy
 from mtcore.policy.network import Prompt
 from mtcore.policy.policy import Policy
@@ -44,7 +46,7 @@ def check_saved_model(run: Run, expected: Sequence[Expected]) -> None:
     """Load the folder as a user would, and let `generate` follow the folder's own settings."""
     policy = _tuned(run)
     for one in expected:
-        ids = torch.tensor([policy.prompt(one.segment).ids], device=policy.network.device)
+        ids = torch.tensor([policy.prompt(one.segment).ids])
         output = policy.model.eval().generate(
             ids,
             attention_mask=torch.ones_like(ids),
@@ -83,7 +85,7 @@ def export_ctranslate2(run: Run, out: Path) -> None:
                 Converter(str(folder), copy_files=copied).convert(aside, force=True)
             except (ValueError, NotImplementedError, AttributeError, KeyError, TypeError) as error:
                 raise InputError(
-                    f"CTranslate2 cannot take this model: {str(error).split(' (')[0]}"
+                    f"CTranslate2 cannot take this model: {str(error).split(' (supported')[0]}"
                 ) from error
         with run.reporter.stage("Check against the checkpoint"):
             engine = (
@@ -127,10 +129,11 @@ def _test_segments(run: Run) -> list[Segment]:
 
 
 def _tuned(run: Run) -> Policy:
+    """On the CPU, since an fp32 copy may not fit the GPU that trained it."""
     spec = run.spec.model_copy(
         update={"precision": "fp32", "tuning": "full", "gradient_checkpointing": False}
     )
-    return load_policy(run.folder.model, spec)
+    return load_policy(ModelFiles(run.folder.model), spec, CPU)
 
 
 def _compare(library: str, expected: Expected, text: str) -> None:

@@ -1,12 +1,10 @@
 """Opening the folder of a run that has ended."""
 
-import json
 from pathlib import Path
 
 from mtcore.errors import InputError
 from mtcore.home import errata_home
-from mtcore.methods import parse_spec
-from mtcore.pins import Pins
+from mtcore.launch import Launch
 from mtcore.reporter import Reporter
 from mtcore.results import RunFolder
 from mtcore.run import Run
@@ -18,8 +16,6 @@ def open_run(root: Path, reporter: Reporter) -> Run:
     folder = RunFolder(root)
     if not (folder.launch.exists() and folder.model.exists()):
         raise InputError(f"{root} is not the folder of a finished training run")
-    launch = json.loads(folder.launch.read_bytes())
-    spec = parse_spec(launch["spec"] | {"tuning": "full", "gradient_checkpointing": False})
-    return Run(
-        spec, Pins.model_validate(launch["pins"]), folder, Store(errata_home() / "cache"), reporter
-    )
+    launch = Launch.read(folder.launch)
+    spec = launch.spec.model_copy(update={"tuning": "full", "gradient_checkpointing": False})
+    return Run(spec, launch.pins, folder, Store(errata_home() / "cache"), reporter)

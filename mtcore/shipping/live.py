@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from mtcore.errors import InputError
+from mtcore.hub import ModelFiles
 from mtcore.options import Options
 from mtcore.results import Comparison, Output
 from mtcore.run import Run
@@ -22,12 +23,12 @@ class Translator:
         from mtcore.policy.loading import load_policy
 
         self._run = run
-        tuned = load_policy(run.folder.model, run.spec)
+        tuned = load_policy(ModelFiles(run.folder.model), run.spec)
         self._policies = {"tuned": tuned}
         # An earlier run may have been deleted since, with the model that this one started from.
         gone = {name for name, pin in run.pins.models.items() if pin.is_gone}
         if run.spec.model not in gone:
-            run.policy.family.demonstrations = tuned.family.demonstrations
+            run.policy.family.show_examples(tuned.family.demonstrations)
             self._policies = {"base": run.policy, "tuned": tuned}
         self._can_mark = not gone - {run.spec.model}
 

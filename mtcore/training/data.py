@@ -1,9 +1,10 @@
 """The training segments of a run: shuffled, read as needed, and clear of its test and dev sets."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import count, islice
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from itertools import count, cycle, islice
+from typing import Any, Self
 
 import numpy as np
 
@@ -61,6 +62,14 @@ class TrainingData:
     def peek(self, size: int) -> list[Segment]:
         """The first segments of the first epoch."""
         return self._take(self._rows[:size])
+
+    def subset(self, choose: Callable[[Sequence[Segment]], list[Segment]]) -> Self:
+        """A few of the segments and of the held-out ones, to be read apart from these."""
+        few = copy(self)
+        few._position = few.too_long = 0
+        few._stream = cycle(choose(list(islice(few._cycle(), min(len(self), 16)))))
+        few.held_out = choose(self.held_out)
+        return few
 
     def edits(self, segments: Sequence[Segment]) -> dict[Segment, list[str]]:
         """For those that are post-edits, the machine translations that they correct."""

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from mtcore.errors import NotANumberError
 from mtcore.events import Checkpoint, Step
 from mtcore.group import group
+from mtcore.hardware import hardware
 from mtcore.spec import Optimization
 from mtcore.stages import Stages
 from mtcore.training import shards
@@ -102,6 +103,11 @@ class Loop:
         self._run.trained = self.step
         return {**values, "grad_norm": norm}
 
+    def freeze(self) -> None:
+        """Steps from now on do all their work, at a learning rate of 0."""
+        self._schedule.base_lrs = [0.0]
+        self._optimizer.param_groups[0]["lr"] = 0.0
+
     def report(self, values: dict[str, float]) -> None:
         rate = self._schedule.get_last_lr()[0]
         self._run.reporter.emit(Step(step=self.step, values={**values, "learning_rate": rate}))
@@ -140,7 +146,7 @@ class Loop:
             "weights": self._whole_weights(),
             "parts": shards.whole({name: one.state_dict() for name, one in self.stateful.items()}),
             "random": self.random.bit_generator.state,
-            "torch": group.gather([torch.get_rng_state(), *_cuda_random_state()]),
+            "torch": group.gather([torch.get_rng_state(), *_gpu_random_state()]),
         }
 
         def write(path: Path) -> None:
@@ -157,19 +163,30 @@ class Loop:
     def _restore(self, state: dict[str, Any]) -> None:
         for name, weight in self._weights.items():
             weight.data.copy_(shards.like(weight, state["weights"][name]))
+        optimizer = _by_name(state["parts"]["optimizer"], [*state["weights"]], [*self._weights])
         for name, part in self.stateful.items():
-            part.load_state_dict(state["parts"][name])
+            part.load_state_dict(optimizer if name == "optimizer" else state["parts"][name])
         for owner, moments in self._optimizer.state.items():
             moments.update({name: shards.like(owner, one.clone()) for name, one in moments.items()})
         self.random.bit_generator.state = state["random"]
         on_cpu, *on_gpu = state["torch"][group.rank]
         torch.set_rng_state(on_cpu.clone())
-        if on_gpu and torch.cuda.is_available():
-            torch.cuda.set_rng_state(on_gpu[0].clone())
+        if on_gpu and hardware().is_gpu:
+            torch.get_device_module(hardware().device).set_rng_state(on_gpu[0].clone())
         self._saved = None
         self._run.reporter.muted = False
         self._run.reporter.info(f"Resumed from step {self.step:,}.")
 
 
-def _cuda_random_state() -> list[Tensor]:
-    return [torch.cuda.get_rng_state()] if torch.cuda.is_available() else []
+def _gpu_random_state() -> list[Tensor]:
+    return [torch.get_device_module(hardware().device).get_rng_state()] if hardware().is_gpu else []
+
+
+def _by_name(optimizer: dict[str, Any], saved: list[str], wanted: list[str]) -> dict[str, Any]:
+    """An optimiser stores its state by position, and a new transformers may reorder the weights."""
+    state = {saved[position]: moments for position, moments in optimizer["state"].items()}
+    [settings] = optimizer["param_groups"]
+    return {
+        "state": {position: state[name] for position, name in enumerate(wanted) if name in state},
+        "param_groups": [settings | {"params": list(range(len(wanted)))}],
+    }

@@ -25,7 +25,8 @@ def build_optimizer(
     kinds: dict[str, tuple[Any, dict[str, bool]]] = {
         "adamw": (torch.optim.AdamW, {"fused": True}),
         "adam": (torch.optim.Adam, {"fused": True}),
-        "rmsprop": (torch.optim.RMSprop, {}),
+        # Over all tensors at once, it would need one more copy of the weights.
+        "rmsprop": (torch.optim.RMSprop, {"foreach": False}),
         "sgd": (torch.optim.SGD, {}),
     }
     kind, settings = kinds[spec.optimizer]

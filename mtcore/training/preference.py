@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from mtcore.events import Margins
+from mtcore.hardware import to_device
 from mtcore.policy.policy import Policy, TokenScores
 from mtcore.run import Run
 from mtcore.stages import Advance
@@ -34,9 +37,8 @@ def reference_log_probs(
         found = []
         for start in range(0, len(part), batch_size):
             segments, targets = zip(*part[start : start + batch_size], strict=True)
-            found += [
-                _totals(group).tolist() for group in run.policy.score_frozen(segments, targets)
-            ]
+            totals = list(map(_totals, run.policy.score_frozen(segments, targets)))
+            found += [row.tolist() for row in torch.cat(totals).cpu().split(list(map(len, totals)))]
             advance(len(segments))
         return found
 
@@ -124,5 +126,7 @@ def _totals(group: list[TokenScores]) -> Tensor:
 
 def _sides(examples: Sequence[Preferences], values: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """The values of every pair's chosen side, and of its rejected side."""
-    both = torch.cat([row[torch.tensor(e.pairs)] for e, row in zip(examples, values, strict=True)])
+    starts = accumulate(map(len, values), initial=0)
+    pairs = [np.add(example.pairs, start) for example, start in zip(examples, starts, strict=False)]
+    both = torch.cat(list(values))[to_device(np.concatenate(pairs), values[0].device)]
     return both[:, 0], both[:, 1]

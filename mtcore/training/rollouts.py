@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from mtcore.events import Sample, Samples, TokenReward
+from mtcore.hardware import place, to_device
 from mtcore.methods.rl import RlSpec
 from mtcore.metrics import METRICS, SPAN_METRICS
-from mtcore.policy.loading import load_policy, network_for
+from mtcore.policy.loading import load_model, network_for
 from mtcore.policy.network import Targets
 from mtcore.policy.policy import Policy, TokenScores
 from mtcore.segments import Hypothesis, Segment
@@ -47,15 +48,15 @@ class Rollouts:
 
     def penalized(self) -> list[np.ndarray]:
         """The rewards, less each token's KL penalty."""
-        return [
-            rewards - self.kl_weight * (old.log_probs - reference).cpu().numpy()
-            for rewards, old, reference in zip(self.rewards, self.old, self.reference, strict=True)
-        ]
+        kl = torch.cat([old.log_probs for old in self.old]) - torch.cat(self.reference)
+        rows = zip(self.rewards, kl.cpu().split(list(map(len, self.reference))), strict=True)
+        return [rewards - self.kl_weight * own.numpy() for rewards, own in rows]
 
     def gains(self, advantages: Sequence[np.ndarray]) -> list[Tensor]:
         """A method's advantages with the bonus added, on the device."""
-        rows = zip(advantages, self.bonus, strict=True)
-        return [self.reference[0].new_tensor(row + bonus) for row, bonus in rows]
+        rows = [row + bonus for row, bonus in zip(advantages, self.bonus, strict=True)]
+        flat = to_device(np.concatenate(rows), self.reference[0].device, torch.float32)
+        return list(flat.split(list(map(len, rows))))
 
 
 class Collector:
@@ -66,11 +67,14 @@ class Collector:
         self._frozen: Policy | None = None
         if spec.tuning == "full":
             policy = trainer.policy
-            model = load_policy(trainer.run.model_folder, spec).model.requires_grad_(False)
-            model = model.bfloat16() if spec.half_reference else model
+            dtype = torch.bfloat16 if spec.half_reference else torch.float32
+            tokens = len(policy.family.tokenizer)
+            model = load_model(trainer.run.model_files, spec.model, dtype, False, tokens)
+            model.requires_grad_(False)
             for layer in model.modules() if policy.network.bf16 else ():
                 if isinstance(layer, nn.Linear):  # once, where autocast would on every step
                     layer.weight = nn.Parameter(layer.weight.bfloat16(), requires_grad=False)
+            place(model)  # last, so that the GPU never holds it in fp32
             self._frozen = Policy(
                 network_for(model, policy.network.bf16), policy.family, policy.max_length
             )

@@ -65,19 +65,10 @@ class Trainer(Loop):
 
     def train(self) -> Outcome:
         """Run the method, and leave the run's policy at the checkpoint that is kept."""
-        reason = None
-        if not self._saved:
-            with self.run.reporter.stage("Check the base model"):
-                self._watch.check(0)
-        try:
-            self.spec.fit(self)
-        except (StopTraining, NotANumberError) as stop:
-            reason = str(stop)
-            self.run.reporter.warn(f"Training stopped at step {self.step}: {reason}.")
-        self.policy.network.bf16 = uses_bf16(self.spec)
+        reason = self.fit()
         kept = self.finish()
-        del self.policy, self._weights, self._optimizer, self._schedule, self.stateful
-        if self._is_sharded or not kept:
+        self.release()
+        if not kept and not self._is_sharded:
             self.run.restore_base()
         if kept:
             self.run.policy.model.load_state_dict(kept, strict=False)
@@ -92,6 +83,28 @@ class Trainer(Loop):
             else ""
         )
         return Outcome(self._watch.kept_step, reason, stopped + self._watch.verdict())
+
+    def fit(self) -> str | None:
+        """Run the method. Gives the reason, if it stopped early."""
+        if not self._saved:
+            with self.run.reporter.stage("Check the base model"):
+                self._watch.check(0)
+        try:
+            self.spec.fit(self)
+        except (StopTraining, NotANumberError) as stop:
+            self.run.reporter.warn(f"Training stopped at step {self.step}: {stop}.")
+            return str(stop)
+        return None
+
+    def release(self) -> None:
+        """Free what only training needs. A sharded model is loaded anew when it is next wanted."""
+        self.policy.network.bf16 = uses_bf16(self.spec)
+        self._optimizer.zero_grad()
+        self._optimizer.state.clear()
+        self._rehearsed = None, []
+        del self.policy, self._weights, self._optimizer, self._schedule, self.stateful
+        if self._is_sharded:
+            self.run.restore_base()
 
     def sources(self, steps: int) -> list[Segment]:
         """As many segments as these steps will use, so that no others need be sampled."""
@@ -171,7 +184,8 @@ class Trainer(Loop):
                     scores = self.policy.score(*chosen, temperature)
                 shares = loss(part, scores)
                 (counts * shares["loss"]).backward()
-                found = [*(found or ()), {n: counts * one.item() for n, one in shares.items()}]
+                numbers = (counts * torch.stack(list(shares.values())).detach()).tolist()
+                found = [*(found or ()), dict(zip(shares, numbers, strict=True))]
         except torch.OutOfMemoryError:
             if len(parts) == len(segments) or self._is_sharded:
                 raise

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mtcore.hardware import to_device
+
 
 class ValueHead:
     """A linear map from the policy's detached states, so its errors never disturb the policy."""
@@ -33,7 +35,9 @@ class ValueHead:
     def fit(self, states: Sequence[Tensor], returns: Sequence[np.ndarray]) -> float:
         """One step towards the returns; gives the squared error before it."""
         values = self._values(states)
-        loss = functional.mse_loss(values, values.new_tensor(np.concatenate(returns)))
+        loss = functional.mse_loss(
+            values, to_device(np.concatenate(returns), values.device, values.dtype)
+        )
         self._optimizer.zero_grad()
         loss.backward()
         self._optimizer.step()

@@ -85,7 +85,7 @@ def aggregation():
     from tests.support.shorthand import segment
 
     spec = parse_spec(T5 | {"method": "translate", "test": ["-"]})
-    policy = load_policy(hub.download(hub.pin_model(spec.model)), spec)
+    policy = load_policy(hub.ModelFiles(hub.download(hub.pin_model(spec.model))), spec)
     lines = Path("unseen.tsv").read_text().splitlines()[1::60]
     sources = [segment(line.split("\t")[0]) for line in lines]
     groups = [[one.text for one in group] for group in policy.sample(sources, 256, 0.7)]

@@ -36,3 +36,16 @@ def test_rl_keeps_a_reference_model_unless_it_uses_lora(gigabytes):
     assert gigabytes(**ppo)["reference model"] == 14
     lora = gigabytes(**ppo, tuning="lora")
     assert (lora["weights"], lora.get("reference model")) == (14, None)
+
+
+def test_bloomz_is_counted_in_16_bits_though_its_configuration_does_not_say_so(tmp_path):
+    config = {"n_embed": 4096, "n_layer": 30, "vocab_size": 250_880}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    weights = 7_069_016_064
+    pin = ModelPin(
+        name="7b", revision="", folder=tmp_path, files=["config.json"], weight_bytes=2 * weights
+    )
+    parts = estimate(parse_spec(SPEC | {"preset": "dpo_mbr"}), {"7b": pin}, on_gpu=True).parts
+    assert parts["weights"] == 4 * weights
+    # RMSprop has a gradient and a mean square for each weight, and copies the largest tensor.
+    assert parts["gradients and optimiser"] == 8 * weights + 4 * 250_880 * 4096

@@ -25,12 +25,18 @@ def reopened(done):
     return open_run(done.run.folder.root, done.run.reporter)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [f.replace("gemma4", "gemma4_dense") for f in FAMILIES])
 def test_each_family_passes_its_check_in_ctranslate2(launch, tmp_path, family):
     export_ctranslate2(reopened(launch("sft", family, **QUICK)), tmp_path / "fast")
     assert {"model.bin", "README.md", "errata.json", "tokenizer_config.json"} <= {
         file.name for file in (tmp_path / "fast").iterdir()
     }
+
+
+def test_a_model_that_ctranslate2_cannot_take_is_refused_with_its_reason(launch, tmp_path):
+    run = reopened(launch("sft", "gemma4", **QUICK))
+    with pytest.raises(InputError, match=r"cannot take this model: .*KV-shared.*not yet supported"):
+        export_ctranslate2(run, tmp_path / "fast")
 
 
 OUTSIDE = """

@@ -64,3 +64,16 @@ def test_faults_that_need_no_model_are_found_at_launch(prepare, write, tiny):
         prepare("ppo", reward={"metric": "reference_spans", "severity_map": "steep"})
     with pytest.raises(SpecError, match=r"model: .* has no config\.json"):
         prepare("sft", model=str(tiny("comet")))
+
+
+@pytest.mark.parametrize(("version", "message"), [(3, "upgrade Errata"), ("1", "whole number")])
+def test_a_version_that_cannot_be_read_is_refused(version, message):
+    with pytest.raises(SpecError, match=f"version: .*{message}"):
+        parse_spec({"method": "sft", "version": version})
+
+
+def test_a_preset_in_a_spec_of_version_1_keeps_its_old_values():
+    spec = {"preset": "dpo_mbr", "source_lang": "en", "target_lang": "pt-BR", "train": 1}
+    old, new = parse_spec(spec | {"version": 1}), parse_spec(spec)
+    assert (old.precision, old.language_variants) == ("fp32", "loose")
+    assert (new.precision, new.language_variants) == ("tf32", None)

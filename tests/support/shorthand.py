@@ -2,6 +2,8 @@ from mtcore.languages import Direction
 from mtcore.segments import Hypothesis, Segment
 
 FAMILIES = ["t5", "marian", "nllb", "m2m100", "mbart50", "mbart25", "gemma", "bloom", "gpt2"]
+FAMILIES += ["flan", "madlad", "marian_separate", "translategemma", "gemma4", "qwen3_5"]
+REAL_VOCABULARIES = ["t5_vocabulary", "xlmr_mbart50", "labse_bart", "smollm2", "gpt2_qwen3"]
 T5_SMALL = "google-t5/t5-small"
 
 

@@ -9,8 +9,10 @@ import transformers as hf
 import yaml
 from safetensors.torch import save_file
 
+from mtcore.metrics.comet_compat import adapt
 from tests.support.texts import PAIRS
-from tests.support.tiny_models import spm_file, t5_tokenizer
+from tests.support.tiny_models import untie
+from tests.support.tiny_tokenizers import from_sentencepiece, t5_tokenizer, xlmr_tokenizer
 
 # What the tiny xCOMET is taught to mark, wherever it stands.
 MARKED = {"Vogel": "major", "heute": "minor", "Tische": "critical"}
@@ -24,14 +26,12 @@ _BERT = {
 
 def _comet(kind, folder, **options):
     encoder = folder.with_name(f"{folder.name}-encoder")
-    # Converted from SentencePiece, its offsets include the space before a word, as XCOMET-XL's do.
-    tokenizer = hf.XLMRobertaTokenizerFast(spm_file(encoder), from_slow=True)
-    tokenizer.save_pretrained(encoder)
-    hf.XLMRobertaConfig(len(tokenizer), max_position_embeddings=514, **_BERT).save_pretrained(
-        encoder
-    )
+    tokenizer = xlmr_tokenizer(encoder)
+    hf.XLMRobertaConfig(
+        vocab_size=len(tokenizer), max_position_embeddings=514, **_BERT
+    ).save_pretrained(encoder)
     torch.manual_seed(0)
-    return kind(
+    model = kind(
         encoder_model="XLM-RoBERTa",
         pretrained_model=str(encoder),
         load_pretrained_weights=False,
@@ -40,6 +40,7 @@ def _comet(kind, folder, **options):
         keep_embeddings_frozen=False,
         **options,
     )
+    return adapt(model)
 
 
 def save_comet(model, folder):
@@ -98,7 +99,8 @@ def xcomet(folder):
 
 def bleurt(folder):
     """BLEURT-20's layout. Returns the stock model that holds the same weights."""
-    spm = spm_file(
+    tokenizer = from_sentencepiece(
+        hf.DebertaV2Tokenizer,
         folder,
         pad_id=0,
         unk_id=3,
@@ -107,8 +109,6 @@ def bleurt(folder):
         eos_piece="[SEP]",
         unk_piece="[UNK]",
     )
-    tokenizer = hf.DebertaV2Tokenizer(spm)
-    tokenizer.save_pretrained(folder)
     shared = {"vocab_size": len(tokenizer), "initializer_range": 0.3, **_BERT}
     torch.manual_seed(0)
     model = hf.RemBertForSequenceClassification(
@@ -133,7 +133,10 @@ def bleurt(folder):
 def metricx(folder):
     tokenizer = t5_tokenizer(folder)
     torch.manual_seed(1)
-    model = hf.MT5ForConditionalGeneration(hf.MT5Config(250112, 8, 4, 8, 1, num_heads=2)).eval()
+    model = hf.MT5ForConditionalGeneration(
+        hf.MT5Config(vocab_size=250112, d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2)
+    ).eval()
+    untie(model)
     with torch.no_grad():  # turned to where the model looks, so that scores are inside 0 to 25
         inputs = {"input_ids": torch.tensor([[5, 6, 7]]), "decoder_input_ids": torch.tensor([[0]])}
         model.lm_head.weight[250089] = model(
@@ -146,10 +149,9 @@ def metricx(folder):
 
 def encoder(folder):
     """A plain encoder, for an annotator to start from."""
-    tokenizer = hf.XLMRobertaTokenizerFast(spm_file(folder), from_slow=True)
-    tokenizer.save_pretrained(folder)
+    tokenizer = xlmr_tokenizer(folder)
     torch.manual_seed(0)
-    config = hf.XLMRobertaConfig(len(tokenizer), max_position_embeddings=514, **_BERT)
+    config = hf.XLMRobertaConfig(vocab_size=len(tokenizer), max_position_embeddings=514, **_BERT)
     hf.XLMRobertaForMaskedLM(config).save_pretrained(folder)
 
 

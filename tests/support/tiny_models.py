@@ -1,18 +1,14 @@
 """Tiny random checkpoints of the real classes, in their real on-disk formats."""
 
-import io
 import json
-from functools import cache
 
-import sentencepiece
-import tokenizers
 import torch
 import transformers as hf
+from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB_TAGS
 
+from tests.support import tiny_tokenizers as tok
 from tests.support.texts import PAIRS
 
-TEXTS = [text for pair in PAIRS for text in pair]
-LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZäöüß0123456789.,:?!<>/%() 我们去公园"
 BART = {
     "d_model": 32,
     "encoder_layers": 1,
@@ -25,188 +21,235 @@ BART = {
     "attention_dropout": 0.1,
     "init_std": 0.2,
 }
-GEMMA_TEMPLATE = (
-    "{{ bos_token }}{% for turn in messages %}<start_of_turn>"
-    "{{ 'model' if turn.role == 'assistant' else 'user' }}\n{{ turn.content }}<end_of_turn>\n"
-    "{% endfor %}{% if add_generation_prompt %}<start_of_turn>model\n{% endif %}"
-)
+CAUSAL = {
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 8,
+    "initializer_range": 0.2,
+}
+VISION = {
+    "hidden_size": 8,
+    "intermediate_size": 8,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+}
+GEMMA3 = CAUSAL | {"sliding_window": 5, "layer_types": ["sliding_attention", "full_attention"]}
+# Its last layers reuse earlier layers' keys, and its global layers have wider heads.
+GEMMA4 = GEMMA3 | {
+    "num_hidden_layers": 4,
+    "layer_types": GEMMA3["layer_types"] * 2,
+    "num_kv_shared_layers": 2,
+    "global_head_dim": 16,
+    "hidden_size_per_layer_input": 8,
+    "final_logit_softcapping": 30.0,
+}
+# With a large vocabulary, a narrow model keeps the tests quick.
+_NARROW_BART = BART | {"d_model": 8, "decoder_layers": 1}
+_GEMMA_MARKS = ["<start_of_turn>", "<end_of_turn>"]
 
 
-@cache
-def _sentencepiece(**options):
-    model = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter([*TEXTS, LETTERS]),
-        model_writer=model,
-        hard_vocab_limit=False,
-        character_coverage=1,
-        minloglevel=2,
-        num_threads=1,
-        **{"vocab_size": 200} | options,
-    )
-    return model.getvalue()
+def untie(model):
+    """Give a T5 an output layer of its own, as Flan-T5, mT5 and MADLAD have."""
+    model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.lm_head.weight) / 4)
+    return model
 
 
-def spm_file(folder, **options):
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "trained.spm").write_bytes(_sentencepiece(**options))
-    return str(folder / "trained.spm")
-
-
-def _vocabulary_file(folder, spm, first, last=()):
-    model = sentencepiece.SentencePieceProcessor(model_file=spm)
-    pieces = [model.id_to_piece(index) for index in range(3, len(model))]
-    (folder / "pieces.json").write_text(
-        json.dumps({p: i for i, p in enumerate([*first, *pieces, *last])})
-    )
-    return str(folder / "pieces.json")
-
-
-def t5_tokenizer(folder):
-    spm = spm_file(folder, pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
-    return hf.T5TokenizerFast(spm, extra_ids=4, legacy=False, add_prefix_space=True)
+def _t5(tokenizer, **options):
+    # More outputs than tokens, as t5-small has.
+    shape = {"d_model": 32, "d_kv": 16, "d_ff": 32, "num_layers": 2, "num_heads": 2}
+    config = hf.T5Config(vocab_size=len(tokenizer) + 8, decoder_start_token_id=0, **shape | options)
+    model = hf.T5ForConditionalGeneration(config)
+    return model if config.scale_decoder_outputs else untie(model), tokenizer
 
 
 def t5(folder):
-    tokenizer = t5_tokenizer(folder)
-    # More outputs than tokens, as t5-small has.
-    config = hf.T5Config(
-        vocab_size=len(tokenizer) + 8,
-        d_model=32,
-        d_kv=16,
-        d_ff=32,
-        num_layers=2,
-        num_heads=2,
-        decoder_start_token_id=0,
-    )
-    return hf.T5ForConditionalGeneration(config), tokenizer
+    return _t5(tok.t5_tokenizer(folder))
 
 
-def marian(folder):
-    spm = spm_file(folder)
-    vocabulary = _vocabulary_file(folder, spm, ["</s>", "<unk>"], [">>deu<<", ">>fra<<", "<pad>"])
-    tokenizer = hf.MarianTokenizer(spm, spm, vocabulary)
+def flan(folder, **options):
+    tokenizer = tok.t5_tokenizer(folder, **options)
+    return _t5(tokenizer, tie_word_embeddings=False, feed_forward_proj="gated-gelu")
+
+
+def madlad(folder):
+    return flan(folder, user_defined_symbols="<2en>,<2de>,<2zh>,<2zh_Hant>,<2translate>")
+
+
+def _marian(tokenizer, **options):
     pad = tokenizer.pad_token_id
-    config = hf.MarianConfig(
-        vocab_size=len(tokenizer), pad_token_id=pad, decoder_start_token_id=pad, **BART
-    )
-    model = hf.MarianMTModel(config)
+    ids = {"pad_token_id": pad, "decoder_start_token_id": pad}
+    model = hf.MarianMTModel(hf.MarianConfig(vocab_size=len(tokenizer), **ids, **BART, **options))
     model.final_logits_bias.normal_()
-    model.generation_config.update(num_beams=4, top_k=50)
+    model.generation_config.update(num_beams=4, max_length=512)
     return model, tokenizer
 
 
+def marian(folder):
+    spm, last = tok.spm_file(folder), [">>deu<<", ">>fra<<", ">>por<<", ">>pob<<", "<pad>"]
+    vocabulary = tok.vocabulary_file(folder / "pieces.json", spm, ["</s>", "<unk>"], last)
+    return _marian(hf.MarianTokenizer(spm, spm, vocabulary))
+
+
+def marian_separate(folder):
+    """Each side numbers its pieces in its own way."""
+    spm, marks = tok.spm_file(folder), (["</s>", "<unk>"], ["<pad>"])
+    source = tok.vocabulary_file(folder / "source.json", spm, *marks)
+    target = tok.vocabulary_file(folder / "target.json", spm, *marks, order=sorted)
+    tokenizer = hf.MarianTokenizer(spm, spm, source, target, separate_vocabs=True)
+    return _marian(tokenizer, share_encoder_decoder_embeddings=False)
+
+
 def nllb(folder):
-    codes = ["eng_Latn", "deu_Latn", "fra_Latn", "zho_Hans", "zho_Hant"]
-    slow = hf.NllbTokenizer(spm_file(folder, model_type="bpe"), additional_special_tokens=codes)
-    slow.save_pretrained(folder / "slow")
-    tokenizer = hf.NllbTokenizerFast.from_pretrained(folder / "slow")
-    return hf.M2M100ForConditionalGeneration(
-        hf.M2M100Config(vocab_size=len(tokenizer), **BART)
-    ), tokenizer
+    tags = {"extra_special_tokens": NLLB_TAGS}
+    tokenizer = tok.from_sentencepiece(hf.NllbTokenizer, folder, tags, model_type="bpe")
+    config = hf.M2M100Config(vocab_size=len(tokenizer), **BART)
+    return hf.M2M100ForConditionalGeneration(config), tokenizer
 
 
 def m2m100(folder):
-    spm = spm_file(folder)
-    tokenizer = hf.M2M100Tokenizer(
-        _vocabulary_file(folder, spm, ["<s>", "<pad>", "</s>", "<unk>"]), spm
-    )
-    tags = list(tokenizer.lang_code_to_token.values())  # the published models list them
-    tokenizer = hf.M2M100Tokenizer(str(folder / "pieces.json"), spm, additional_special_tokens=tags)
+    spm = tok.spm_file(folder)
+    vocabulary = tok.vocabulary_file(folder / "pieces.json", spm, ["<s>", "<pad>", "</s>", "<unk>"])
+    tokenizer = hf.M2M100Tokenizer(vocabulary, spm)
     config = hf.M2M100Config(vocab_size=max(tokenizer.lang_code_to_id.values()) + 9, **BART)
     return hf.M2M100ForConditionalGeneration(config), tokenizer
 
 
-def _mbart(tokenizer, **options):
-    config = hf.MBartConfig(vocab_size=len(tokenizer), **BART, **options)
+def _mbart(tokenizer, shape=BART, **options):
+    config = hf.MBartConfig(vocab_size=len(tokenizer), **shape, **options)
     return hf.MBartForConditionalGeneration(config), tokenizer
 
 
 def mbart50(folder):
-    return _mbart(
-        hf.MBart50TokenizerFast(spm_file(folder), from_slow=True), decoder_start_token_id=2
-    )
+    return _mbart(tok.from_sentencepiece(hf.MBart50Tokenizer, folder), decoder_start_token_id=2)
 
 
 def mbart25(folder):
-    return _mbart(hf.MBartTokenizerFast(spm_file(folder), from_slow=True))
+    return _mbart(tok.from_sentencepiece(hf.MBartTokenizer, folder))
 
 
 def gemma(folder):
-    spm = spm_file(
-        folder,
-        vocab_size=460,
-        model_type="bpe",
-        byte_fallback=True,
-        add_dummy_prefix=False,
-        normalization_rule_name="identity",
-        pad_id=0, eos_id=1, bos_id=2, unk_id=3, eos_piece="<eos>", bos_piece="<bos>",
-    )  # fmt: skip
-    marks = ["<start_of_turn>", "<end_of_turn>"]
-    tokenizer = hf.GemmaTokenizerFast(spm, additional_special_tokens=marks, from_slow=True)
-    tokenizer.chat_template = GEMMA_TEMPLATE
+    tokenizer = tok.gemma_tokenizer(folder, _GEMMA_MARKS)
+    tokenizer.chat_template = tok.real_template("gemma")
     config = hf.Gemma2Config(
         vocab_size=len(tokenizer),
-        hidden_size=32,
-        intermediate_size=32,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        num_key_value_heads=1,
-        head_dim=16,
         sliding_window=16,
         final_logit_softcapping=5.0,
-        initializer_range=0.2,
+        **CAUSAL | {"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 16},
     )
     return hf.Gemma2ForCausalLM(config), tokenizer
 
 
-def _byte_level():
-    bpe = tokenizers.ByteLevelBPETokenizer()
-    bpe.train_from_iterator(
-        TEXTS, vocab_size=400, special_tokens=["</s>", "<pad>"], show_progress=False
+def gemma3_config(vocab_size):
+    return hf.Gemma3Config(
+        text_config=GEMMA3 | {"vocab_size": vocab_size},
+        vision_config=VISION | {"image_size": 8, "patch_size": 4},
+        mm_tokens_per_image=4,
+        initializer_range=0.2,
     )
-    return hf.PreTrainedTokenizerFast(
-        tokenizer_object=tokenizers.Tokenizer.from_str(bpe.to_str()),
-        bos_token="</s>",
-        eos_token="</s>",
-        unk_token="</s>",
-        pad_token="<pad>",
-        model_input_names=["input_ids", "attention_mask"],
-    )
+
+
+def translategemma(folder):
+    """A multimodal Gemma 3."""
+    tokenizer = tok.gemma_tokenizer(folder, _GEMMA_MARKS)
+    tokenizer.chat_template = tok.TRANSLATEGEMMA_TEMPLATE
+    return hf.Gemma3ForConditionalGeneration(gemma3_config(len(tokenizer))), tokenizer
+
+
+def gemma4_config(vocab_size, **options):
+    text = GEMMA4 | options | {"vocab_size": vocab_size, "vocab_size_per_layer_input": vocab_size}
+    vision = VISION | {"num_key_value_heads": 2, "head_dim": 4, "position_embedding_size": 8}
+    return hf.Gemma4Config(text_config=text, vision_config=vision, initializer_range=0.2)
+
+
+def gemma4(folder, **options):
+    tokenizer = tok.gemma_tokenizer(folder, ["<|turn>", "<turn|>", "<|channel>", "<channel|>"])
+    tokenizer.chat_template = tok.real_template("gemma4")
+    return hf.Gemma4ForConditionalGeneration(gemma4_config(len(tokenizer), **options)), tokenizer
+
+
+def gemma4_dense(folder):
+    """As the 31B model, with no shared keys and no embeddings for each layer."""
+    return gemma4(folder, num_kv_shared_layers=0, hidden_size_per_layer_input=0)
+
+
+def qwen3_5(folder):
+    """Multimodal, with a recurrent layer, and so with no fast path."""
+    tokenizer = tok.with_qwen_marks(tok.byte_level_tokenizer(), "qwen3_5_think")
+    linear = {f"linear_{side}_head_dim": 8 for side in ("key", "value")}
+    linear |= {"linear_num_key_heads": 2, "linear_num_value_heads": 2}
+    rope = {"rope_theta": 1e4, "partial_rotary_factor": 1.0, "mrope_section": [2, 1, 1]}
+    text = CAUSAL | linear | {"vocab_size": len(tokenizer), "rope_parameters": rope}
+    text["layer_types"] = ["linear_attention", "full_attention"]
+    vision = {"depth": 1, "hidden_size": 8, "intermediate_size": 8, "num_heads": 2}
+    vision |= {"patch_size": 2, "out_hidden_size": 32, "num_position_embeddings": 4}
+    config = hf.Qwen3_5Config(text_config=text, vision_config=vision)
+    return hf.Qwen3_5ForConditionalGeneration(config), tokenizer
 
 
 def bloom(folder):
-    tokenizer = _byte_level()
+    tokenizer = tok.byte_level_tokenizer()
+    ids = {"vocab_size": len(tokenizer), "eos_token_id": 0, "pad_token_id": 1}
     config = hf.BloomConfig(
-        len(tokenizer),
-        32,
-        n_head=2,
-        eos_token_id=0,
-        pad_token_id=1,
-        hidden_dropout=0.1,
-        initializer_range=0.2,
+        hidden_size=32, n_head=2, hidden_dropout=0.1, initializer_range=0.2, **ids
     )
     return hf.BloomForCausalLM(config), tokenizer
 
 
 def gpt2(folder):
     """Its positions are absolute, so it shows any fault in left padding."""
-    tokenizer = _byte_level()
-    config = hf.GPT2Config(
-        len(tokenizer),
-        n_embd=32,
-        n_layer=2,
-        n_head=2,
-        eos_token_id=0,
-        bos_token_id=0,
-        initializer_range=0.2,
-    )
+    tokenizer = tok.byte_level_tokenizer()
+    ids = {"vocab_size": len(tokenizer), "eos_token_id": 0, "bos_token_id": 0}
+    config = hf.GPT2Config(n_embd=32, n_layer=2, n_head=2, initializer_range=0.2, **ids)
     return hf.GPT2LMHeadModel(config), tokenizer
+
+
+def t5_vocabulary(folder):
+    return _t5(tok.published("google-t5/t5-small"), d_model=16)
+
+
+def xlmr_mbart50(folder):
+    """mBART-50's vocabulary is XLM-R's 250,000 pieces and its own language tags."""
+    from huggingface_hub import hf_hub_download
+
+    pieces = hf_hub_download("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model")
+    folder.mkdir(exist_ok=True)
+    (folder / "sentencepiece.bpe.model").symlink_to(pieces)
+    tokenizer = hf.MBart50Tokenizer.from_pretrained(folder)
+    return _mbart(tokenizer, _NARROW_BART, decoder_start_token_id=2)
+
+
+def labse_bart(folder):
+    """WordPiece, with 500,000 pieces, on an encoder-decoder that has no fast path."""
+    tokenizer = tok.published("sentence-transformers/LaBSE")
+    ids = {"bos_token_id": tokenizer.cls_token_id, "eos_token_id": tokenizer.sep_token_id}
+    ids |= {"pad_token_id": 0, "decoder_start_token_id": tokenizer.cls_token_id}
+    config = hf.BartConfig(vocab_size=len(tokenizer), **ids, **_NARROW_BART)
+    return hf.BartForConditionalGeneration(config), tokenizer
+
+
+def smollm2(folder):
+    tokenizer = tok.published("HuggingFaceTB/SmolLM2-135M-Instruct")
+    shape = CAUSAL | {"hidden_size": 16, "tie_word_embeddings": True}
+    return hf.LlamaForCausalLM(hf.LlamaConfig(vocab_size=len(tokenizer), **shape)), tokenizer
+
+
+def gpt2_qwen3(folder):
+    """GPT-2's vocabulary is byte-level BPE, as Qwen's is."""
+    tokenizer = tok.with_qwen_marks(tok.published("openai-community/gpt2"), "qwen3")
+    shape = CAUSAL | {"hidden_size": 16, "tie_word_embeddings": True}
+    return hf.Qwen3ForCausalLM(hf.Qwen3Config(vocab_size=len(tokenizer), **shape)), tokenizer
 
 
 BUILDERS = {
     build.__name__: build
-    for build in (t5, marian, nllb, m2m100, mbart50, mbart25, gemma, bloom, gpt2)
+    for build in (
+        *(t5, flan, madlad, marian, marian_separate, nllb, m2m100, mbart50, mbart25),
+        *(gemma, translategemma, gemma4, gemma4_dense, qwen3_5, bloom, gpt2),
+        *(t5_vocabulary, xlmr_mbart50, labse_bart, smollm2, gpt2_qwen3),
+    )
 }
 
 
@@ -214,18 +257,19 @@ def build(family, folder):
     """Taught a little, so that its translations differ from each other and come to an end."""
     from mtcore.languages import Direction
     from mtcore.policy.families import family_of
+    from mtcore.policy.families.base import PromptSettings
     from mtcore.policy.loading import network_for
     from mtcore.policy.policy import Policy
     from mtcore.segments import Segment
 
     torch.manual_seed(0)
     model, tokenizer = BUILDERS[family](folder.with_name(f"{folder.name}-parts"))
-    policy = Policy(
-        network_for(model, False), family_of(model, tokenizer)(model, tokenizer, None, [])
-    )
-    optimizer = torch.optim.Adam(model.parameters(), 1e-2)
-    for step in range(40):
-        pairs = PAIRS[step % 8 :: 8]
+    asking = family_of(model, tokenizer)(model, tokenizer, PromptSettings())
+    policy = Policy(network_for(model, False), asking)
+    is_large = len(tokenizer) > 10_000  # it has many more tokens to learn not to write
+    optimizer = torch.optim.Adam(model.parameters(), 1e-1 if is_large else 1e-2)
+    for step in range(20 if is_large else 40):
+        pairs = PAIRS[step % 8 :: 32 if is_large else 8]
         segments = [Segment(source, (), Direction("en", "de")) for source, _ in pairs]
         scores = policy.score(segments, [[policy.family.target_ids(target)] for _, target in pairs])
         (-torch.cat([group[0].log_probs for group in scores]).mean()).backward()
@@ -233,3 +277,6 @@ def build(family, folder):
         optimizer.zero_grad()
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    if family == "marian":  # the published models keep their decoding settings here too
+        config = json.loads((folder / "config.json").read_text())
+        (folder / "config.json").write_text(json.dumps(config | {"num_beams": 6, "max_length": 9}))

@@ -36,6 +36,8 @@ class Command(BaseCommand):
         # Celery warns of root because of pickled messages, which are not accepted here.
         warnings.filterwarnings("ignore", category=SecurityWarning)
         with workers.registered(queue) as worker:
+            if worker.gpu_fault:
+                self.stderr.write(f"This worker takes no GPU runs, because {worker.gpu_fault}.")
             # A thread, not a forked child: the task must hear that its worker is told to stop.
             app.worker_main(
                 [

@@ -16,25 +16,28 @@ from pathlib import Path
 from statistics import fmean
 
 from tests.benchmarks.speed.workload import SETS
+from tests.support import official_comet
 
-# Each is laid over our own environment, whose torch and transformers it shares.
+# Each is laid over our own environment, whose torch it shares.
 PACKAGES = {
     "mbrs": "mbrs==0.1.8 fastchrf==0.2.1 bleurt-pytorch bert-score simple-parsing docstring-parser "
     "matplotlib<3.11 contourpy<1.3.4 cycler fonttools kiwisolver pillow pyparsing",
+    "fastchrf": "fastchrf==0.2.1",
     "trl-0.28": "trl==0.28.0 fastchrf==0.2.1",
     "trl-0.11": "trl==0.11.4 tyro docstring-parser typeguard shtab",
 }
+ON_TRANSFORMERS_4 = {"mbrs", "comet", "trl-0.28", "trl-0.11"}  # they do not run on 5
 # Row: its title, the peer, the peer's packages, and the ratio to reach.
 ROWS = {
     "sample8": ("8 samples, t5-small", "`generate`", None, 4),
     "sample32": ("32 samples", "`generate`", None, 4),
     "sample_lm": ("8 samples, SmolLM2, two-shot", "`generate`", None, 3),
     "beam": ("Beam 4, fp32", "`generate`", None, 2.5),
-    "chrf": ("MBR with chrF, 32 samples", "fastchrf", "mbrs", 3),
-    "mbr": ("MBR decoding, whole command", "`generate` + fastchrf", "mbrs", 2.5),
+    "chrf": ("MBR with chrF, 32 samples", "fastchrf", "fastchrf", 3),
+    "mbr": ("MBR decoding, whole command", "`generate` + fastchrf", "fastchrf", 2.5),
     "comet": ("MBR with COMET", "mbrs", "mbrs", 1),
     "bleurt": ("MBR with BLEURT", "mbrs", "mbrs", 1),
-    "xcomet": ("xCOMET spans, batches of 16", "`predict`", None, 1),
+    "xcomet": ("xCOMET spans, batches of 16", "`predict`", "comet", 1),
     "dpo": ("DPO, t5-small", "TRL 0.28", "trl-0.28", 3),
     "dpo_lm": ("DPO, SmolLM2", "Current TRL", None, 3),
     "ppo": ("A PPO step with its rollouts", "TRL 0.11.4", "trl-0.11", 2.5),
@@ -45,7 +48,7 @@ WHOLE = ("mbr", "job")  # these count the process's start, imports and all
 
 def call(out, module, *arguments, packages=None):
     path = [Path(__file__).parents[3]]
-    if packages:
+    if PACKAGES.get(packages):
         path.append(out / "peers" / packages)
         if not path[-1].exists():
             install = [
@@ -57,6 +60,8 @@ def call(out, module, *arguments, packages=None):
                 *PACKAGES[packages].split(),
             ]
             subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    if packages in ON_TRANSFORMERS_4:
+        path.append(official_comet.packages())
     shutil.rmtree(out / "scratch", ignore_errors=True)
     (out / "scratch").mkdir()
     environment = os.environ | {

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import sys
 from pathlib import Path
 
@@ -42,7 +43,7 @@ def write_metrics():
     from comet.models import RegressionMetric, XCOMETMetric
     from huggingface_hub import hf_hub_download
     from safetensors.torch import save_file
-    from transformers import BertConfig, BertForSequenceClassification, DebertaV2Tokenizer
+    from transformers import BertConfig, BertForSequenceClassification
 
     from tests.support.tiny_metrics import save_comet
 
@@ -54,8 +55,10 @@ def write_metrics():
 
     pieces = hf_hub_download(shape, "sentencepiece.bpe.model")
     marks = {"cls_token": "<s>", "sep_token": "</s>", "unk_token": "<unk>", "pad_token": "<unk>"}
-    DebertaV2Tokenizer(pieces, **marks).save_pretrained("bleurt")
-    config = BertConfig(250_010, num_labels=1)
+    Path("bleurt").mkdir()
+    shutil.copyfile(pieces, "bleurt/spm.model")
+    Path("bleurt/tokenizer_config.json").write_text(json.dumps(marks))
+    config = BertConfig(vocab_size=250_010, num_labels=1)
     weights = BertForSequenceClassification(config).state_dict()
     renamed = {key.replace("bert.", "bleurt.", 1): value for key, value in weights.items()}
     save_file(renamed, "bleurt/model.safetensors", {"format": "pt"})

@@ -2,6 +2,7 @@
 
 import json
 from math import isfinite, log
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,8 +10,9 @@ import transformers
 from safetensors.torch import load_file
 
 from mtcore.methods import METHODS
+from mtcore.policy import loading
 from mtcore.results import Comparison
-from tests.support.shorthand import FAMILIES, T5_SMALL
+from tests.support.shorthand import FAMILIES, REAL_VOCABULARIES, T5_SMALL
 from tests.support.texts import TEST, TRAIN, tsv
 
 SPANS, SENTENCE = {"metric": "reference_spans"}, {"level": "sentence", "metric": "chrf"}
@@ -28,6 +30,7 @@ OPTIONS = {
     "reinforce": {"reward": SPANS},
     "grpo": {"reward": SPANS},
 }
+_TOKENIZERS = {}
 
 
 def weights(folder):
@@ -47,7 +50,25 @@ def test_the_contract_covers_the_registry():
     assert {*OPTIONS, "translate", "score", "annotator"} == set(METHODS)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.fixture
+def _tokenizers_loaded_once(monkeypatch):
+    """A large vocabulary takes seconds to load. Each distinct set of files is still loaded."""
+    load = loading._load_tokenizer
+
+    def load_once(files):
+        key = tuple(map(Path.read_bytes, sorted(files.folder.glob("tokenizer*.json"))))
+        if sum(map(len, key)) < 10**6:
+            return load(files)
+        if key not in _TOKENIZERS:
+            _TOKENIZERS[key] = load(files)
+        _TOKENIZERS[key].name_or_path = str(files.folder)
+        return _TOKENIZERS[key]
+
+    monkeypatch.setattr(loading, "_load_tokenizer", load_once)
+
+
+@pytest.mark.usefixtures("_tokenizers_loaded_once")
+@pytest.mark.parametrize("family", [*FAMILIES, *REAL_VOCABULARIES])
 @pytest.mark.parametrize("method", OPTIONS)
 def test_every_method_trains_every_family(launch, tiny, method, family):
     done = launch(method, family, **QUICK, **OPTIONS[method])

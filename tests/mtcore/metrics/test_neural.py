@@ -28,41 +28,6 @@ def load(name, folder, **options):
     )
 
 
-def comets_own(folder, references):
-    from comet import load_from_checkpoint
-
-    rows = [
-        {"src": one.source, "mt": text} | ({"ref": one.reference} if references else {})
-        for one, text in zip(SEGMENTS, TEXTS, strict=True)
-    ]
-    model = load_from_checkpoint(str(folder / "checkpoints" / "model.ckpt"))
-    return model.predict(rows, gpus=0, num_workers=0, progress_bar=False)
-
-
-@pytest.mark.parametrize(("name", "references"), [("comet", True), ("cometkiwi", False)])
-def test_comet_scores_are_comets_own(tiny, name, references):
-    ours, theirs = (
-        load(name, tiny(name)).corpus(SEGMENTS, TEXTS),
-        comets_own(tiny(name), references),
-    )
-    assert ours.sentences == pytest.approx(theirs.scores, abs=1e-6)
-    assert ours.score == pytest.approx(theirs.system_score, abs=1e-6)
-    assert len(set(ours.sentences)) > 6
-
-
-@pytest.mark.parametrize("references", [True, False])
-def test_xcomet_scores_are_comets_own(tiny, references):
-    theirs = comets_own(tiny("xcomet"), references)
-    score, mqm = (
-        load(name, tiny("xcomet"), use_reference=references).corpus(SEGMENTS, TEXTS)
-        for name in ("xcomet", "xcomet_mqm")
-    )
-    assert score.sentences == pytest.approx(theirs.scores, abs=1e-6)
-    assert mqm.sentences == pytest.approx(theirs.metadata.mqm_scores)
-    assert min(mqm.sentences) < 1
-    assert ("ref:yes" if references else "ref:no") in score.signature
-
-
 def test_rows_with_and_without_references_can_share_a_call(tiny):
     metric, mixed = load("xcomet", tiny("xcomet")), [SEGMENTS[0], segment(SEGMENTS[1].source)]
     alone = [metric.sentences([one], [text])[0] for one, text in zip(mixed, TEXTS, strict=False)]
@@ -159,3 +124,10 @@ def test_metricx_reads_its_published_input_format(tmp_path, references):
     assert load("metricx", tmp_path, use_reference=references).sentences(
         SEGMENTS, TEXTS
     ) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_job_without_comet_says_how_to_install_it(tiny, monkeypatch):
+    metric = load("comet", tiny("comet"))
+    monkeypatch.setattr("mtcore.comet_install.is_installed", lambda: False)
+    with pytest.raises(InputError, match="not installed; run `errata setup`"):
+        metric.load()

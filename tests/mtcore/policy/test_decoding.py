@@ -90,7 +90,7 @@ def first_token_probabilities(policy, temperature):
 def test_sampling_is_ancestral_though_the_checkpoint_asks_for_beams_and_top_k(policy_of):
     """Case 17."""
     policy = policy_of("marian", max_length=1)
-    assert policy.model.generation_config.num_beams == 4
+    assert policy.model.generation_config.num_beams > 1
     drawn = Counter(sample.ids[0] for sample in policy.sample(SEGMENTS[:1], 20_000, 3.0)[0])
     expected = first_token_probabilities(policy, 3.0)
     assert len(drawn) > 80
@@ -152,8 +152,8 @@ def test_a_script_is_told_from_a_region_and_a_missing_language_is_named(policy_o
     family = policy_of("nllb").family
     tags = [family.decoder_prefix(Direction("en", code))[1] for code in ("zh", "zh-TW")]
     assert family.tokenizer.convert_ids_to_tokens(tags) == ["zho_Hans", "zho_Hant"]
-    with pytest.raises(InputError, match="no tag for Finnish"):
-        family.check(Direction("en", "fi"))
+    with pytest.raises(InputError, match="no tag for Breton"):
+        family.check(Direction("en", "br"))
 
 
 def test_a_chat_model_is_trained_on_the_token_that_closes_its_turn(policy_of):

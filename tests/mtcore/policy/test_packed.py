@@ -1,5 +1,7 @@
 """The fast path against each model's own forward pass."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -11,21 +13,13 @@ from mtcore.policy.network import Prompt
 from mtcore.policy.packed import PackedNetwork
 from mtcore.policy.padded import PaddedNetwork
 from mtcore.policy.stacks import STACKS
-from tests.support.tiny_models import BART
+from tests.support.tiny_models import BART, CAUSAL, GEMMA3, GEMMA4, gemma3_config, gemma4_config
 
-CAUSAL = {
-    "hidden_size": 32,
-    "intermediate_size": 32,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "head_dim": 8,
-    "initializer_range": 0.2,
-}
 WINDOW = {"sliding_window": 5}
 T5 = {"d_model": 32, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 2}
 CONFIGS = {
     "t5": T5,
+    "t5-untied": T5 | {"tie_word_embeddings": False},
     "mt5": T5,
     "marian": BART | {"scale_embedding": True, "pad_token_id": 1},
     "m2m_100": BART,
@@ -36,9 +30,11 @@ CONFIGS = {
     "qwen2": CAUSAL | WINDOW | {"use_sliding_window": True, "max_window_layers": 1},
     "qwen3": CAUSAL,
     "gemma": CAUSAL,
-    "gemma2": CAUSAL | WINDOW,
-    "gemma3_text": CAUSAL | WINDOW | {"layer_types": ["sliding_attention", "full_attention"]},
+    "gemma2": CAUSAL | WINDOW | {"attn_logit_softcapping": 0.5, "query_pre_attn_scalar": 8},
+    "gemma3_text": GEMMA3,
+    "gemma4_text": GEMMA4 | {"vocab_size_per_layer_input": 50},
 }
+MULTIMODAL = {"gemma3": gemma3_config, "gemma4": gemma4_config}
 # Sources that share a start, one twice; and more targets than fit a group, some the same.
 SOURCES = [[5, 6, 7, 8, 9, 10, 11], [5, 6, 7], [5, 6, 12, 13], [5, 6, 7]]
 TARGETS = [
@@ -51,15 +47,21 @@ TARGETS = [
 
 def networks(kind):
     torch.manual_seed(0)
-    config = hf.AutoConfig.for_model(kind, vocab_size=50, **CONFIGS[kind])
+    if kind in MULTIMODAL:
+        config = MULTIMODAL[kind](vocab_size=50)
+    else:
+        name = kind.removesuffix("-untied")
+        config = hf.AutoConfig.for_model(name, vocab_size=50, **CONFIGS[kind])
     auto = hf.AutoModelForSeq2SeqLM if config.is_encoder_decoder else hf.AutoModelForCausalLM
-    model = auto.from_config(config).eval()
+    # Two models, since the fast path changes how its model attends.
+    own = auto.from_config(config, attn_implementation="eager").eval()
+    model = deepcopy(own)
     place(model)
     prompts = [Prompt(ids, [2, 4] if config.is_encoder_decoder else [], 99) for ids in SOURCES]
-    return PaddedNetwork(model, False), PackedNetwork(model, False), prompts
+    return PaddedNetwork(own, False), PackedNetwork(model, False), prompts
 
 
-@pytest.mark.parametrize("kind", STACKS)
+@pytest.mark.parametrize("kind", [*STACKS, "t5-untied"])
 def test_logits_and_gradients_are_the_models_own(kind):
     *both, prompts = networks(kind)
     ids = torch.tensor([token for group in TARGETS for target in group for token in target])
@@ -74,7 +76,7 @@ def test_logits_and_gradients_are_the_models_own(kind):
     torch.testing.assert_close(*found, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("kind", STACKS)
+@pytest.mark.parametrize("kind", [*STACKS, "t5-untied"])
 @torch.no_grad()
 def test_rows_that_fork_and_end_at_random_each_see_only_their_own_past(kind):
     plain, packed, prompts = networks(kind)

@@ -5,9 +5,13 @@ from functools import cache
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import AutoTokenizer, ByT5Tokenizer
 
+from mtcore.errors import InputError
+from mtcore.policy.spelling import Speller
 from mtcore.segments import SEVERITIES, Annotation, Span
 from mtcore.training.token_rewards import token_severities
+from tests.support.shorthand import REAL_VOCABULARIES
 
 KINDS = pytest.mark.parametrize("family", ["t5", "marian", "bloom", "gemma"])
 WORDS = ["Wir", "Krankenhaus", "Vogel", "grüne", "Tische", "quäl", "72"]
@@ -76,3 +80,31 @@ def test_a_span_marks_all_of_its_words_tokens_and_no_others(policies, family, da
     assert found == [
         severity if index == chosen else None for index, piece in enumerate(pieces) for _ in piece
     ]
+
+
+@pytest.mark.parametrize(
+    "family", [*REAL_VOCABULARIES, "nllb", "m2m100", "marian_separate", "gemma"]
+)
+def test_the_news_in_five_languages_is_spelled_as_the_tokenizer_decodes_it(tiny, test_data, family):
+    tokenizer = AutoTokenizer.from_pretrained(tiny(family))
+    files = sorted((test_data / "parallel/ntrex").glob("newstest*.txt"))
+    lines = [line for file in files for line in file.read_text().splitlines()]
+    assert len(lines) == 5 * 1997
+    lines = [*lines[:: 1 if family in REAL_VOCABULARIES else 10], "Ġurnata fil-Ċentru"]
+    side = "text_target" if family == "marian_separate" else "text"
+    encoded = tokenizer(**{side: lines}, add_special_tokens=False, verbose=False).input_ids
+    decoded = tokenizer.decode(
+        encoded, skip_special_tokens=True, clean_up_tokenization_spaces=False
+    )
+    speller = Speller(tokenizer)
+    for ids, own in zip(encoded, decoded, strict=True):
+        spelled = speller.spell(ids)
+        assert spelled.text == own.strip()
+        # Each token's range holds its text, or for part of a character that whole character.
+        for token, (start, end) in zip(ids, spelled.ranges, strict=True):
+            assert speller.bytes_of(token).strip() in spelled.text[start:end].encode()
+
+
+def test_a_tokenizer_whose_pieces_cannot_be_placed_is_refused():
+    with pytest.raises(InputError, match="a ByT5Tokenizer, is not SentencePiece"):
+        Speller(ByT5Tokenizer())

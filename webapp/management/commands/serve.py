@@ -22,7 +22,7 @@ from jobs import broker, devices, reaper
 from jobs.demo import queue_demo
 from jobs.models.base import RENEW_SECONDS
 from jobs.supervisor import SAVE_SECONDS
-from mtcore import processes
+from mtcore import comet_install, processes
 from mtcore.errors import InputError
 from webapp.accounts import find_user, migrate, sign_in_path
 
@@ -61,6 +61,10 @@ class Command(BaseCommand):
             listener = stack.enter_context(_listen(host, port))
             stack.callback(self._stop_children)
             migrate()
+            try:
+                comet_install.install(self._say)
+            except InputError as error:
+                self._say(f"Runs that need COMET will fail: {error}")
             admin = find_user()
             if private := settings.REDIS_SOCKET:
                 self._start("broker", lambda: broker.start(private, self._say))

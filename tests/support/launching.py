@@ -1,3 +1,5 @@
+"""Fixtures that run specs in the test's own process."""
+
 from dataclasses import dataclass
 from itertools import count
 
@@ -90,6 +92,6 @@ def policy_of(tiny):
             "precision": "fp32",
             **LANGUAGES,
         }
-        return load_policy(folder, parse_spec(spec | options))
+        return load_policy(hub.ModelFiles(folder), parse_spec(spec | options))
 
     return load

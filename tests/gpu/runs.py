@@ -1,0 +1,73 @@
+"""Whole runs in this process, on a chosen device."""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+from safetensors.torch import load_file
+
+from mtcore.hardware import CPU, use_device
+from mtcore.local import LocalResolver
+from mtcore.methods import parse_spec
+from mtcore.pins import pin
+from mtcore.reporter import Reporter
+from mtcore.results import RunFolder
+from mtcore.run import Run
+from mtcore.store import Store
+from tests.support import tiny_metrics, tiny_models
+from tests.support.texts import TEST, TRAIN, rated, tsv
+
+
+@dataclass
+class Done:
+    run: Run
+    events: list
+
+    def execute(self):
+        self.finished = self.run.spec.execute(self.run)
+        return self
+
+    def curve(self, name):
+        return [event.values[name] for event in self.events if event.type == "step"]
+
+    @property
+    def weights(self):
+        return load_file(self.run.folder.model / "model.safetensors")
+
+
+class Runs:
+    def __init__(self, root):
+        self.root, self._numbers = Path(root), count()
+        self.tiny = cache(self._build)
+        for name, text in (("train.tsv", tsv(TRAIN)), ("test.tsv", tsv(TEST[:4]))):
+            (self.root / name).write_text(text)
+        (self.root / "rated.jsonl").write_text(rated(TRAIN[:12]))
+
+    def _build(self, name):
+        use_device(CPU)
+        if name in tiny_models.BUILDERS:
+            tiny_models.build(name, self.root / name)
+        else:
+            tiny_metrics.BUILDERS[name](self.root / name)
+        return str(self.root / name)
+
+    def prepare(self, device, method, **options):
+        """Each run has a cache of its own, so that none takes another device's results."""
+        use_device(device)
+        spec = {"method": method, "source_lang": "en", "target_lang": "de"}
+        spec = parse_spec(spec | {"test": [str(self.root / "test.tsv")]} | options)
+        folder, events = RunFolder(self.root / f"run-{next(self._numbers)}"), []
+        folder.root.mkdir()
+        store, reporter = Store(folder.root / "cache"), Reporter(events.append)
+        pins = pin(spec, LocalResolver(store, reporter))
+        return Done(Run(spec, pins, folder, store, reporter), events)
+
+    def training(self, device, method, family, **options):
+        # With SGD, two devices' weights differ only as much as their gradients do.
+        spec = {"model": self.tiny(family), "train": str(self.root / "train.tsv")}
+        spec |= {"max_steps": 2, "batch_size": 3, "optimizer": "sgd", "learning_rate": 0.05}
+        spec |= {"guard": {"enabled": False, "size": 2, "every": 100}, "precision": "fp32"}
+        return self.prepare(
+            device, method, **spec | {"max_length": 12, "decode": "greedy"} | options
+        )

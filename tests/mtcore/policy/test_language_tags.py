@@ -1,0 +1,77 @@
+import langcodes
+import pytest
+from pydantic import TypeAdapter
+from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES as M2M100
+from transformers.models.mbart50.tokenization_mbart50 import FAIRSEQ_LANGUAGE_CODES as MBART50
+from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB
+
+from mtcore.errors import InputError
+from mtcore.languages import Direction, LanguageCode
+from mtcore.policy.language_tags import choose_tag
+
+as_in_a_spec = TypeAdapter(LanguageCode).validate_python
+# The ISO 639 code that people use, where it is not the two-letter form of the tag's own.
+ORDINARY = {"ns": "nso", "fuv": "ff", "pbt": "ps", "quy": "qu", "twi": "tw", "prs": "fa-AF"}
+ORDINARY |= {"tgl": "tl", "arb": "ar", "pes": "fa", "swh": "sw", "zsm": "ms", "als": "sq"}
+ORDINARY |= {"azj": "az", "khk": "mn", "lvs": "lv", "npi": "ne", "ory": "or", "plt": "mg"}
+ORDINARY |= {"uzn": "uz", "ydd": "yi", "gaz": "om", "kmr": "ku", "ayr": "ay", "knc": "kr"}
+
+
+def ordinary_code(tag, tags):
+    language, _, rest = tag.partition("_")
+    has_two_scripts = sum(other.startswith(f"{language}_") for other in tags) > 1
+    code = ORDINARY.get(language) or langcodes.Language.get(language).language
+    return f"{code}-{rest}" if has_two_scripts else code
+
+
+@pytest.mark.parametrize(
+    ("family", "tags", "spelling"),
+    [("nllb", NLLB, "{}"), ("m2m100", M2M100["m2m100"], "__{}__"), ("mbart50", MBART50, "{}")],
+)
+def test_every_tag_is_reached_by_its_ordinary_code(policy_of, family, tags, spelling):
+    asking = policy_of(family).family
+    assert len(tags) >= 52
+    for tag in tags:
+        code = as_in_a_spec(ordinary_code(tag, tags))
+        direction = Direction(code, code)
+        ids = [asking.prompt_ids("", direction)[0], asking.decoder_prefix(direction)[1]]
+        assert asking.tokenizer.convert_ids_to_tokens(ids) == [spelling.format(tag)] * 2, code
+
+
+def test_every_nllb_tag_is_also_reached_by_its_own_name():
+    assert [choose_tag(as_in_a_spec(tag), NLLB) for tag in NLLB] == NLLB
+
+
+@pytest.mark.parametrize(
+    ("code", "tags", "tag"),
+    [
+        ("zh", NLLB, "zho_Hans"),
+        ("zh-TW", NLLB, "zho_Hant"),
+        ("zh-HK", NLLB, "zho_Hant"),
+        ("ko-KR", NLLB, "kor_Hang"),
+        ("no", NLLB, "nob_Latn"),
+        ("fa-IR", NLLB, "pes_Arab"),
+        ("sr-RS", NLLB, "srp_Cyrl"),
+        ("sat-Olck", NLLB, "sat_Beng"),
+        ("nb", M2M100["m2m100"], "no"),
+        ("de-CH", MBART50, "de_DE"),
+        ("pt-BR", ["por", "pob"], "pob"),
+        ("pt-PT", ["pob", "por"], "por"),
+        ("pt", ["pob", "por"], "por"),
+        ("fr-CH", ["fr_CA", "fr"], "fr"),
+        ("fr-CA", ["fr", "fr_CA"], "fr_CA"),
+        ("sr-Latn", ["srp_Cyrl", "srp_Latn"], "srp_Latn"),
+        ("el", ["el_Latn", "translate", "el"], "el"),
+    ],
+)
+def test_a_tag_respects_script_and_region(code, tags, tag):
+    assert choose_tag(as_in_a_spec(code), tags) == tag
+
+
+@pytest.mark.parametrize(
+    ("code", "tags", "nearest"), [("sr-Latn", NLLB, "srp_Cyrl"), ("zh-TW", MBART50, "zh_CN")]
+)
+def test_a_tag_for_another_script_is_refused_unless_it_is_asked_for(code, tags, nearest):
+    with pytest.raises(InputError, match=f"{nearest} is for another script.*language_variants"):
+        choose_tag(code, tags)
+    assert choose_tag(code, tags, loose=True) == nearest

@@ -1,0 +1,226 @@
+"""Checkpoints as they are published: other architectures, adapters, and old configurations."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import peft
+import pytest
+import torch
+import transformers as hf
+from safetensors.torch import load_file
+
+from mtcore.errors import InputError, SpecError
+from mtcore.policy.padded import PaddedNetwork
+from tests.support import official_comet
+from tests.support.shorthand import segment
+from tests.support.texts import TEST
+from tests.support.tiny_models import BART, CAUSAL, GEMMA3, VISION
+from tests.support.tiny_tokenizers import byte_level_tokenizer
+
+QUICK = {"guard": {"enabled": False, "size": 2}, "decode": "greedy", "max_length": 8}
+IDS = {"vocab_size": 400, "bos_token_id": 0, "eos_token_id": 0, "pad_token_id": 1}
+T5 = {"d_model": 32, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 2, **IDS}
+T5 |= {"decoder_start_token_id": 1}
+EXPERTS = {"num_experts_per_tok": 2, "num_experts": 4, "moe_intermediate_size": 8}
+SIGLIP = VISION | {"image_size": 8, "patch_size": 4}
+NO_FAST_PATH = {
+    "phi3": CAUSAL | IDS,
+    "cohere2": CAUSAL | IDS | {"sliding_window": 5},
+    "qwen3_moe": CAUSAL | IDS | EXPERTS,
+    "lfm2": CAUSAL | IDS | {"layer_types": ["conv", "full_attention"], "block_multiple_of": 8},
+    "falcon_mamba": IDS | {"hidden_size": 32, "num_hidden_layers": 2, "initializer_range": 0.2},
+    "mistral3": {
+        "text_config": CAUSAL | IDS | {"model_type": "mistral"},
+        "vision_config": SIGLIP | {"model_type": "pixtral", "head_dim": 4},
+    },
+    "umt5": T5 | {"tie_word_embeddings": False},
+    "nllb-moe": BART
+    | IDS
+    | {"num_experts": 2, "decoder_sparse_step": 2, "decoder_start_token_id": 0},
+    "t5gemma": {
+        **dict.fromkeys(["encoder", "decoder"], GEMMA3 | IDS | {"attn_logit_softcapping": 1.0}),
+        "vocab_size": 400,
+    },
+    "t5gemma2": {
+        "encoder": {"text_config": GEMMA3 | IDS, "vision_config": SIGLIP, "mm_tokens_per_image": 4},
+        "decoder": GEMMA3 | IDS,
+    },
+}
+
+
+@pytest.mark.parametrize("kind", NO_FAST_PATH)
+def test_an_architecture_with_no_fast_path_trains_and_translates(launch, tmp_path, kind):
+    from mtcore.policy.loading import _auto_class
+
+    torch.manual_seed(0)
+    config = hf.AutoConfig.for_model(kind, **NO_FAST_PATH[kind])
+    _auto_class(config).from_config(config).save_pretrained(tmp_path / kind)
+    byte_level_tokenizer().save_pretrained(tmp_path / kind)
+    options = QUICK | {"reward": {"metric": "reference_spans"}, "learning_rate": 1e-3}
+    done = launch("grpo", model=str(tmp_path / kind), samples=2, **options)
+    assert (done.finished.summary.kept_step, done.finished.summary.export_error) == (2, None)
+
+    policy, segments = done.run.policy, [segment("Hi."), segment(TEST[1][0])]
+    assert isinstance(policy.network, PaddedNetwork)
+    prompts = list(map(policy.prompt, segments))
+    with torch.no_grad():  # rows of two lengths fork, and one ends
+        stepper = policy.network.stepper(prompts)
+        stepper.step(*map(torch.Tensor.numpy, torch.tensor([[0, 0, 1], [5, 6, 7]])))
+        stepper.step(*map(torch.Tensor.numpy, torch.tensor([[1, 2], [8, 9]])))
+        alone = [
+            policy.network.teacher_force([prompt], [[ids]]).logits[-1]
+            for prompt, ids in zip(prompts, ([6, 8, 0], [7, 9, 0]), strict=True)
+        ]
+    torch.testing.assert_close(stepper.logits, torch.stack(alone), atol=1e-3, rtol=1e-3)
+
+
+def test_a_recurrent_state_limits_the_rows_that_are_decoded_at_once(policy_of, monkeypatch):
+    policy, rows = policy_of("qwen3_5", max_length=2), []
+    policy.search([segment("Hi.")], 1)
+    stepper = policy.network.stepper
+    assert policy.network.state_bytes() > 2 * 8 * 8 * 4
+    monkeypatch.setattr(policy.network, "state_bytes", lambda: 2**27 // 3)
+    monkeypatch.setattr(policy.network, "stepper", lambda p: rows.append(len(p)) or stepper(p))
+    policy.search([segment(source) for source, _ in TEST], 1)
+    assert max(rows) == 3
+
+
+@pytest.mark.parametrize("family", ["translategemma", "gemma4", "qwen3_5"])
+@pytest.mark.parametrize("tuning", ["full", "lora"])
+def test_only_the_text_model_of_a_multimodal_checkpoint_is_trained(policy_of, family, tuning):
+    weights = dict(policy_of(family, tuning=tuning).model.named_parameters())
+    trained = {name for name, weight in weights.items() if weight.requires_grad}
+    assert trained
+    assert all("language_model" in name or "lm_head" in name for name in trained)
+    assert any("vision" in name or "visual" in name for name in weights)
+
+
+def test_gradient_checkpointing_keeps_the_gradients_of_layers_that_share_keys(launch):
+    plain, frugal = (
+        launch("cpo", "gemma4", gradient_checkpointing=on, **QUICK) for on in (False, True)
+    )
+    assert frugal.curve("grad_norm") == pytest.approx(plain.curve("grad_norm"), rel=1e-4)
+
+
+def test_a_greedy_run_saves_a_greedy_model_whatever_its_base_configures(launch, tiny):
+    assert json.loads((tiny("marian") / "config.json").read_text())["num_beams"] == 6
+    folder = launch("sft", "marian", **QUICK).run.folder.model
+    assert hf.AutoModelForSeq2SeqLM.from_pretrained(folder).generation_config.num_beams == 1
+    assert not {"num_beams", "max_length"} & json.loads((folder / "config.json").read_text()).keys()
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="these libraries need Python 3.12")
+def test_a_model_tuned_from_a_transformers_4_base_still_means_the_same_there(
+    launch, tiny, tmp_path
+):
+    """transformers 4 ignores `rope_parameters`, and takes an untied T5 of 5's for a tied one."""
+    old = {"gemma": {"rope_theta": 50.0}, "flan": {"tie_word_embeddings": False}}
+    folders = []
+    for family, settings in old.items():
+        base = shutil.copytree(tiny(family), tmp_path / family)
+        config = json.loads((base / "config.json").read_text())
+        config = {
+            k: v for k, v in config.items() if k not in ("rope_parameters", "scale_decoder_outputs")
+        }
+        (base / "config.json").write_text(json.dumps(config | settings))
+        folders.append(str(launch("sft", model=str(base), **QUICK).run.folder.model))
+    code = """
+import json, sys, torch, transformers as hf
+ids, found = torch.arange(5, 25)[None], []
+for folder, auto in zip(sys.argv[1:], (hf.AutoModelForCausalLM, hf.AutoModelForSeq2SeqLM)):
+    model = auto.from_pretrained(folder, attn_implementation="eager")
+    found.append(model(ids, labels=ids).loss.item())
+print(json.dumps([hf.__version__[0], *found]))
+"""
+    four, five = (
+        json.loads(
+            subprocess.check_output([sys.executable, "-c", code, *folders], env=os.environ | own)
+        )
+        for own in ({"PYTHONPATH": str(official_comet.packages())}, {})
+    )
+    assert (four[0], five[0]) == ("4", "5")
+    assert four[1:] == pytest.approx(five[1:], abs=1e-4)
+
+
+def test_a_folder_with_no_tokenizer_is_refused(launch, tiny, tmp_path):
+    folder = shutil.copytree(tiny("t5"), tmp_path / "bare", ignore=shutil.ignore_patterns("tok*"))
+    with pytest.raises(InputError, match="cannot be loaded: it has no tokenizer"):
+        launch("sft", model=str(folder))
+
+
+def save_adapter(base, folder, new_tokens=()):
+    """Gives the model with the adapter on it."""
+    torch.manual_seed(0)
+    model = hf.AutoModelForSeq2SeqLM.from_pretrained(base)
+    if new_tokens:
+        tokenizer = hf.AutoTokenizer.from_pretrained(base)
+        tokenizer.add_tokens(list(new_tokens), special_tokens=True)
+        tokenizer.save_pretrained(folder)
+        model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    settings = peft.LoraConfig(target_modules=["q_proj", "v_proj"], init_lora_weights=False)
+    adapted = peft.get_peft_model(model, settings)
+    adapted.save_pretrained(folder, save_embedding_layers=bool(new_tokens))
+    return adapted.eval()
+
+
+@pytest.mark.parametrize(("tuning", "new_tokens"), [("full", ()), ("lora", ["bre_Latn"])])
+def test_a_peft_adapter_is_merged_into_its_base_and_trained_further(
+    prepare, tiny, tmp_path, tuning, new_tokens
+):
+    adapted = save_adapter(tiny("nllb"), tmp_path / "adapter", new_tokens)
+    options = QUICK | {"model": str(tmp_path / "adapter"), "tuning": tuning}
+    launched = prepare("ppo", reward={"metric": "reference_spans"}, **options)
+    ids = {"input_ids": torch.tensor([[5, 6, 7]]), "decoder_input_ids": torch.tensor([[2, 8]])}
+    plain = hf.AutoModelForSeq2SeqLM.from_pretrained(tiny("nllb"))
+    ours, theirs, without = (
+        m(**ids).logits[..., :300] for m in (launched.run.policy.model, adapted, plain)
+    )
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+    assert (ours - without).abs().max() > 0.1
+
+    folder = launched.execute().run.folder.model
+    assert launched.curve("kl")[0] == pytest.approx(0, abs=1e-4)
+    assert launched.finished.summary.export_error is None
+    assert "adapter on nllb" in (folder / "README.md").read_text()
+    assert not list(folder.glob("adapter*"))
+    assert len(load_file(folder / "model.safetensors")["model.shared.weight"]) == len(
+        hf.AutoTokenizer.from_pretrained(folder)
+    )
+
+
+@pytest.mark.parametrize(
+    ("base", "message"),
+    [("/no/such/folder", "adapter for /no/such/folder, but there is no folder"), (None, "no base")],
+)
+def test_an_adapter_whose_base_cannot_be_found_says_so(prepare, tiny, tmp_path, base, message):
+    save_adapter(tiny("nllb"), tmp_path / "adapter")
+    file = tmp_path / "adapter/adapter_config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"base_model_name_or_path": base}))
+    with pytest.raises(SpecError, match=message):
+        prepare("sft", model=str(tmp_path / "adapter"))
+
+
+def test_on_the_server_an_adapters_base_must_also_be_in_a_model_folder(
+    db, stored, tiny, tmp_path, settings
+):
+    save_adapter(tiny("nllb"), tmp_path / "models/adapter")
+    spec = stored.spec(model="adapter")
+    settings.MODEL_DIRS = [tmp_path / "models"]
+    from jobs import runs
+
+    with pytest.raises(SpecError, match="a local model must be in ERRATA_HOME/models"):
+        runs.launch(stored.user, "", spec)
+    settings.MODEL_DIRS.append(tiny("nllb").parent)
+    assert runs.launch(stored.user, "", spec).pins["models"]["adapter"]["base"]["folder"]
+
+
+def test_an_adapter_for_another_architecture_is_refused(launch, tiny, tmp_path):
+    save_adapter(tiny("nllb"), tmp_path / "adapter")
+    file = tmp_path / "adapter/adapter_config.json"
+    other = {"base_model_name_or_path": str(tiny("gemma"))}
+    file.write_text(json.dumps(json.loads(file.read_text()) | other))
+    with pytest.raises(InputError, match="does not fit its base model"):
+        launch("sft", model=str(tmp_path / "adapter"))
