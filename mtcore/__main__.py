@@ -21,6 +21,7 @@ from mtcore.gpu import check_device
 from mtcore.group import group
 from mtcore.home import cache_budget, errata_home
 from mtcore.hub import redact
+from mtcore.imports import large_imports
 from mtcore.launcher import on_devices
 from mtcore.local import LocalResolver
 from mtcore.methods import parse_spec
@@ -122,7 +123,8 @@ def _read_spec(file: Path, checkpoint: Path | None) -> Spec:
 
 def _export(options: argparse.Namespace, reporter: Reporter) -> None:
     run = open_run(options.run, reporter)
-    from mtcore.shipping.export import export_ctranslate2
+    with large_imports():
+        from mtcore.shipping.export import export_ctranslate2
 
     export_ctranslate2(run, options.out)
 

@@ -15,6 +15,7 @@ from mtcore.errors import InputError
 from mtcore.events import Failed
 from mtcore.gpu import gpu_fault
 from mtcore.group import group
+from mtcore.imports import large_imports
 from mtcore.run import Run
 from mtcore.spec import RunSpec
 
@@ -75,7 +76,8 @@ class _Helper(threading.Thread):
 
 
 def _check_gpus(spec: RunSpec) -> None:
-    import torch
+    with large_imports():
+        import torch
 
     found = torch.cuda.device_count()
     if found < spec.gpus and (found or spec.metric_device):

@@ -15,6 +15,7 @@ from mtcore import hub
 from mtcore.data.uses import Data, DataList, DataUse
 from mtcore.errors import SpecError
 from mtcore.hub import ModelName
+from mtcore.imports import large_imports
 from mtcore.languages import Direction, LanguageCode
 from mtcore.metrics import METRICS, MetricName, MetricOptions, SpanMetricName, Utility, options_of
 from mtcore.metrics.neural import ModelOptions
@@ -239,7 +240,7 @@ class RunSpec(ScoringSpec):
         return self.devices * (1 + self.metric_device)
 
     def execute(self, run: Any) -> "Finished | None":
-        with run.reporter.stage("Start"):
+        with run.reporter.stage("Start"), large_imports():
             from mtcore.pipeline import execute  # torch takes seconds to load
 
         return execute(run)

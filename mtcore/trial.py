@@ -41,8 +41,9 @@ def try_route(run: Run, tests: Sequence[TestSet], data: TrainingData | None = No
             translate_and_score(small, TestSet(test.name, test.label, _few(test.segments)), "base")
         if data and isinstance(small.spec, TrainingSpec):
             _train_and_save(small, small.spec, data.subset(_few))
-            if small.spec.sharding == "fsdp" and group.size > 1:  # sharding changed the model
-                run.restore_base()
+    if getattr(run.spec, "sharding", None) == "fsdp" and group.size > 1:
+        run.restore_base()  # the trial has sharded it
+        torch.manual_seed(run.spec.seed)  # so that LoRA starts as it does on one device
 
 
 def _train_and_save(run: Run, spec: TrainingSpec, data: TrainingData) -> None:

@@ -1,3 +1,4 @@
+import gc
 import os
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,10 @@ settings.load_profile("quick")
 # The models here are tiny, and gain nothing from a second thread.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would visit all of torch's and transformers' objects
 
 
 @pytest.hookimpl(wrapper=True)

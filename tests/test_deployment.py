@@ -93,6 +93,7 @@ def test_schemathesis_finds_no_server_error(composed, tmp_path):
     command = [BIN / "schemathesis", "run", f"{composed.url}/api/v1/schema/", "--seed", "1"]
     command += ["--header", f"Authorization: Token {composed.token}"]
     command += ["--checks", "not_a_server_error", "--suppress-health-check", "all"]
+    command += ["--request-timeout", "60"]  # typed text waits for its models to load
     command += ["--max-examples", os.environ.get("ERRATA_API_EXAMPLES", "8"), "--phases", "fuzzing"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:]

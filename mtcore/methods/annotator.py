@@ -8,6 +8,7 @@ from mtcore.data.corpus import Corpus
 from mtcore.data.uses import Data, DataList, DataUse
 from mtcore.errors import InputError, SpecError
 from mtcore.events import Finished
+from mtcore.imports import large_imports
 from mtcore.options import essential
 from mtcore.spec import Optimization, Spec
 
@@ -47,7 +48,7 @@ class AnnotatorSpec(Optimization, Spec):
 
     def execute(self, run: Any) -> Finished:
         comet_install.require()
-        with run.reporter.stage("Start"):
+        with run.reporter.stage("Start"), large_imports():
             from mtcore.annotator.pipeline import execute  # torch takes seconds to load
 
         return execute(run, self)

@@ -9,6 +9,7 @@ import yaml
 
 from mtcore import comet_install, hub
 from mtcore.errors import InputError
+from mtcore.imports import large_imports
 from mtcore.metrics.neural import NeuralMetric, Row
 
 ANNOTATOR_FILE = "annotator.json"  # marks the folder of a model that Errata trained
@@ -79,11 +80,12 @@ def _shared(folder: Path, revision: str, device: Any, precision: str) -> Any:
 
 def load_comet(folder: Path) -> Any:
     """As `comet.load_from_checkpoint`, which cannot be told where the tokenizer is."""
-    import torch
-    from comet.models import str2model
-    from transformers.initialization import no_init_weights
+    with large_imports():
+        import torch
+        from comet.models import str2model
+        from transformers.initialization import no_init_weights
 
-    from mtcore.metrics import comet_compat
+        from mtcore.metrics import comet_compat
 
     checkpoint = folder / "checkpoints" / "model.ckpt"
     if not checkpoint.is_file() or not (folder / "hparams.yaml").is_file():

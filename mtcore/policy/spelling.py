@@ -39,8 +39,8 @@ class Speller:
 
         # Only the decoder can tell the kind: `Ġ` is a space in one, and a letter in the others.
         self._join = tokenizer.convert_tokens_to_string
-        self._is_byte_level = self._join(["a", "Ġ", "a"]) == "a a"
-        self._has_byte_fallback = self._join(["a", "<0x41>"]) == "aA"
+        self._is_byte_level = "Ġ" in vocabulary and self._join(["a", "Ġ", "a"]) == "a a"
+        self._has_byte_fallback = "<0x41>" in vocabulary and self._join(["a", "<0x41>"]) == "aA"
         self._bytes: dict[int, bytes] = {}
         self._check(
             tokenizer, [vocabulary[p] for p in tokenizer.tokenize(_TEST_TEXT) if p in vocabulary]

@@ -6,6 +6,14 @@ from ctranslate2.converters import TransformersConverter
 
 
 class Converter(TransformersConverter):
+    def _load(self) -> Any:
+        spec = super()._load()
+        # It would name a Marian model's output by the source's vocabulary.
+        if pieces := getattr(self._tokenizer, "target_encoder", None):
+            rows = len(spec.decoder.embeddings.weight)
+            spec._vocabularies["target"] = [sorted(pieces, key=pieces.get)[:rows]]
+        return spec
+
     def load_model(self, *arguments: Any, **options: Any) -> Any:
         model = super().load_model(*arguments, **options)
         if model.config.model_type == "marian":
@@ -22,7 +30,7 @@ class Converter(TransformersConverter):
         return model
 
     def load_tokenizer(self, *arguments: Any, **options: Any) -> Any:
-        tokenizer = super().load_tokenizer(*arguments, **options)
+        tokenizer = self._tokenizer = super().load_tokenizer(*arguments, **options)
         if tokenizer.bos_token is None:  # it never uses this, but cannot load a model without one
             tokenizer.bos_token = tokenizer.eos_token
         if tags := getattr(tokenizer, "lang_token_to_id", None):  # M2M100 lists them apart

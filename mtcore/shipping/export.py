@@ -72,6 +72,9 @@ def export_ctranslate2(run: Run, out: Path) -> None:
     expected = expectations(policy, _test_segments(run))
     tokenizer = policy.family.tokenizer
     names, ends = tokenizer.convert_ids_to_tokens, policy.family.end_ids
+    # A Marian model can have a vocabulary for each side, and `names` gives the target's.
+    source_names = {index: piece for piece, index in tokenizer.get_vocab().items()}
+    target_ids = getattr(tokenizer, "target_encoder", {})
     own = {"config.json", "generation_config.json"}
     copied = [
         file.name
@@ -95,7 +98,8 @@ def export_ctranslate2(run: Run, out: Path) -> None:
             settings = json.loads(Path(aside, "config.json").read_bytes())
             fed = int(settings.get("decoder_start_token") is not None)
             for one in expected:
-                prompt, forced = names(one.prompt.ids), names(one.prompt.prefix[fed:])
+                prompt = [source_names.get(token) or names(token) for token in one.prompt.ids]
+                forced = names(one.prompt.prefix[fed:])
                 options = {"beam_size": 1, "end_token": ends}
                 if policy.network.has_encoder:
                     limit = one.prompt.limit + len(one.prompt.prefix) - 1
@@ -106,9 +110,8 @@ def export_ctranslate2(run: Run, out: Path) -> None:
                         min_decoding_length=0,
                         **options,
                     )
-                    ids = tokenizer.convert_tokens_to_ids(
-                        found.hypotheses[0][len(one.prompt.prefix) - 1 :]
-                    )
+                    pieces = found.hypotheses[0][len(one.prompt.prefix) - 1 :]
+                    ids = [target_ids.get(p, tokenizer.convert_tokens_to_ids(p)) for p in pieces]
                 else:
                     [found] = engine.generate_batch(
                         [prompt],

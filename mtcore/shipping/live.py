@@ -4,6 +4,7 @@ from pydantic import Field
 
 from mtcore.errors import InputError
 from mtcore.hub import ModelFiles
+from mtcore.imports import large_imports
 from mtcore.options import Options
 from mtcore.results import Comparison, Output
 from mtcore.run import Run
@@ -20,7 +21,8 @@ class Request(Options):
 
 class Translator:
     def __init__(self, run: Run) -> None:
-        from mtcore.policy.loading import load_policy
+        with large_imports():
+            from mtcore.policy.loading import load_policy
 
         self._run = run
         tuned = load_policy(ModelFiles(run.folder.model), run.spec)

@@ -18,6 +18,7 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 
 from mtcore.gpu import gpu_fault
+from mtcore.imports import large_imports
 
 
 def main():
@@ -29,11 +30,12 @@ def main():
         sys.exit(f"There is no GPU to check: {fault}.")
     warnings.simplefilter("ignore")
 
-    import torch
-    import transformers
+    with large_imports():
+        import torch
+        import transformers
 
-    from tests.gpu import checks, simulated, timing, waits
-    from tests.gpu.runs import Runs
+        from tests.gpu import checks, simulated, timing, waits
+        from tests.gpu.runs import Runs
 
     def print_times(runs, device):
         size = timing.FULL if device.type == "cuda" else timing.TINY

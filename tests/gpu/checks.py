@@ -1,5 +1,7 @@
 """Each check runs one part of the product on the device, and holds it against the CPU."""
 
+import json
+import shutil
 from functools import partial
 from math import isfinite
 
@@ -13,7 +15,6 @@ from mtcore.methods import METHODS
 from mtcore.metrics import METRICS
 from mtcore.metrics.base import SpanMetric
 from mtcore.metrics.neural import NeuralMetric
-from mtcore.pipeline import execute  # noqa: F401 - imported before any check is timed
 from mtcore.segments import Segment
 from tests.support.shorthand import segment
 from tests.support.texts import PAIRS
@@ -62,9 +63,6 @@ def _assert_trained(done, base):
 
 
 def _without_dropout(runs, family):
-    import json
-    import shutil
-
     folder = shutil.copytree(runs.tiny(family), runs.root / f"{family}-without-dropout")
     config = json.loads((folder / "config.json").read_text())
     config |= {name: 0.0 for name in config if "drop" in name}

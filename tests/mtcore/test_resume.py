@@ -14,7 +14,7 @@ from mtcore.policy.policy import Policy
 SPANS = {"reward": {"metric": "reference_spans"}}
 SETTINGS = {
     "max_steps": 12,
-    "learning_rate": 0.003,
+    "learning_rate": 0.001,
     "checkpoint_seconds": 0,
     "max_sources": 18,  # so that it dies in a later epoch
     "decode": "greedy",

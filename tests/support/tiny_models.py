@@ -95,11 +95,13 @@ def marian(folder):
 
 def marian_separate(folder):
     """Each side numbers its pieces in its own way."""
-    spm, marks = tok.spm_file(folder), (["</s>", "<unk>"], ["<pad>"])
-    source = tok.vocabulary_file(folder / "source.json", spm, *marks)
-    target = tok.vocabulary_file(folder / "target.json", spm, *marks, order=sorted)
+    spm, first = tok.spm_file(folder), ["</s>", "<unk>"]
+    source = tok.vocabulary_file(folder / "source.json", spm, first, ["<pad>"])
+    target = tok.vocabulary_file(folder / "target.json", spm, first, ["<pad>", "é"], order=sorted)
     tokenizer = hf.MarianTokenizer(spm, spm, source, target, separate_vocabs=True)
-    return _marian(tokenizer, share_encoder_decoder_embeddings=False)
+    return _marian(
+        tokenizer, share_encoder_decoder_embeddings=False, decoder_vocab_size=len(tokenizer) + 1
+    )
 
 
 def nllb(folder):

@@ -34,6 +34,8 @@ def test_it_learns_loads_in_comet_and_rewards_ppo_on_sources_alone(
 ):
     from comet import load_from_checkpoint
 
+    from mtcore.metrics.comet_compat import adapt
+
     trained = launch("annotator", **options)
     scores = {(r.system, r.metric): r.score for r in trained.finished.results[:6]}
     assert scores["tuned", "span_f1"] > 0.6 > 0.2 > scores["mark_all", "span_f1"]
@@ -45,7 +47,8 @@ def test_it_learns_loads_in_comet_and_rewards_ppo_on_sources_alone(
     rows = list(
         map(Comparison.model_validate_json, folder.comparisons(0).read_bytes().splitlines())
     )
-    theirs = load_from_checkpoint(folder.model / "checkpoints/model.ckpt", strict=True).predict(
+    model = adapt(load_from_checkpoint(folder.model / "checkpoints/model.ckpt", strict=True))
+    theirs = model.predict(
         [{"src": row.source, "mt": row.outputs["predicted"].text} for row in rows], gpus=0
     )
     wrong, right = [], []

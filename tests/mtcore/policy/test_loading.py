@@ -135,6 +135,7 @@ for folder, auto in zip(sys.argv[1:], (hf.AutoModelForCausalLM, hf.AutoModelForS
     found.append(model(ids, labels=ids).loss.item())
 print(json.dumps([hf.__version__[0], *found]))
 """
+    code = f"import gc; gc.disable(){code}"  # which shortens its imports
     four, five = (
         json.loads(
             subprocess.check_output([sys.executable, "-c", code, *folders], env=os.environ | own)
