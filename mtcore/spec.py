@@ -214,15 +214,15 @@ class RunSpec(ScoringSpec):
 
     model: ModelName = essential()
     """A Hugging Face name, a model folder, or on the server `run:ID` for a run's tuned model."""
+    language_variants: Literal["exact", "loose"] | None = None
+    """`exact` tells the model each language's script and region. `loose` names only the language,
+    and takes the nearest language tag. By default as the model was tuned, or else `exact`."""
     other_pairs: list[LanguagePair] = Field([], max_length=64)
     """Further directions, each with its own `source_lang`, `target_lang`, `train` and `test`."""
     decode: Decode = Decode()
     prompt: Prompt | None = None
     """Holds {source}. It may hold the languages' names, {source_lang} and {target_lang}, and their
     codes, {source_code} and {target_code}. By default, the model's."""
-    language_variants: Literal["exact", "loose"] | None = None
-    """`exact` tells the model each language's script and region. `loose` names only the language,
-    and takes the nearest language tag. By default as the model was tuned, or else `exact`."""
     demonstrations: list[Demonstration] = Field([], max_length=16)
     """Fixed examples, each a `source` and a `translation`, shown to a decoder-only model."""
     max_length: int | None = Field(None, ge=1, le=8192)

@@ -4,6 +4,7 @@ The trial is the run itself with a smaller spec: it translates, scores, takes on
 saves. It has its own folder and cache, and leaves the model and the random numbers as they were.
 """
 
+import gc
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -44,6 +45,7 @@ def try_route(run: Run, tests: Sequence[TestSet], data: TrainingData | None = No
     if getattr(run.spec, "sharding", None) == "fsdp" and group.size > 1:
         run.restore_base()  # the trial has sharded it
         torch.manual_seed(run.spec.seed)  # so that LoRA starts as it does on one device
+    gc.collect()  # the trial's reference model must not stay on the GPU beside the real one
 
 
 def _train_and_save(run: Run, spec: TrainingSpec, data: TrainingData) -> None:
@@ -51,11 +53,8 @@ def _train_and_save(run: Run, spec: TrainingSpec, data: TrainingData) -> None:
     trainer.freeze()
     trainer.fit()
     if not run.trained:  # so few sources may give no pair to learn from
-        segments = data.next(1)
-        trainer.step = 1
-        sft_update(
-            trainer, [(segments[0], tuple(run.policy.family.target_ids(segments[0].source)))]
-        )
+        [segment], trainer.step = data.next(1), 1
+        sft_update(trainer, [(segment, tuple(run.policy.family.target_ids(segment.source)))])
     trainer.release()
     if group.is_first:
         save_policy(run.policy, run.model_files, spec, run.folder.model)
