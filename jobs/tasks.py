@@ -6,12 +6,13 @@ from typing import Any
 
 from django.db import connection
 
-from jobs import datasets, dispatch, exports, live
-from jobs.celery import app, stopping
 from jobs.models import DataTask, Export, Run, Worker
 from jobs.models.base import LeaseLost
-from jobs.outages import patiently
-from jobs.supervisor import supervise
+from jobs.scheduling import dispatch
+from jobs.scheduling.celery import app, stopping
+from jobs.scheduling.db_retry import patiently
+from jobs.services import datasets, exports, interactive
+from jobs.worker.supervisor import supervise
 
 _WORK: dict[Any, Callable[[Any], None]] = {DataTask: datasets.work, Export: exports.work}
 
@@ -41,6 +42,6 @@ def do_job(kind: str, pk: int) -> None:
 @app.task(name="errata.answer")
 def answer(pk: int, request: str, key: str) -> None:
     try:
-        live.answer(Run.objects.get(pk=pk), request, key)
+        interactive.answer(Run.objects.get(pk=pk), request, key)
     finally:
         connection.close()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from mtcore.gpu import gpu_fault
+from mtcore.runtime.gpu import gpu_fault
 from tests.support.server import Server, wait_for
 
 ROOT = Path(__file__).parents[1]
@@ -82,7 +82,7 @@ def test_a_worker_that_cannot_use_its_gpu_says_why_and_takes_no_gpu_run(
 
 def test_a_run_on_a_gpu_worker_fails_rather_than_take_the_cpu(db, stored, monkeypatch):
     from jobs.models import Run, Worker
-    from jobs.supervisor import supervise
+    from jobs.worker.supervisor import supervise
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     fields = {"host": "here", "pid": 1, "cores": 1, "memory": {}, "seen": "2027-01-01T00:00Z"}

@@ -24,7 +24,7 @@ def test_a_metric_and_a_method_each_take_one_file_and_one_line(tmp_path, tiny):
         file = tmp_path / (line[1:].partition(":")[0].replace(".", "/") + ".py")
         file.write_text(code)
         registry = file.with_name("__init__.py")
-        registry.write_text(registry.read_text().replace("_LISTED = [", f"_LISTED = [{line}"))
+        registry.write_text(registry.read_text().replace("_CLASSES = [", f"_CLASSES = [{line}"))
 
     def python(*arguments):
         environment = os.environ | {"ERRATA_HOME": str(tmp_path / "home")}

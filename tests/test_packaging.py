@@ -1,4 +1,3 @@
-import ast
 import os
 import shutil
 import subprocess
@@ -8,27 +7,10 @@ import venv
 from pathlib import Path
 
 import httpx
-import pytest
 
 from tests.support.server import Server
 
 ROOT = Path(__file__).parents[1]
-
-
-@pytest.mark.parametrize(
-    ("package", "forbidden"),
-    [("mtcore", {"jobs", "webapp", "django", "celery", "channels"}), ("jobs", {"webapp"})],
-)
-def test_imports_run_one_way(package, forbidden):
-    imported = set()
-    for file in (ROOT / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                imported.update(alias.name.partition(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                imported.add(node.module.partition(".")[0])
-    assert "mtcore" in imported
-    assert not imported & forbidden
 
 
 def test_neither_the_web_process_nor_a_worker_loads_torch():

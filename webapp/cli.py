@@ -9,7 +9,7 @@ from django.core.management import execute_from_command_line
 def main() -> None:
     if sys.argv[1:2] == ["setup"]:
         # Without Django, whose settings would write a secret key into a Docker image.
-        from mtcore.__main__ import main as mtcore_main
+        from mtcore.cli.main import main as mtcore_main
 
         sys.exit(mtcore_main(sys.argv[1:]))
     os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"

@@ -16,8 +16,8 @@ from django.http import HttpRequest, QueryDict
 from knox.auth import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 
-from jobs.event_log import group_of
 from jobs.models import Event, Run
+from jobs.scheduling.event_log import group_of
 
 _POLL_SECONDS = 5  # in case a notice is lost
 _RECHECK_SECONDS = 4, 8  # how soon revoked access ends; spread, or all viewers would ask at once

@@ -8,8 +8,8 @@ from django.forms import HiddenInput
 
 from jobs.models import Correction, Run, Sweep, Translation
 from jobs.models.base import MAX_ID, Status
+from mtcore.core.segments import SEVERITIES
 from mtcore.methods import METHODS
-from mtcore.segments import SEVERITIES
 
 _WORST = [
     *((name, f"Worst error: {name}") for name in reversed(SEVERITIES)),

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import environ
 from filelock import FileLock
 
-from mtcore.home import errata_home
+from mtcore.core.paths import errata_home
 
 env = environ.Env()
 

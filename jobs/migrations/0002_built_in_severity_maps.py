@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db import migrations
 
-from mtcore.segments import SEVERITY_MAPS
+from mtcore.core.segments import SEVERITY_MAPS
 
 
 def add_maps(apps: Any, schema_editor: Any) -> None:

@@ -1,9 +1,9 @@
 from django.db import models
 
 from jobs.models.base import Owned
-from mtcore.languages import Direction
-from mtcore.ratings import Rating
-from mtcore.segments import Annotation, Segment
+from mtcore.core.languages import Direction
+from mtcore.core.segments import Annotation, Segment
+from mtcore.data.ratings import Rating
 
 
 class Correction(Owned):

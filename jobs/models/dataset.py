@@ -4,8 +4,8 @@ from django.conf import settings
 from django.db import models
 
 from jobs.models.base import Job, Owned
+from mtcore.core.languages import Direction
 from mtcore.data.corpus import Corpus
-from mtcore.languages import Direction
 
 
 class DataTask(Job):

@@ -10,8 +10,8 @@ from django.utils import timezone
 from jobs.models.base import Job, Owned, Status
 from jobs.models.dataset import Dataset
 from jobs.models.spec_field import SpecField
-from mtcore.errors import InputError
-from mtcore.results import Comparison, RunFolder
+from mtcore.core.errors import InputError
+from mtcore.reporting.results import RunFolder, SegmentOutputs
 
 
 class Run(Job, Owned):
@@ -152,7 +152,7 @@ class Translation(models.Model):
     def __str__(self) -> str:
         return f"segment {self.number}"
 
-    def read(self) -> Comparison:
-        with self.run.folder.comparisons(self.test).open("rb") as lines:
+    def read(self) -> SegmentOutputs:
+        with self.run.folder.translations(self.test).open("rb") as lines:
             lines.seek(self.offset)
-            return Comparison.model_validate_json(lines.readline())
+            return SegmentOutputs.model_validate_json(lines.readline())

@@ -3,7 +3,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from jobs.models.base import Owned
-from mtcore import segments
+from mtcore.core import segments
 
 WEIGHTS = list(segments.SeverityMap.model_fields)
 

@@ -3,7 +3,7 @@ from typing import Any
 from django.db import models
 from django.db.models.expressions import Col
 
-from mtcore.upgrades import upgrade_spec
+from mtcore.config.upgrades import upgrade_spec
 
 
 class SpecField(models.JSONField):

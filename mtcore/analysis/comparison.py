@@ -7,11 +7,11 @@ from typing import Literal
 from pydantic import BaseModel
 
 from mtcore.analysis.glossary import TermUse
-from mtcore.analysis.profile import Bucket, Profile
 from mtcore.analysis.significance import ALPHA, half_interval, p_value
+from mtcore.analysis.system_stats import Bucket, Profile
+from mtcore.core.segments import Severity
 from mtcore.metrics import METRICS
-from mtcore.results import Result
-from mtcore.segments import Severity
+from mtcore.reporting.results import Result
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class System(BaseModel):
     terms: TermUse | None = None
 
 
-def against(baseline: Entry, entry: Entry) -> System:
+def compare_to_baseline(baseline: Entry, entry: Entry) -> System:
     scores = {}
     for name, result in entry.results.items():
         resamples = entry.profile.resamples[name]
@@ -65,13 +65,13 @@ def against(baseline: Entry, entry: Entry) -> System:
             score.change = result.score - other.score
             score.p_value = p_value(score.change, baseline.profile.resamples[name], resamples)
             if score.p_value < ALPHA:
-                score.trend = "better" if METRICS[name].quality(score.change) > 0 else "worse"
+                score.trend = "better" if METRICS[name].normalize(score.change) > 0 else "worse"
     own = entry.profile.model_dump(include={"errors", "lost", "by_length"})
     own |= {"span_metric": entry.span_metric, "trained_on_spans": entry.trained_on_spans}
     return System(name=entry.name, scores=scores, **own)
 
 
-def judge(systems: Sequence[System], baseline: System) -> tuple[str | None, System, str]:
+def verdict_of(systems: Sequence[System], baseline: System) -> tuple[str | None, System, str]:
     """The metric to go by, the baseline's best rival by it, and a plain sentence."""
     rivals = [system for system in systems if system is not baseline]
     if not rivals:
@@ -89,14 +89,14 @@ def judge(systems: Sequence[System], baseline: System) -> tuple[str | None, Syst
 
     name = min(shared, key=lambda name: (trained_on(name), name == "bleu"))
     metric = METRICS[name]
-    best = max(rivals, key=lambda rival: float(metric.quality(rival.scores[name].score)))
+    best = max(rivals, key=lambda rival: float(metric.normalize(rival.scores[name].score)))
     score = best.scores[name]
     size = f"{metric.display(abs(score.change or 0))} {metric.title} (p = {score.p_value:.3f})"
     subject = f"“{best.name}”" + f", the best of {len(rivals)}," * (len(rivals) > 1)
     if not score.change:
         verdict = f"{subject} and “{baseline.name}” have the same {metric.title}."
     elif score.trend == "level":
-        side = "ahead of" if metric.quality(score.change) > 0 else "behind"
+        side = "ahead of" if metric.normalize(score.change) > 0 else "behind"
         verdict = f"{subject} is {side} “{baseline.name}” by {size}, which could be chance."
     else:
         verdict = f"{subject} is {score.trend} than “{baseline.name}” by {size}."
@@ -108,7 +108,7 @@ def judge(systems: Sequence[System], baseline: System) -> tuple[str | None, Syst
     return name, best, verdict
 
 
-def doubts(entries: Sequence[Entry]) -> list[str]:
+def comparability_warnings(entries: Sequence[Entry]) -> list[str]:
     """What makes these systems less than comparable."""
     results = [result for entry in entries for result in entry.results.values()]
     found = [

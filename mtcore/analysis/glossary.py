@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import regex
 from pydantic import BaseModel
 
-from mtcore.segments import Segment
-from mtcore.text import LETTER
+from mtcore.core.segments import Segment
+from mtcore.core.text import LETTER
 
 
 class TermUse(BaseModel):

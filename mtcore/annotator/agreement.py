@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtcore.segments import SEVERITIES, Annotation, Span
+from mtcore.core.segments import SEVERITIES, Annotation, Span
 
 
 class Agreement(NamedTuple):

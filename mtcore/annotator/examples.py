@@ -7,14 +7,14 @@ from random import Random
 
 import numpy as np
 
-from mtcore.annotator.planting import KINDS, plant, with_new_numbers
+from mtcore.annotator.synthetic_errors import KINDS, plant, with_new_numbers
+from mtcore.core.languages import Direction
+from mtcore.core.segments import MQM_PENALTY, Annotation, Segment, Span
+from mtcore.core.text import split
 from mtcore.data.corpus import Corpus
 from mtcore.data.leakage import find_sources, source_keys
-from mtcore.languages import Direction
+from mtcore.data.ratings import MOST_PENALTY, flatten
 from mtcore.metrics.neural import Row, as_plain_text
-from mtcore.ratings import MOST_PENALTY, flatten
-from mtcore.segments import MQM_PENALTY, Annotation, Segment, Span
-from mtcore.text import split
 
 # Telling numbers apart takes the most practice, and needs the unspoiled ones beside it.
 _SHARES = dict.fromkeys(KINDS, 1.0) | {"number": 4.0, "sound_number": 2.5, "sound": 1.0}
@@ -85,7 +85,7 @@ def read_examples(
     segments = [replace(segment, direction=direction) for segment in corpus.take(rows)]
     if not corpus.is_rated:
         return Examples(
-            [], [sound_example(one, one.references[0]) for one in dict.fromkeys(segments)]
+            [], [clean_example(one, one.references[0]) for one in dict.fromkeys(segments)]
         )
     rated, sound, faulted = [], {}, set()
     for segment, rating in zip(segments, corpus.ratings(rows), strict=True):
@@ -93,17 +93,17 @@ def read_examples(
         if rating.is_post_edit:  # read as a reference, the edit would give the answer away
             edit = segment.references[0]
             segment = replace(segment, references=())
-            sound[segment.source, edit] = sound_example(segment, edit)
+            sound[segment.source, edit] = clean_example(segment, edit)
         elif marks:
             faulted.add((segment.source, text))
         elif text.strip():
-            sound[segment.source, text] = sound_example(segment, text)
+            sound[segment.source, text] = clean_example(segment, text)
         penalty = sum(mark.penalty for mark in marks)
         rated.append(Example(segment, text, flatten(marks, len(text)), penalty))
     return Examples(rated, [one for key, one in sound.items() if key not in faulted])
 
 
-def sound_example(segment: Segment, text: str) -> Example:
+def clean_example(segment: Segment, text: str) -> Example:
     others = tuple(reference for reference in segment.references if reference != text)
     return Example(replace(segment, references=others), text, Annotation(), 0, "sound")
 
@@ -118,7 +118,7 @@ def spoiled(
     return Example(example.segment, found.text, Annotation((found.span,)), penalty, kind)
 
 
-def trials(sound: Sequence[Example], each: int, seed: int) -> list[Example]:
+def probe_examples(sound: Sequence[Example], each: int, seed: int) -> list[Example]:
     """Up to `each` errors of every kind, and as many unspoiled translations."""
     random = Random(seed)
     order, found = random.sample(sound, len(sound)), []

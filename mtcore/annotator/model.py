@@ -1,6 +1,5 @@
 """The annotator's network, which is COMET's own xCOMET class: making, running and saving it."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,20 +12,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel
 
-from mtcore import hub
 from mtcore.annotator.agreement import labels
 from mtcore.annotator.examples import Example
-from mtcore.batching import by_length, map_by_length
-from mtcore.hardware import hardware, place, to_device
-from mtcore.methods.annotator import ENCODERS
-from mtcore.metrics.annotator import About, about
+from mtcore.core.segments import Annotation
+from mtcore.metrics.annotator import AnnotatorMetadata, read_metadata
+from mtcore.metrics.comet_base import ANNOTATOR_FILE, ENCODERS, inputs_of, load_comet
 from mtcore.metrics.comet_compat import adapt
-from mtcore.metrics.comet_model import ANNOTATOR_FILE, inputs_of, load_comet
 from mtcore.metrics.neural import Row, by_mode
 from mtcore.metrics.xcomet import Tagged, tag
 from mtcore.policy.loading import loading
-from mtcore.segments import Annotation
-from mtcore.tokenizer_files import copy_tokenizer
+from mtcore.runtime import hub
+from mtcore.runtime.atomic import atomic_directory
+from mtcore.runtime.batching import by_length, map_by_length
+from mtcore.runtime.hardware import hardware, move_to_device, to_device
+from mtcore.runtime.tokenizer_files import copy_tokenizer
 
 _IGNORED = -1
 _FIRST_ODDS = [1, 0.05, 0.05, 0.05]  # of each label, before training
@@ -38,7 +37,7 @@ def load_annotator(pin: hub.ModelPin) -> Any:
     folder = hub.download(pin)
     if ANNOTATOR_FILE in pin.files:
         model = load_comet(folder)
-        model.hidden2tag.bias.data -= torch.tensor(about(pin).bias)
+        model.hidden2tag.bias.data -= torch.tensor(read_metadata(pin).bias)
     else:
         model = _on_encoder(pin, folder)
     # The table of a multilingual vocabulary is most of the weights, and few rows would be trained.
@@ -51,7 +50,7 @@ def load_annotator(pin: hub.ModelPin) -> Any:
     # Whether each word is in the reference: a second task, for training only. Raters mark few
     # words and disagree, while this has a sure label for every one, and teaches the comparing.
     model.matching = nn.Linear(model.encoder.output_units, 1)
-    place(model)
+    move_to_device(model)
     return model
 
 
@@ -174,24 +173,26 @@ def tag_all(
     return by_mode(work, rows)
 
 
-def save_annotator(model: Any, described: About, folder: Path, tokenizer_from: str) -> None:
+def save_annotator(
+    model: Any, described: AnnotatorMetadata, folder: Path, tokenizer_from: str
+) -> None:
     """COMET's layout. Plain COMET fetches the tokenizer from `tokenizer_from`; we use our copy."""
-    aside = folder.with_suffix(".partial")
-    (aside / "checkpoints").mkdir(parents=True, exist_ok=True)
-    options = dict(model.hparams) | {"pretrained_model": tokenizer_from}
-    (aside / "hparams.yaml").write_text(yaml.safe_dump(options))
-    weights = model.state_dict().items()
-    checkpoint = {
-        "state_dict": {
-            name: weight.cpu() for name, weight in weights if not name.startswith("matching.")
-        },
-        "hyper_parameters": options,
-        "pytorch-lightning_version": pytorch_lightning.__version__,
-    }
-    with (aside / "checkpoints" / "model.ckpt").open("wb") as file:
-        torch.save(checkpoint, file)
-    copy_tokenizer(model.encoder.tokenizer, aside)
-    model.encoder.model.config.save_pretrained(aside)
-    (aside / ANNOTATOR_FILE).write_text(described.model_dump_json(indent=2), encoding="utf-8")
-    shutil.rmtree(folder, ignore_errors=True)
-    aside.rename(folder)
+    with atomic_directory(folder) as building:
+        (building / "checkpoints").mkdir(parents=True, exist_ok=True)
+        options = dict(model.hparams) | {"pretrained_model": tokenizer_from}
+        (building / "hparams.yaml").write_text(yaml.safe_dump(options))
+        weights = model.state_dict().items()
+        checkpoint = {
+            "state_dict": {
+                name: weight.cpu() for name, weight in weights if not name.startswith("matching.")
+            },
+            "hyper_parameters": options,
+            "pytorch-lightning_version": pytorch_lightning.__version__,
+        }
+        with (building / "checkpoints" / "model.ckpt").open("wb") as file:
+            torch.save(checkpoint, file)
+        copy_tokenizer(model.encoder.tokenizer, building)
+        model.encoder.model.config.save_pretrained(building)
+        (building / ANNOTATOR_FILE).write_text(
+            described.model_dump_json(indent=2), encoding="utf-8"
+        )

@@ -8,18 +8,25 @@ from huggingface_hub import ModelCardData
 from tabulate import tabulate
 
 from mtcore.annotator.agreement import agreement, flags, labels, marking_everything
-from mtcore.annotator.examples import Example, Examples, trials
+from mtcore.annotator.examples import Example, Examples, probe_examples
 from mtcore.annotator.model import tag_all
-from mtcore.annotator.planting import KINDS
-from mtcore.evaluation import conclude
-from mtcore.events import Finished
-from mtcore.hub import describe_licence
-from mtcore.languages import primary
-from mtcore.metrics.annotator import About
-from mtcore.results import Caught, Comparison, Output, Result, Summary, TestSummary
-from mtcore.segments import Annotation, Span
-from mtcore.stages import Stages
-from mtcore.text import split
+from mtcore.annotator.synthetic_errors import KINDS
+from mtcore.core.languages import primary
+from mtcore.core.segments import Annotation, Span
+from mtcore.core.text import split
+from mtcore.metrics.annotator import AnnotatorMetadata
+from mtcore.reporting.events import Finished
+from mtcore.reporting.results import (
+    DetectionCount,
+    Output,
+    Result,
+    SegmentOutputs,
+    Summary,
+    TestSummary,
+)
+from mtcore.run.context import RunContext
+from mtcore.run.evaluation import write_results
+from mtcore.runtime.hub import describe_licence
 
 _TRIALS = 200  # of each kind
 
@@ -28,14 +35,19 @@ _TRIALS = 200  # of each kind
 class Measured:
     summary: TestSummary
     results: list[Result]
-    rows: list[Comparison]
+    rows: list[SegmentOutputs]
 
 
 def measure(
-    run: Stages, model: Any, about: About, name: Any, label: str, test: Examples
+    run: RunContext[Any],
+    model: Any,
+    about: AnnotatorMetadata,
+    name: Any,
+    label: str,
+    test: Examples,
 ) -> Measured:
     """Against its ratings; or, if it has none, against errors planted in its translations."""
-    examples = test.rated or trials(test.sound, _TRIALS, seed=0)
+    examples = test.rated or probe_examples(test.sound, _TRIALS, seed=0)
     rows = [one.row(about.reads_references) for one in examples]
     with run.reporter.stage(f"Mark {label}", len(set(rows))) as progress:
         tagged = tag_all(model, rows, progress.advance)
@@ -77,7 +89,7 @@ def measure(
         caught={} if test.rated else _caught(examples, found),
     )
     comparisons = [
-        Comparison.of(
+        SegmentOutputs.of(
             one.segment,
             outputs={
                 truth: Output(text=one.text, annotation=one.annotation),
@@ -89,7 +101,7 @@ def measure(
     return Measured(summary, results, comparisons)
 
 
-def _caught(examples: Sequence[Example], found: Sequence[Annotation]) -> dict[str, Caught]:
+def _caught(examples: Sequence[Example], found: Sequence[Annotation]) -> dict[str, DetectionCount]:
     """By kind of error; and, as false alarms, on the sound translations and the right numbers."""
     outcomes: dict[str, list[bool]] = {kind: [] for kind in (*KINDS, "sound", "sound_number")}
     for one, predicted in zip(examples, found, strict=True):
@@ -102,15 +114,19 @@ def _caught(examples: Sequence[Example], found: Sequence[Annotation]) -> dict[st
             for unit in split(one.text)
             if unit.kind == "number"
         ]
-    return {kind: Caught(flagged=sum(v), of=len(v)) for kind, v in outcomes.items() if v}
+    return {kind: DetectionCount(flagged=sum(v), of=len(v)) for kind, v in outcomes.items() if v}
 
 
 def write_report(
-    run: Stages, about: About, tests: Sequence[Measured], kept_step: int, reason: str | None
+    run: RunContext[Any],
+    about: AnnotatorMetadata,
+    tests: Sequence[Measured],
+    kept_step: int,
+    reason: str | None,
 ) -> Finished:
     sentences = [f"Training stopped early: {reason}."] * bool(reason) + [f"Kept step {kept_step}."]
     for index, test in enumerate(tests):
-        with run.folder.comparisons(index).open("w", encoding="utf-8") as file:
+        with run.folder.translations(index).open("w", encoding="utf-8") as file:
             file.writelines(f"{row.model_dump_json()}\n" for row in test.rows)
         everything, own = (row.score for row in test.results if row.metric == "span_f1")
         where = f"test set {index + 1}" if len(tests) > 1 else "sources that it has not seen"
@@ -128,10 +144,12 @@ def write_report(
         stop_reason=reason,
     )
     _write_card(run, about, tests, summary.verdict)
-    return conclude(run, summary, [row for test in tests for row in test.results])
+    return write_results(run, summary, [row for test in tests for row in test.results])
 
 
-def _write_card(run: Stages, about: About, tests: Sequence[Measured], verdict: str) -> None:
+def _write_card(
+    run: RunContext[Any], about: AnnotatorMetadata, tests: Sequence[Measured], verdict: str
+) -> None:
     languages = sorted({primary(about.source_lang), primary(about.target_lang)})
     scores = [
         [number, row.system, row.metric, f"{row.score:.3f}"]
@@ -144,7 +162,7 @@ def _write_card(run: Stages, about: About, tests: Sequence[Measured], verdict: s
         f"# {about.name}",
         f"Marks errors in {about.source_lang} → {about.target_lang} translations, beside {reads}. "
         f"It is `{about.encoder}`, trained on data with SHA-256 "
-        f"{', '.join(digest[:12] for digest in run.training_digests)}. "
+        f"{', '.join(digest[:12] for digest in run.datasets.training_digests)}. "
         "It has xCOMET's format, but is not xCOMET.",
         verdict,
         tabulate(

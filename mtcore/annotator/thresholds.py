@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from mtcore.annotator.agreement import agreement, labels
-from mtcore.annotator.examples import Example, Examples, trials
+from mtcore.annotator.examples import Example, Examples, probe_examples
 from mtcore.annotator.model import precision, tag_all
-from mtcore.events import Check, Sample, Samples
+from mtcore.core.segments import Annotation
 from mtcore.metrics.xcomet import Tagged
-from mtcore.reporter import Reporter
-from mtcore.segments import Annotation
+from mtcore.reporting.events import Check, Sample, Samples
+from mtcore.reporting.reporter import Reporter
 
 _SHIFTS = sorted(np.arange(-2, 4.1, 0.25).tolist(), key=abs)  # a tie goes to the smallest
 _MOST_CHARACTERS = 100_000  # of rated translations, in one check
@@ -27,16 +27,15 @@ _MOST_MARKED = 2  # times what the raters marked
 _SHOWN = 20
 
 
-class Tuner:
+class AnnotatorValidator:
     def __init__(
-        self, model: Any, held_out: Examples, references: bool, steps: int, reporter: Reporter
+        self, model: Any, held_out: Examples, references: bool, reporter: Reporter
     ) -> None:
         self._model, self._references, self._reporter = model, references, reporter
-        self._due = {ceil(steps * part / 6) for part in range(1, 7)}
         size = sum(len(one.text) for one in held_out.rated)
         count = len(held_out.rated) * _MOST_CHARACTERS // max(size, _MOST_CHARACTERS)
         self._rated = Random(0).sample(held_out.rated, count)
-        self._planted = trials(held_out.sound, 25, seed=0)
+        self._planted = probe_examples(held_out.sound, 25, seed=0)
         self.kept_step, self.score, self.bias = 0, -1.0, [0.0] * 4
 
     def state_dict(self) -> dict[str, Any]:
@@ -45,8 +44,8 @@ class Tuner:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
 
-    def is_due(self, step: int) -> bool:
-        return step in self._due
+    def is_due(self, step: int, total_steps: int) -> bool:
+        return step in {ceil(total_steps * sixth / 6) for sixth in range(1, 7)}
 
     def check(self, step: int) -> None:
         examples = self._rated + self._planted

@@ -10,7 +10,7 @@ from tempfile import mkdtemp
 from typing import IO
 
 from mtcore.data.corpus import Progress
-from mtcore.data.upload import Upload
+from mtcore.data.input_file import Upload
 
 _CHUNK = 2**20
 # RuntimeError is how zipfile refuses a password, or a compression that it does not know.

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 import regex
 from pydantic import BaseModel
 
-from mtcore.data.alignment import AlignmentModel, misaligned
-from mtcore.data.batch_file import BatchFile, BatchWriter
+from mtcore.core.errors import InputError
+from mtcore.core.languages import same_language
+from mtcore.data.arrow_file import BatchFile, BatchWriter
 from mtcore.data.corpus import Corpus, Progress, Selection, copy_rows, side_file, stage
 from mtcore.data.language_id import wrong_language
 from mtcore.data.leakage import source_keys
-from mtcore.errors import InputError
-from mtcore.languages import same_language
+from mtcore.data.misalignment import AlignmentModel, misaligned
 
 Flag = Literal["duplicate", "untranslated", "wrong_language", "misaligned"]
 FLAGS: tuple[Flag, ...] = get_args(Flag)

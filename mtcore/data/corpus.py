@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mtcore.data.batch_file import BatchFile, BatchWriter, Indices
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction
+from mtcore.core.segments import Segment
+from mtcore.data.arrow_file import BatchFile, BatchWriter, Indices
 from mtcore.data.paging import Paged
-from mtcore.errors import InputError
-from mtcore.languages import Direction
-from mtcore.ratings import Rating
-from mtcore.segments import Segment
+from mtcore.data.ratings import Rating
 
 FORMAT_VERSION = 1
 SCHEMA = pa.schema([("source", pa.string()), ("references", pa.list_(pa.string()))])

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from mtcore.errors import InputError
-from mtcore.options import Options
+from mtcore.core.errors import InputError
+from mtcore.core.options import Options
 
 FormatName = Literal[
     "text", "tsv", "csv", "xlsx", "jsonl", "parquet", "tmx", "xliff", "po", "mo", "wmt"

@@ -7,17 +7,17 @@ from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction, standardize
 from mtcore.data import limits
 from mtcore.data.archive import unpacked
 from mtcore.data.corpus import CorpusWriter, Progress, side_file
 from mtcore.data.import_options import ImportOptions
-from mtcore.data.readers.base import Reading, Unit
+from mtcore.data.input_file import Upload
+from mtcore.data.ratings import Rating
+from mtcore.data.readers.base import Reading, TranslationUnit
 from mtcore.data.readers.registry import FORMATS, format_of
 from mtcore.data.skipped import SkippedWriter
-from mtcore.data.upload import Upload
-from mtcore.errors import InputError
-from mtcore.languages import Direction, standardize
-from mtcore.ratings import Rating
 
 _UNITS_PER_REPORT = 4096
 _DEFAULTS = ImportOptions()
@@ -95,7 +95,7 @@ class _Draft:
         self._corpus = CorpusWriter(path, direction)
         self._parallel = parallel
 
-    def add(self, unit: Unit) -> None:
+    def add(self, unit: TranslationUnit) -> None:
         source = unit.source.strip()
         references = [text for text in map(str.strip, unit.references) if text]
         if (references or unit.rating) and not unit.skip:

@@ -6,7 +6,7 @@ from functools import cache
 import pycld2
 import regex
 
-from mtcore.languages import closest, primary
+from mtcore.core.languages import closest, primary
 
 _MIN_BYTES = 30  # about five English words, or ten Chinese characters
 _MIN_PERCENT = 80

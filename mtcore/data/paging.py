@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TypeVar, overload
 
-from mtcore.data.batch_file import Indices
+from mtcore.data.arrow_file import Indices
 
 Item = TypeVar("Item")
 

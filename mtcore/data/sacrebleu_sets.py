@@ -4,8 +4,8 @@ from pathlib import Path
 
 from sacrebleu.dataset import DATASETS
 
-from mtcore.errors import InputError
-from mtcore.languages import Direction, same_language
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction, same_language
 
 
 def set_names(direction: Direction | None = None) -> list[str]:

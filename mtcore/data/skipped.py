@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from mtcore.data.batch_file import BatchFile, BatchWriter, Indices
+from mtcore.data.arrow_file import BatchFile, BatchWriter, Indices
 from mtcore.data.corpus import side_file
 from mtcore.data.paging import Paged
 

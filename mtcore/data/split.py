@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from mtcore.core.errors import InputError
+from mtcore.core.options import Options
 from mtcore.data.corpus import Corpus, Progress, copy_rows, delete_corpus, stage
 from mtcore.data.near_duplicates import group_rows
-from mtcore.errors import InputError
-from mtcore.options import Options
 
 Part = Literal["train", "dev", "test"]
 

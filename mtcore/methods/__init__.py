@@ -1,8 +1,4 @@
-"""The registry of methods.
-
-A method is one file: its options, and a `fit` that drives the trainer. The web process reads the
-options and never loads torch, so each `fit` imports what it needs when it is called.
-"""
+"""The registry of methods. A method is one file, with its options and its algorithm."""
 
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -11,12 +7,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from mtcore.errors import InputError, SpecError, message_of
-from mtcore.presets import PRESETS, merged
-from mtcore.spec import Spec
-from mtcore.upgrades import upgrade_spec
+from mtcore.config.base import Spec
+from mtcore.config.presets import PRESETS, deep_merge
+from mtcore.config.upgrades import upgrade_spec
+from mtcore.core.errors import InputError, SpecError, message_of
 
-_LISTED = [
+_METHOD_CLASSES = [
     "mtcore.methods.sft:SftSpec",
     "mtcore.methods.dpo_mbr:DpoMbrSpec",
     "mtcore.methods.ppo:PpoSpec",
@@ -28,12 +24,12 @@ _LISTED = [
     "mtcore.methods.score:ScoreSpec",
 ]
 METHODS: dict[str, type[Spec]] = {
-    spec.model_fields["method"].default: spec for spec in map(resolve_name, _LISTED)
+    spec.model_fields["method"].default: spec for spec in map(resolve_name, _METHOD_CLASSES)
 }
 
 
 def parse_spec(raw: Any, ids_only: bool = False) -> Spec:
-    """Raises SpecError. With `ids_only`, as on the server, data cannot be a path.
+    """Validate a spec, or raise SpecError. The server sets `ids_only`, to refuse data paths.
 
     A spec that states no version is in the current one.
     """
@@ -48,17 +44,17 @@ def parse_spec(raw: Any, ids_only: bool = False) -> Spec:
         preset = PRESETS.get(str(raw.pop("preset")))
         if preset is None:
             raise SpecError({"preset": f"choose one of {', '.join(PRESETS)}"})
-        raw = merged(preset.spec, raw)
+        raw = deep_merge(preset.spec, raw)
     method = raw.get("method")
     if not isinstance(method, str) or method not in METHODS:
         raise SpecError({"method": f"choose one of {', '.join(METHODS)}"})
     try:
         return METHODS[method].model_validate(raw, context={"ids_only": ids_only})
     except ValidationError as error:
-        raise SpecError(dict(_problems(error, METHODS[method]))) from error
+        raise SpecError(dict(_problems_by_field(error, METHODS[method]))) from error
 
 
-def _problems(error: ValidationError, spec: type[Spec]) -> Iterator[tuple[str, str]]:
+def _problems_by_field(error: ValidationError, spec: type[Spec]) -> Iterator[tuple[str, str]]:
     for problem in error.errors():
         # pydantic puts the name of a union's member, such as `list[str]`, among the field names.
         path = [
@@ -68,8 +64,10 @@ def _problems(error: ValidationError, spec: type[Spec]) -> Iterator[tuple[str, s
         ]
         message = message_of(problem)
         if problem["type"] == "extra_forbidden":
-            near = get_close_matches(path[-1], spec.model_fields, 1) if len(path) == 1 else []
+            suggestions = (
+                get_close_matches(path[-1], spec.model_fields, 1) if len(path) == 1 else []
+            )
             message = "there is no such option" + "".join(
-                f"; did you mean {name}?" for name in near
+                f"; did you mean {name}?" for name in suggestions
             )
         yield ".".join(path), message

@@ -1,57 +1,46 @@
+"""The options of an annotator run. `pipelines/annotator.py` trains it."""
+
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from mtcore import comet_install, hub
+from mtcore.config.base import Spec
+from mtcore.config.training import OptimizerOptions
+from mtcore.core.errors import InputError, SpecError
+from mtcore.core.options import essential
 from mtcore.data.corpus import Corpus
-from mtcore.data.uses import Data, DataList, DataUse
-from mtcore.errors import InputError, SpecError
-from mtcore.events import Finished
-from mtcore.imports import large_imports
-from mtcore.options import essential
-from mtcore.spec import Optimization, Spec
-
-# The model types that COMET's checkpoint format can hold, and its names for them.
-ENCODERS = {
-    "bert": "BERT",
-    "xlm-roberta": "XLM-RoBERTa",
-    "xlm-roberta-xl": "XLM-RoBERTa-XL",
-    "rembert": "RemBERT",
-}
+from mtcore.data.dataset_ref import Data, DataList, DataUse
+from mtcore.metrics.comet_base import ENCODERS
+from mtcore.runtime import hub
 
 
-class AnnotatorSpec(Optimization, Spec):
-    """Train a model of your own that marks errors, to use wherever xCOMET can be used."""
+class AnnotatorSpec(OptimizerOptions, Spec):
+    """Train your own model for marking errors. It can be used wherever xCOMET can."""
 
     title = "Annotator"
 
     method: Literal["annotator"] = "annotator"
     model: hub.ModelName = essential()
-    """A multilingual encoder, or an earlier annotator to go on from."""
+    """A multilingual encoder, or an earlier annotator to train further."""
     train: Data = essential()
-    """MQM annotations, post-edits, or any parallel data to plant errors in."""
+    """MQM annotations, post-edits, or any parallel data, to which synthetic errors are added."""
     more_train: DataList = []
-    """Further datasets of any of those kinds."""
+    """More datasets of any of those kinds."""
     dev: Data | None = None
-    """Chooses the checkpoint and the thresholds. By default, a tenth of the training sources."""
+    """The data that chooses the checkpoint and the thresholds. Default: a tenth of the training
+    sources."""
     annotator_name: str = essential("", max_length=40, pattern=r"^[\w .-]*$")
-    """What its scores and marks go by. By default, its languages and its data's hash."""
+    """The name shown with its scores and marks. Default: its languages and its data's hash."""
     planted: float = Field(0.5, ge=0, lt=1)
-    """The share of each batch that has planted errors, which supply the critical class."""
+    """The share of each batch that has synthetic errors. They provide the examples of critical
+    errors."""
     use_reference: bool = True
-    """Also learn to read a reference, where the rated data has one."""
+    """Also train the annotator to use a reference, if the rated data has one."""
     epochs: float = Field(2, gt=0, le=1000)
     batch_size: int = Field(24, ge=1, le=4096)
     max_rows: int | None = Field(10_000, ge=1)
-    """Learn from a random sample of at most this many rows of each dataset."""
-
-    def execute(self, run: Any) -> Finished:
-        comet_install.require()
-        with run.reporter.stage("Start"), large_imports():
-            from mtcore.annotator.pipeline import execute  # torch takes seconds to load
-
-        return execute(run, self)
+    """Train on a random sample of at most this many rows of each dataset."""
 
     def data_uses(self) -> Iterator[DataUse]:
         yield DataUse("train", "train", self.train, self.direction)
@@ -70,9 +59,9 @@ class AnnotatorSpec(Optimization, Spec):
         return {"model": self.model}
 
     def check_model(self, field: str, pin: hub.ModelPin) -> None:
-        kind = hub.config_of(pin).get("model_type")
-        if not isinstance(kind, str) or kind not in ENCODERS:
+        model_type = hub.config_of(pin).get("model_type")
+        if not isinstance(model_type, str) or model_type not in ENCODERS:
             raise InputError(
-                f"{pin.name} is a {kind} model, and xCOMET's format holds only encoders of the "
-                f"types {', '.join(ENCODERS)}"
+                f"{pin.name} is a {model_type} model, and xCOMET's format supports only encoders "
+                f"of the types {', '.join(ENCODERS)}"
             )

@@ -1,35 +1,47 @@
+"""Contrastive preference optimisation (Xu et al., 2024), a baseline of the severity paper."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from mtcore.mbr import Candidate, draw_samples, rank
+from mtcore.core.options import essential
+from mtcore.core.segments import Hypothesis, Segment
+from mtcore.methods.base import TrainingMethod
 from mtcore.metrics import MetricName
-from mtcore.options import essential
-from mtcore.segments import Hypothesis, Segment
-from mtcore.spec import TrainingSpec
-from mtcore.training.pairs import Preferences, pair_ranks, preferences, show_pair, usable
+from mtcore.run.mbr import Candidate, rank, sample_translations
+from mtcore.training.preference.events import show_pair
+from mtcore.training.preference.pairs import (
+    PreferenceExample,
+    build_pairs,
+    drop_sources_without_pairs,
+    pair_ranks,
+)
+from mtcore.training.rounds import Round
 
 if TYPE_CHECKING:
     from mtcore.training.trainer import Trainer
 
 
-class CpoSpec(TrainingSpec):
-    """Prefer the best of samples and the reference to the worst, or a post-edit to its draft."""
+class CpoSpec(TrainingMethod):
+    """Rank samples together with the reference, and train the model to prefer the best to the
+    worst. For post-edits, it prefers the edit to the machine translation."""
 
     title = "CPO"
 
     method: Literal["cpo"] = "cpo"
     metric: MetricName = essential("chrf")
-    """Ranks the samples and the reference. One that reads the reference will put it first."""
+    """The metric that ranks the samples and the reference. A metric that uses the reference ranks
+    the reference first."""
     samples: int = Field(2, ge=1, le=1024)
-    """Translations drawn for each source."""
+    """The number of translations to sample for each source."""
     temperature: float = Field(0.7, gt=0, le=5)
+    """The sampling temperature."""
     beta: float = essential(0.1, gt=0, le=100)
-    """Scales the margin between the two sides."""
+    """The scale of the margin between the chosen and the rejected translation."""
     nll_weight: float = Field(1, ge=0, le=100)
-    """The weight of the supervised loss on the chosen side."""
+    """The weight of the supervised loss on the chosen translation."""
 
     def references_for(self) -> str | None:
         return "CPO"
@@ -42,52 +54,55 @@ class CpoSpec(TrainingSpec):
         return [self.metric]
 
     def fit(self, trainer: Trainer) -> None:
-        from mtcore.training.preference import cpo_update
+        from mtcore.training.preference.updates import cpo_update
 
-        sources = trainer.sources(trainer.total_steps)
-        edits = trainer.data.edits(sources)
-        examples = {
-            segment: _edit_over(trainer, segment, drafts) for segment, drafts in edits.items()
+        round_ = Round(trainer)
+        sources = round_.draw_sources()
+        by_source = {
+            segment: _post_edit_example(trainer, segment, drafts)
+            for segment, drafts in trainer.data.post_edit_drafts(sources).items()
         }
-        if rest := [segment for segment in sources if segment not in edits]:
-            examples |= zip(rest, self._ranked(trainer, rest), strict=True)
-        batches = trainer.batches(usable(trainer.run, [examples[one] for one in sources], 1))
-        for step in trainer.steps():
-            batch = next(batches)
+        if others := [segment for segment in sources if segment not in by_source]:
+            by_source |= zip(others, self._ranked_examples(trainer, others), strict=True)
+        examples = [by_source[segment] for segment in sources]
+        for batch in round_.batches(drop_sources_without_pairs(examples, 1, trainer.run.reporter)):
             trainer.report(cpo_update(trainer, batch, self.beta, self.nll_weight))
-            if trainer.shows_samples:
-                show_pair(trainer.run, step, batch[0])
+            if trainer.should_show_samples:
+                show_pair(trainer.run, trainer.step, batch[0])
 
-    def _ranked(self, trainer: Trainer, sources: list[Segment]) -> list[Preferences]:
-        run, metric = trainer.run, trainer.run.metric(self.metric)
-        samples = draw_samples(run, sources, self.samples, self.temperature, 0, "training sources")
+    def _ranked_examples(self, trainer: Trainer, sources: list[Segment]) -> list[PreferenceExample]:
+        """For each source, the best and the worst of its reference and its samples."""
+        run, metric = trainer.run, trainer.run.metrics[self.metric]
+        samples = sample_translations(
+            run, sources, "training sources", self.samples, self.temperature
+        )
         groups = [
-            [_written(trainer, segment.references[0]), *group]
+            [_as_hypothesis(trainer, segment.references[0]), *group]
             for segment, group in zip(sources, samples, strict=True)
         ]
-        size = self.samples + 1
+        group_size = self.samples + 1
         with run.reporter.stage(f"Rank training sources by {metric.title}"):
+            segments = [segment for segment in sources for _ in range(group_size)]
             texts = [hypothesis.text for group in groups for hypothesis in group]
-            scores = metric.quality(
-                metric.sentences([s for s in sources for _ in range(size)], texts)
-            )
+            scores = metric.normalize(metric.score_sentences(segments, texts))
+        best_and_worst = pair_ranks("bw", group_size)
         return [
-            preferences(segment, rank(segment.source, group, row), pair_ranks("bw", size))
-            for segment, group, row in zip(
-                sources, groups, scores.reshape(-1, size).tolist(), strict=True
+            build_pairs(segment, rank(segment.source, group, group_scores), best_and_worst)
+            for segment, group, group_scores in zip(
+                sources, groups, scores.reshape(-1, group_size).tolist(), strict=True
             )
         ]
 
 
-def _edit_over(trainer: Trainer, segment: Segment, drafts: list[str]) -> Preferences:
-    """A person has said which is better, so no metric is asked."""
+def _post_edit_example(trainer: Trainer, segment: Segment, drafts: list[str]) -> PreferenceExample:
+    """The edit is preferred to each draft. A person made that choice, so no metric is needed."""
     edit = segment.references[0]
     ranking = [
-        Candidate(_written(trainer, text), float(text == edit), flawed=False)
+        Candidate(_as_hypothesis(trainer, text), float(text == edit), is_degenerate=False)
         for text in dict.fromkeys([edit, *drafts])
     ]
-    return preferences(segment, ranking, [(0, worse) for worse in range(1, len(ranking))])
+    return build_pairs(segment, ranking, [(0, worse) for worse in range(1, len(ranking))])
 
 
-def _written(trainer: Trainer, text: str) -> Hypothesis:
-    return Hypothesis(tuple(trainer.policy.family.target_ids(text)), text, True)
+def _as_hypothesis(trainer: Trainer, text: str) -> Hypothesis:
+    return Hypothesis(tuple(trainer.policy.family.target_ids(text)), text, finished=True)

@@ -1,45 +1,63 @@
+"""DPO-MBR: direct preference optimisation on pairs ranked by minimum Bayes risk.
+
+Guangyu Yang, Jinghong Chen, Weizhe Lin and Bill Byrne (2024), "Direct Preference Optimization for
+Neural Machine Translation with Minimum Bayes Risk Decoding". Equation numbers refer to that paper.
+`fit` is the whole algorithm, in order.
+"""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from mtcore.errors import SpecError
-from mtcore.mbr import sample_and_rank
-from mtcore.options import essential
-from mtcore.spec import Sampling, TrainingSpec
-from mtcore.training.pairs import (
-    Preferences,
+from mtcore.config.decoding import MbrOptions
+from mtcore.core.errors import SpecError
+from mtcore.core.options import essential
+from mtcore.methods.base import TrainingMethod
+from mtcore.run.mbr import rank_by_mbr, sample_translations
+from mtcore.training.preference.events import show_pair, show_rankings
+from mtcore.training.preference.pairs import (
+    Pair,
+    PreferenceExample,
+    build_pairs,
+    drop_sources_without_pairs,
+    one_example_per_pair,
     pair_ranks,
-    preferences,
-    show_pair,
-    show_rankings,
-    usable,
 )
+from mtcore.training.rounds import training_rounds
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from mtcore.segments import Segment
+    from mtcore.core.segments import Segment
     from mtcore.training.trainer import Trainer
 
 _HELD_OUT_SOURCES = 48
 
 
-class DpoMbrSpec(Sampling, TrainingSpec):
-    """Teach the model to prefer what MBR prefers among its own samples. Needs no references."""
+class DpoMbrSpec(MbrOptions, TrainingMethod):
+    """Train the model to prefer the samples that MBR ranks highest. It needs no references."""
 
     title = "DPO-MBR"
 
     method: Literal["dpo_mbr"] = "dpo_mbr"
     pairs: Literal["bw", "bmw", "cp", "cps"] = essential("bmw")
-    """Best and worst; best, middle and worst; consecutive pairs; consecutive with a stride."""
+    """Which ranked samples become pairs. `bw`: best and worst. `bmw`: best, middle and worst. `cp`:
+    all consecutive samples. `cps`: consecutive samples with a stride."""
     stride: int | None = Field(None, ge=1)
-    """For `cps`. By default, a quarter of the samples."""
+    """The stride for `cps`. Default: a quarter of the number of samples."""
     beta: float = essential(0.7, gt=0, le=100)
-    """Higher keeps the model closer to where it started."""
+    """A higher value keeps the model closer to the reference model."""
+    batch_unit: Literal["sources", "pairs"] = "sources"
+    """What `batch_size` counts. The paper counts pairs. Sources are faster, because the pairs of
+    one source share their computation."""
     rounds: int = Field(1, ge=1, le=100)
-    """Share the steps among rounds, each of which samples anew from the model so far."""
+    """Divide the steps between this many rounds. Each round samples from the latest model."""
+    reference_model: Literal["round", "start"] = "round"
+    """With several rounds, `round` takes the model at the start of each round as the reference.
+    `start` always takes the model that the run started from, as the paper does."""
 
     @model_validator(mode="after")
     def _stride_gives_pairs(self) -> Self:
@@ -51,35 +69,74 @@ class DpoMbrSpec(Sampling, TrainingSpec):
     def base_learning_rate(self) -> float:
         return 6e-5
 
+    @property
+    def reference_dtype(self) -> Literal["float32"] | None:
+        return "float32" if self.rounds > 1 and self.reference_model == "start" else None
+
+    @property
+    def rank_pairs(self) -> list[Pair]:
+        return pair_ranks(self.pairs, self.samples, self.stride)
+
     def trained_on(self) -> list[str]:
         return list(self.utility_weights)
 
+    def build_examples(
+        self, trainer: Trainer, sources: Sequence[Segment], label: str
+    ) -> list[PreferenceExample]:
+        """Section 3.1: from sources to preference pairs."""
+        if not sources:
+            return []
+        # 1. Sample a set H(x) of translations for each source x.
+        samples = sample_translations(
+            trainer.run, sources, label, self.samples, self.temperature, self.epsilon
+        )
+        # 2. Rank them by their MBR score, the mean utility against all of H(x) (equation 1).
+        rankings = rank_by_mbr(trainer.run, sources, samples, label, self)
+        # 3. Select pairs (y_w, y_l) of a better and a worse translation by their ranks.
+        return [
+            build_pairs(source, ranking, self.rank_pairs)
+            for source, ranking in zip(sources, rankings, strict=True)
+        ]
+
     def fit(self, trainer: Trainer) -> None:
-        from mtcore.training.preference import HeldOutMargins, dpo_update, reference_log_probs
+        from mtcore.training.preference.log_probs import reference_log_probs
+        from mtcore.training.preference.margins import HeldOutMargins
+        from mtcore.training.preference.updates import dpo_update
+        from mtcore.training.reference_model import ReferenceModel
 
-        run, rounds = trainer.run, min(self.rounds, trainer.total_steps)
-        ranks = pair_ranks(self.pairs, self.samples, self.stride)
-
-        def prefer(segments: Sequence[Segment], label: str) -> list[Preferences]:
-            rankings = sample_and_rank(run, segments, self, label) if segments else []
-            return [preferences(*pair, ranks) for pair in zip(segments, rankings, strict=True)]
-
-        held_out = prefer(trainer.data.held_out[:_HELD_OUT_SOURCES], "held-out sources")
-        margins = HeldOutMargins(trainer, held_out, self.beta)
-        for number in range(1, rounds + 1):
-            steps = trainer.total_steps * number // rounds - trainer.step
-            suffix = f", round {number}" if rounds > 1 else ""
-            examples = prefer(trainer.sources(steps), f"training sources{suffix}")
+        run, counts_pairs = trainer.run, self.batch_unit == "pairs"
+        held_out = trainer.data.held_out[:_HELD_OUT_SOURCES]
+        margins = HeldOutMargins(
+            trainer, self.build_examples(trainer, held_out, "held-out sources"), self.beta
+        )
+        for round_ in training_rounds(trainer, self.rounds):  # the paper has one round
+            # Steps 1 to 3, above.
+            sources = round_.draw_sources(len(self.rank_pairs) if counts_pairs else 1)
+            examples = self.build_examples(trainer, sources, f"training sources{round_.suffix}")
             show_rankings(run, trainer.step, examples)
-            examples = usable(run, examples, len(ranks))
-            reference = reference_log_probs(
-                run, f"Score under the reference model{suffix}", examples, self.batch_size
+            examples = drop_sources_without_pairs(examples, len(self.rank_pairs), run.reporter)
+            if counts_pairs:
+                rng = np.random.default_rng([self.seed, 3, round_.number])
+                examples = one_example_per_pair(examples, rng)
+
+            # 4. Compute log π_ref(y|x) once for each translation in a pair. Shapes: (candidates,).
+            # In the first round the policy still is the reference model, so no copy is needed.
+            needs_start_model = self.reference_model == "start" and round_.number > 1
+            references = reference_log_probs(
+                run,
+                f"Score under the reference model{round_.suffix}",
+                examples,
+                self.batch_size,
+                ReferenceModel(run) if needs_start_model else None,
             )
-            batches = trainer.batches(list(zip(examples, reference, strict=True)))
-            for step in trainer.steps(steps, f"Train{suffix}"):
-                batch = next(batches)
+
+            # 5. Minimise -log σ(M), averaged over the batch's pairs (equation 4). The margin is
+            #    M = β (log π(y_w|x) / π_ref(y_w|x) - log π(y_l|x) / π_ref(y_l|x)) (equation 5).
+            #    Shape of M: (pairs,).
+            for batch in round_.batches(list(zip(examples, references, strict=True))):
                 trainer.report(dpo_update(trainer, batch, self.beta))
-                if trainer.shows_samples:
-                    show_pair(run, step, batch[0][0])
-                if trainer.at_quarter:
+                if trainer.should_show_samples:
+                    first_example, _ = batch[0]
+                    show_pair(run, trainer.step, first_example)
+                if trainer.is_at_quarter:
                     margins.report()

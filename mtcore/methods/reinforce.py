@@ -1,21 +1,21 @@
+"""REINFORCE: equations 2 and 4 of the severity paper. `ppo.py` cites it and explains the steps."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from mtcore.methods.rl import RlSpec
-from mtcore.training.advantages import earlier_means
+from mtcore.config.rl import RlSpec
+from mtcore.methods.base import TrainingMethod
+from mtcore.training.rl.advantages import add_per_rollout, running_mean_baseline
+from mtcore.training.rl.kl_penalty import subtract_kl_penalty
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
-    from mtcore.policy.policy import TokenScores
-    from mtcore.training.rollouts import Rollouts
     from mtcore.training.trainer import Trainer
 
 
-class ReinforceSpec(RlSpec):
+class ReinforceSpec(RlSpec, TrainingMethod):
     """REINFORCE, with the mean of earlier rewards as its baseline."""
 
     title = "REINFORCE"
@@ -23,36 +23,31 @@ class ReinforceSpec(RlSpec):
     method: Literal["reinforce"] = "reinforce"
 
     def fit(self, trainer: Trainer) -> None:
-        from mtcore.training.rollouts import Collector
+        from mtcore.training.rl.trainer import RlTrainer
+        from mtcore.training.rl.updates import reinforce_update
 
-        collector = Collector(trainer, self)
+        rl = RlTrainer(trainer, self)
         for _ in trainer.steps():
-            batch = collector.collect()
-            advantages = reinforce_advantages(batch.penalized(), self.reward.level)
-            trainer.report(batch.values | self._update(trainer, batch, advantages))
-
-    def _update(
-        self, trainer: Trainer, batch: Rollouts, advantages: list[np.ndarray]
-    ) -> dict[str, float]:
-        import torch
-
-        from mtcore.training.losses import reinforce_loss
-
-        gains = batch.gains(advantages)
-
-        def loss(part: list[int], scores: list[list[TokenScores]]) -> dict[str, Tensor]:
-            log_probs = torch.cat([group[0].log_probs for group in scores])
-            terms = reinforce_loss(log_probs, torch.cat([gains[row] for row in part]))
-            return {"loss": terms.sum() / batch.tokens}
-
-        return trainer.update(batch.segments, batch.targets, loss, self.temperature)
+            rollouts = rl.sample_rollouts()
+            error_spans = rl.reward_function.find_error_spans(rollouts)
+            rewards = rl.reward_function.compute(rollouts, error_spans)
+            scores = rl.score_rollouts(rollouts)
+            penalized = subtract_kl_penalty(rewards.per_token, scores.kl, rl.kl_controller.weight)
+            advantages = reinforce_advantages(penalized, self.reward.level)
+            advantages = add_per_rollout(advantages, rewards.sentence_bonus)
+            stats = reinforce_update(trainer, rollouts, advantages, self.temperature)
+            rl.end_step(rollouts, rewards, scores, stats)
 
 
 def reinforce_advantages(rewards: list[np.ndarray], level: str) -> list[np.ndarray]:
-    """Equation 4 by token, or 2 by sentence. The first baseline is the batch's mean."""
+    """Each reward minus the mean of the earlier ones. Shapes: (tokens,) for each rollout.
+
+    At token level these are the rollout's earlier tokens (equation 4). At sentence level they are
+    the batch's earlier rollouts (equation 2). The first baseline is the batch's mean.
+    """
     if level == "token":
-        mean = np.concatenate(rewards).mean()
-        return [row - earlier_means(row, mean) for row in rewards]
+        batch_mean = np.concatenate(rewards).mean()
+        return [row - running_mean_baseline(row, batch_mean) for row in rewards]
     totals = np.array([row.sum() for row in rewards])
-    gains = totals - earlier_means(totals, totals.mean())
-    return [np.full(len(row), gain) for row, gain in zip(rewards, gains, strict=True)]
+    advantages = totals - running_mean_baseline(totals, totals.mean())
+    return [np.full(len(row), value) for row, value in zip(rewards, advantages, strict=True)]

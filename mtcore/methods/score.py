@@ -1,17 +1,16 @@
+"""The options of a run that scores translations from other systems."""
+
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, WithJsonSchema, model_validator
 
+from mtcore.config.base import ScoringSpec
+from mtcore.core.errors import InputError, SpecError
+from mtcore.core.options import essential
 from mtcore.data.corpus import Corpus
+from mtcore.data.dataset_ref import Data, DataUse
 from mtcore.data.skipped import SkippedUnits
-from mtcore.data.uses import Data, DataUse
-from mtcore.errors import InputError, SpecError
-from mtcore.evaluation import evaluate, finish, test_sets
-from mtcore.events import Finished
-from mtcore.options import essential
-from mtcore.scoring import Scoring
-from mtcore.spec import ScoringSpec
 
 Systems = Annotated[
     dict[Annotated[str, Field(min_length=1, max_length=200)], Data],
@@ -23,12 +22,13 @@ Systems = Annotated[
 
 
 class ScoreSpec(ScoringSpec):
-    """Score translations from elsewhere, so that runs can be compared with them."""
+    """Score translations from other systems, so that runs can be compared with them."""
 
     title = "Score"
     method: Literal["score"] = "score"
     systems: Systems = essential()
-    """Translations of the test set: a line for each of its segments, or beside their sources."""
+    """Each system's translations of the test set: one line for each test segment, or a table of
+    sources and translations."""
 
     @model_validator(mode="after")
     def _one_test(self) -> Self:
@@ -44,28 +44,22 @@ class ScoreSpec(ScoringSpec):
     def check_data(self, corpora: Mapping[str, Corpus]) -> None:
         for name in self.systems:
             try:
-                translations_of(corpora["test.0"], corpora[f"systems.{name}"])
+                aligned_translations(corpora["test.0"], corpora[f"systems.{name}"])
             except InputError as error:
                 raise SpecError({f"systems.{name}": str(error)}) from error
 
-    def execute(self, run: Scoring) -> Finished:
-        run.load_metrics()
-        [test] = test_sets(run)
-        sources, *systems = map(run.corpus, self.data_uses())
-        for name, system in zip(self.systems, systems, strict=True):
-            test.systems[name] = evaluate(run, test, name, translations_of(sources, system))
-        count = f"{len(systems)} system{'s' * (len(systems) > 1)}"
-        return finish(run, [test], verdict=f"Scored {count} on {len(sources):,} segments.")
 
+def aligned_translations(test: Corpus, system: Corpus) -> list[str]:
+    """The system's translation of each test segment.
 
-def translations_of(test: Corpus, system: Corpus) -> list[str]:
-    """An import skips an empty translation, which must count and must not shift the others."""
+    An import skips empty translations. They are restored here, so that the rows stay aligned.
+    """
     skipped = SkippedUnits(system.path)
     if system.has_references:
-        waiting: dict[str, list[str]] = {}
+        by_source: dict[str, list[str]] = {}
         for row in list(system)[::-1]:
-            waiting.setdefault(row.source, []).append(row.references[0])
-        texts = [(waiting.get(row.source) or [""]).pop() for row in test]
+            by_source.setdefault(row.source, []).append(row.references[0])
+        texts = [(by_source.get(row.source) or [""]).pop() for row in test]
         if texts.count("") > len(skipped):
             raise InputError(
                 f"it has no translation of segment {texts.index('') + 1} of the test set"
@@ -76,6 +70,7 @@ def translations_of(test: Corpus, system: Corpus) -> list[str]:
     if count != len(test):
         raise InputError(
             f"it has {count:,} lines, and the test set has {len(test):,} segments; if the test set "
-            "has gaps, or the last translation is empty, give the translations beside their sources"
+            "has gaps, or the last translation is empty, give the translations in a table "
+            "with their sources"
         )
     return ["" if number in blank else next(lines) for number in range(1, count + 1)]

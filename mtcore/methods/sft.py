@@ -1,32 +1,41 @@
+"""Supervised fine-tuning, on references or on the winners of MBR decoding."""
+
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from mtcore.options import essential
-from mtcore.spec import Sampling, TrainingSpec
+from mtcore.config.decoding import MbrOptions
+from mtcore.core.options import essential
+from mtcore.methods.base import TrainingMethod
+from mtcore.run.mbr import sample_and_rank
+from mtcore.training.rounds import Round
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from collections.abc import Iterator, Sequence
 
-    from mtcore.policy.policy import TokenScores
-    from mtcore.segments import Segment
+    from mtcore.core.segments import Segment
     from mtcore.training.trainer import Trainer
 
+    Batch = list[tuple[Segment, Sequence[int]]]
 
-class SftSpec(TrainingSpec):
-    """Supervised fine-tuning. With references in hand, start here, then go on from its model."""
+
+class SftSpec(TrainingMethod):
+    """Supervised fine-tuning. If you have references, start here, and then train its model further
+    with another method."""
 
     title = "SFT"
     dropout = True
 
     method: Literal["sft"] = "sft"
     targets: Literal["references", "mbr"] = essential("references")
-    """Learn the references, or the best of the model's own samples by MBR."""
-    mbr: Sampling = Sampling()
+    """Train on the references, or on the model's own sample that MBR ranks highest."""
+    mbr: MbrOptions = MbrOptions()
     batch_size: int = Field(16, ge=1, le=4096)
-    """Source segments in a step."""
+    """The number of source segments in a step."""
     max_sources: int | None = Field(None, ge=1)
-    """Train on a random sample of at most this many segments. By default, on all."""
+    """Train on a random sample of at most this many segments. Default: all of them."""
 
     def references_for(self) -> str | None:
         return "SFT on references" if self.targets == "references" else None
@@ -38,37 +47,26 @@ class SftSpec(TrainingSpec):
     def trained_on(self) -> list[str]:
         return list(self.mbr.utility_weights) if self.targets == "mbr" else []
 
-    def fit(self, trainer: "Trainer") -> None:
-        from mtcore.mbr import sample_and_rank
+    def fit(self, trainer: Trainer) -> None:
+        from mtcore.training.supervised import sft_update
 
-        if self.targets == "mbr":
-            sources = trainer.sources(trainer.total_steps)
-            rankings = sample_and_rank(trainer.run, sources, self.mbr, "training sources")
-            winners = [
-                (s, r[0].hypothesis.ids)
-                for s, r in zip(sources, rankings, strict=True)
-                if not r[0].flawed
-            ]
-            batches = trainer.batches(winners)
-        else:
-            target_ids = trainer.policy.family.target_ids
-            batches = (
-                [(segment, tuple(target_ids(segment.references[0]))) for segment in segments]
-                for segments in iter(lambda: trainer.data.next(self.batch_size), None)
-            )
+        batches = self._mbr_batches if self.targets == "mbr" else self._reference_batches
+        for batch in batches(trainer):
+            trainer.report(sft_update(trainer, batch))
+
+    def _reference_batches(self, trainer: Trainer) -> Iterator[Batch]:
+        target_ids = trainer.policy.family.target_ids
         for _ in trainer.steps():
-            trainer.report(sft_update(trainer, next(batches)))
+            segments = trainer.data.next(self.batch_size)
+            yield [(segment, target_ids(segment.references[0])) for segment in segments]
 
-
-def sft_update(
-    trainer: "Trainer", batch: "list[tuple[Segment, tuple[int, ...]]]"
-) -> dict[str, float]:
-    tokens = sum(len(ids) for _, ids in batch)
-
-    def loss(part: list[int], scores: "list[list[TokenScores]]") -> "dict[str, Tensor]":
-        import torch
-
-        return {"loss": -torch.cat([group[0].log_probs for group in scores]).sum() / tokens}
-
-    values = trainer.update([segment for segment, _ in batch], [[ids] for _, ids in batch], loss)
-    return values | {"length": tokens / len(batch)}
+    def _mbr_batches(self, trainer: Trainer) -> Iterator[Batch]:
+        round_ = Round(trainer)
+        sources = round_.draw_sources()
+        rankings = sample_and_rank(trainer.run, sources, "training sources", self.mbr)
+        winners: Batch = [
+            (segment, best.hypothesis.ids)
+            for segment, [best, *_] in zip(sources, rankings, strict=True)
+            if not best.is_degenerate
+        ]
+        return round_.batches(winners)

@@ -1,13 +1,15 @@
+"""The options of a run that translates and scores without training."""
+
 from typing import Literal, Self
 
 from pydantic import model_validator
 
-from mtcore.errors import SpecError
-from mtcore.spec import RunSpec
+from mtcore.config.base import RunSpec
+from mtcore.core.errors import SpecError
 
 
 class TranslateSpec(RunSpec):
-    """Decode and score the test sets with no training: the beam and MBR baselines."""
+    """Translate and score the test sets without training. Use it for beam and MBR baselines."""
 
     title = "Translate"
     method: Literal["translate"] = "translate"

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, create_model
 
+from mtcore.core.options import Options
 from mtcore.metrics.base import Measure, Metric, SpanMetric
-from mtcore.options import Options
 
-_LISTED = [
+_METRIC_CLASSES = [
     "mtcore.metrics.bleu:Bleu",
     "mtcore.metrics.chrf:Chrf",
     "mtcore.metrics.ter:Ter",
@@ -22,7 +22,7 @@ _LISTED = [
     "mtcore.metrics.metricx:MetricX",
     "mtcore.metrics.reference_spans:ReferenceSpans",
 ]
-_ALL: list[type[Metric]] = list(map(resolve_name, _LISTED))
+_ALL: list[type[Metric]] = list(map(resolve_name, _METRIC_CLASSES))
 METRICS = {metric.name: metric for metric in _ALL}
 # All that a result can be of: the metrics, and an annotator's agreement with known errors.
 MEASURES: dict[str, type[Measure]] = METRICS | {
@@ -46,7 +46,11 @@ else:
     MetricOptions = create_model(
         "MetricOptions",
         __base__=Options,
-        **{name: (kind, kind()) for name, kind in filter(None, (m.configured_by for m in _ALL))},
+        **{
+            metric.options_name: (metric.options_class, metric.options_class())
+            for metric in _ALL
+            if metric.options_name
+        },
     )
 
 
@@ -67,5 +71,5 @@ Utility = Annotated[MetricName | dict[MetricName, float], BeforeValidator(_check
 
 
 def options_of(name: str, options: MetricOptions) -> Options | None:
-    configured_by = METRICS[name].configured_by
-    return getattr(options, configured_by[0]) if configured_by else None
+    key = METRICS[name].options_name
+    return getattr(options, key) if key else None

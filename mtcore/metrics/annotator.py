@@ -4,15 +4,15 @@ from functools import cached_property
 
 from pydantic import BaseModel
 
-from mtcore import hub
-from mtcore.errors import InputError
-from mtcore.metrics.comet_model import ANNOTATOR_FILE
+from mtcore.core.errors import InputError
+from mtcore.core.segments import Segment
+from mtcore.metrics.comet_base import ANNOTATOR_FILE
 from mtcore.metrics.neural import ReferenceOptional
 from mtcore.metrics.xcomet import XComet, XCometMqm
-from mtcore.segments import Segment
+from mtcore.runtime import hub
 
 
-class About(BaseModel):
+class AnnotatorMetadata(BaseModel):
     """An annotator's ANNOTATOR_FILE."""
 
     name: str
@@ -24,11 +24,11 @@ class About(BaseModel):
     bias: list[float]  # what tuning the thresholds added to each label's logit
 
 
-def about(pin: hub.ModelPin) -> About:
+def read_metadata(pin: hub.ModelPin) -> AnnotatorMetadata:
     if ANNOTATOR_FILE not in pin.files:
         raise InputError(f"{pin.name} is not an annotator; the method `annotator` trains one")
     try:
-        return About.model_validate(hub.config_of(pin, ANNOTATOR_FILE))
+        return AnnotatorMetadata.model_validate(hub.config_of(pin, ANNOTATOR_FILE))
     except ValueError as error:
         raise InputError(f"the {ANNOTATOR_FILE} of {pin.name} is damaged") from error
 
@@ -42,26 +42,27 @@ class Annotator(XComet):
     name = "annotator"
     title = "Annotator"
     licence = "as its encoder and data"
-    configured_by = ("annotator", AnnotatorOptions)
+    options_name = "annotator"
+    options_class = AnnotatorOptions
 
     @classmethod
     def check_model(cls, pin: hub.ModelPin) -> None:
-        about(pin)
+        read_metadata(pin)
 
     @cached_property
-    def about(self) -> About:
-        return about(self.pin)
+    def metadata(self) -> AnnotatorMetadata:
+        return read_metadata(self.pin)
 
     @property
-    def own_name(self) -> str:
-        return self.about.name
+    def model_name(self) -> str:
+        return self.metadata.name
 
     @property
     def label(self) -> str:
-        return f"{self.about.name}@{self.pin.revision[:10]}"
+        return f"{self.metadata.name}@{self.pin.revision[:10]}"
 
     def uses_reference(self, segment: Segment) -> bool:
-        return self.about.reads_references and super().uses_reference(segment)
+        return self.metadata.reads_references and super().uses_reference(segment)
 
 
 class AnnotatorMqm(Annotator, XCometMqm):

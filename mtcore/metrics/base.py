@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from mtcore.hub import ModelPin
-from mtcore.options import Options
-from mtcore.segments import Annotation, Segment
+from mtcore.core.options import Options
+from mtcore.core.segments import Annotation, Segment
+from mtcore.runtime.hub import ModelPin
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Measure:
     scale: ClassVar[float] = 1  # the width of its usual range
 
     @classmethod
-    def quality(cls, scores: Any) -> np.ndarray:
+    def normalize(cls, scores: Any) -> np.ndarray:
         """Scores on a common footing: higher is better, and the range is about 1 wide."""
         return np.asarray(scores) / (cls.scale if cls.higher_is_better else -cls.scale)
 
@@ -54,11 +54,21 @@ class Metric(Measure, ABC):
     needs_reference: ClassVar[bool] = True
     marks_omissions: ClassVar[bool] = False  # if it marks errors and not these, RL infers them
     max_tokens: ClassVar[int | None] = None
-    # The field of `metric_options` that configures it, and that field's type.
-    configured_by: ClassVar[tuple[str, type[Options]] | None] = None
+    # The key of `metric_options` that configures this metric, and the class of those options.
+    # Metrics with the same key share one model.
+    options_name: ClassVar[str | None] = None
+    options_class: ClassVar[type[Options]] = Options
+
+    def __init__(self, options: Options | None = None) -> None:
+        self.options: Any = options or self.options_class()
 
     @property
-    def own_name(self) -> str | None:
+    def cache_key(self) -> Any:
+        """Everything that its scores depend on, apart from the text."""
+        return [self.name, self.options] if self.options_name else self.name
+
+    @property
+    def model_name(self) -> str | None:
         """Of a model that users have trained themselves."""
         return None
 
@@ -71,20 +81,20 @@ class Metric(Measure, ABC):
         return float(totals[0] / totals[1])
 
     @abstractmethod
-    def sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
+    def score_sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
         """The score of each translation."""
 
-    def corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
+    def score_corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
         """The score of a test set in one direction."""
-        return CorpusScore.mean(self.sentences(segments, texts), self.name)
+        return CorpusScore.mean(self.score_sentences(segments, texts), self.name)
 
-    def pairwise(self, segment: Segment, texts: Sequence[str]) -> np.ndarray:
+    def score_pairwise(self, segment: Segment, texts: Sequence[str]) -> np.ndarray:
         """[i, j] is the score of text i with text j as its reference."""
         against = [Segment(segment.source, (text,), segment.direction) for text in texts]
-        scores = self.sentences(against * len(texts), [text for text in texts for _ in texts])
+        scores = self.score_sentences(against * len(texts), [text for text in texts for _ in texts])
         return np.reshape(scores, (len(texts), len(texts)))
 
-    def against_mean(
+    def score_aggregated(
         self, segment: Segment, texts: Sequence[str], shares: np.ndarray
     ) -> np.ndarray:
         """Each text's score against one reference: the mean of all, weighted by `shares`."""
@@ -92,9 +102,9 @@ class Metric(Measure, ABC):
 
     @classmethod
     def can_aggregate(cls) -> bool:
-        return cls.against_mean is not Metric.against_mean
+        return cls.score_aggregated is not Metric.score_aggregated
 
-    def overflows(self, segments: Sequence[Segment], texts: Sequence[str]) -> int:
+    def count_truncated(self, segments: Sequence[Segment], texts: Sequence[str]) -> int:
         """How many translations it cannot read whole, because of `max_tokens`."""
         return 0
 

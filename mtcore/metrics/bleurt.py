@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from mtcore import hub
-from mtcore.errors import InputError
-from mtcore.hub import ModelName
+from mtcore.core.errors import InputError
 from mtcore.metrics.neural import ModelOptions, NeuralMetric, Row, model_field
+from mtcore.runtime import hub
+from mtcore.runtime.hub import ModelName
 
 
 class BleurtOptions(ModelOptions):
@@ -18,13 +18,14 @@ class Bleurt(NeuralMetric):
     title = "BLEURT"
     licence = "Apache-2.0"
     max_tokens = 512
-    configured_by = ("bleurt", BleurtOptions)
+    options_name = "bleurt"
+    options_class = BleurtOptions
 
     def load(self) -> Any:
         import transformers
         from transformers.modeling_utils import load_state_dict
 
-        from mtcore.hardware import hardware, place
+        from mtcore.runtime.hardware import hardware, move_to_device
 
         folder = hub.download(self.pin)
         weights = [*folder.glob("model.safetensors"), *folder.glob("pytorch_model.bin")]
@@ -57,7 +58,7 @@ class Bleurt(NeuralMetric):
             raise InputError(
                 f"{self.pin.name} lacks weights, such as {min(report['missing_keys'])}"
             )
-        place(model, hardware().metric_device)
+        move_to_device(model, hardware().metric_device)
         sentencepiece = (folder / "spm.model").exists()
         tokenizer = transformers.DebertaV2Tokenizer if sentencepiece else transformers.BertTokenizer
         return model.eval(), tokenizer.from_pretrained(folder)

@@ -4,8 +4,8 @@ from typing import Any
 import numpy as np
 from sacrebleu.metrics import CHRF
 
+from mtcore.core.segments import Segment
 from mtcore.metrics.lexical import LexicalMetric
-from mtcore.segments import Segment
 
 _ORDERS: int = CHRF.CHAR_ORDER
 
@@ -18,7 +18,7 @@ class Chrf(LexicalMetric):
     def scorer(target: str, sentence: bool) -> Any:
         return CHRF()
 
-    def pairwise(self, segment: Segment, texts: Sequence[str]) -> np.ndarray:
+    def score_pairwise(self, segment: Segment, texts: Sequence[str]) -> np.ndarray:
         """sacreBLEU's numbers, with all pairs' matches counted in one matrix product an order."""
         grams = _Grams(texts)
         matches = np.zeros((_ORDERS, len(texts), len(texts)))
@@ -31,7 +31,7 @@ class Chrf(LexicalMetric):
             matches[order] = holds @ holds.T
         return _f_score(matches, grams.counts[:, :, None], grams.counts[:, None, :])
 
-    def against_mean(
+    def score_aggregated(
         self, segment: Segment, texts: Sequence[str], shares: np.ndarray
     ) -> np.ndarray:
         grams = _Grams(texts)

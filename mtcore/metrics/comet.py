@@ -3,10 +3,10 @@ from typing import Any
 
 import numpy as np
 
-from mtcore.hub import ModelName
-from mtcore.metrics.comet_model import CometMetric
+from mtcore.core.segments import Segment
+from mtcore.metrics.comet_base import CometMetric
 from mtcore.metrics.neural import ModelOptions, Row, model_field
-from mtcore.segments import Segment
+from mtcore.runtime.hub import ModelName
 
 _PAIRS = 1024  # at once, through the estimator
 
@@ -19,13 +19,14 @@ class Comet(CometMetric):
     name = "comet"
     title = "COMET"
     licence = "Apache-2.0"
-    configured_by = ("comet", CometOptions)
+    options_name = "comet"
+    options_class = CometOptions
     class_identifiers = ("regression_metric",)
 
     def length(self, row: Row) -> int:
         return max(self.token_counts(row)) + 2  # each text is encoded alone, and cut at 510
 
-    def pairwise(self, segment: Segment, texts: Sequence[str]) -> np.ndarray:
+    def score_pairwise(self, segment: Segment, texts: Sequence[str]) -> np.ndarray:
         """Each text is encoded once; only the small estimator sees every pair."""
         source, embeddings = self._embeddings(segment, texts)
         rows = max(_PAIRS // len(texts), 1)
@@ -37,7 +38,7 @@ class Comet(CometMetric):
         ]
         return np.concatenate(scores).reshape(len(texts), -1)
 
-    def against_mean(
+    def score_aggregated(
         self, segment: Segment, texts: Sequence[str], shares: np.ndarray
     ) -> np.ndarray:
         source, embeddings = self._embeddings(segment, texts)

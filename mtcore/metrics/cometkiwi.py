@@ -1,6 +1,6 @@
-from mtcore.hub import ModelName
-from mtcore.metrics.comet_model import CometMetric
+from mtcore.metrics.comet_base import CometMetric
 from mtcore.metrics.neural import ModelOptions, model_field
+from mtcore.runtime.hub import ModelName
 
 
 class CometKiwiOptions(ModelOptions):
@@ -14,5 +14,6 @@ class CometKiwi(CometMetric):
     title = "CometKiwi"
     licence = "CC-BY-NC-SA-4.0"
     needs_reference = False
-    configured_by = ("cometkiwi", CometKiwiOptions)
+    options_name = "cometkiwi"
+    options_class = CometKiwiOptions
     class_identifiers = ("unified_metric",)

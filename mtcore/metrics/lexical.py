@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mtcore.languages import primary
+from mtcore.core.languages import primary
+from mtcore.core.segments import Segment
 from mtcore.metrics.base import CorpusScore, Metric
-from mtcore.segments import Segment
 
 
 class LexicalMetric(Metric):
@@ -26,7 +26,7 @@ class LexicalMetric(Metric):
     def reduce(cls, totals: np.ndarray, target: str) -> float:
         return _scorer(cls, target, False)._compute_score_from_stats(totals.tolist()).score
 
-    def sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
+    def score_sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
         return [
             _scorer(type(self), segment.direction.target, True)
             .sentence_score(text, segment.references)
@@ -34,7 +34,7 @@ class LexicalMetric(Metric):
             for segment, text in zip(segments, texts, strict=True)
         ]
 
-    def corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
+    def score_corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
         # Statistics are taken once and reduced twice; the public calls would take them twice.
         target = segments[0].direction.target
         whole, single = (_scorer(type(self), target, sentence) for sentence in (False, True))

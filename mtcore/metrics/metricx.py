@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from mtcore import hub
-from mtcore.errors import InputError
-from mtcore.hub import ModelName
+from mtcore.core.errors import InputError
 from mtcore.metrics.neural import NeuralMetric, ReferenceOptional, Row, model_field
+from mtcore.runtime import hub
+from mtcore.runtime.hub import ModelName
 
 _SCORE_TOKEN = 250089
 _TOKENIZER = "google/mt5-xl"  # the published checkpoints come without one
@@ -23,12 +23,13 @@ class MetricX(NeuralMetric):
     needs_reference = False
     scale = 25
     max_tokens = 1536
-    configured_by = ("metricx", MetricXOptions)
+    options_name = "metricx"
+    options_class = MetricXOptions
 
     def load(self) -> Any:
         from transformers import AutoTokenizer, MT5ForConditionalGeneration
 
-        from mtcore.hardware import hardware, place
+        from mtcore.runtime.hardware import hardware, move_to_device
 
         folder = hub.download(self.pin)
         model, report = MT5ForConditionalGeneration.from_pretrained(
@@ -36,7 +37,7 @@ class MetricX(NeuralMetric):
         )
         if report["missing_keys"] or model.config.vocab_size <= _SCORE_TOKEN:
             raise InputError(f"{self.pin.name} is not a MetricX checkpoint")
-        place(model, hardware().metric_device)
+        move_to_device(model, hardware().metric_device)
         has_tokenizer = (folder / "tokenizer_config.json").exists()
         tokenizer = folder if has_tokenizer else hub.download_tokenizer(_TOKENIZER)
         return model.eval(), AutoTokenizer.from_pretrained(tokenizer)

@@ -9,13 +9,13 @@ from typing import Any, ClassVar, NamedTuple
 import regex
 from pydantic import Field
 
-from mtcore import hub
-from mtcore.batching import map_by_length
-from mtcore.errors import InputError
-from mtcore.group import group
+from mtcore.core.errors import InputError
+from mtcore.core.options import Options
+from mtcore.core.segments import Segment
 from mtcore.metrics.base import CorpusScore, Metric
-from mtcore.options import Options
-from mtcore.segments import Segment
+from mtcore.runtime import hub
+from mtcore.runtime.batching import map_by_length
+from mtcore.runtime.distributed import world
 
 _SPECIAL_TOKEN = regex.compile(
     r"<(?=(?:/?s|pad|unk|mask|extra_id_\d+)>)|\[(?=(?:CLS|SEP|PAD|UNK|MASK)\])"
@@ -45,15 +45,19 @@ class NeuralMetric(Metric):
     gpu_precision: ClassVar[str] = "tf32"
 
     def __init__(self, options: Any, pin: hub.ModelPin, always_fp32: bool = False) -> None:
-        self.options = options
+        super().__init__(options)
         self.pin = pin
         self._always_fp32 = always_fp32
 
     @property
     def precision(self) -> str:
-        from mtcore.hardware import hardware
+        from mtcore.runtime.hardware import hardware
 
         return self.gpu_precision if hardware().is_gpu and not self._always_fp32 else "fp32"
+
+    @property
+    def cache_key(self) -> Any:
+        return [*super().cache_key, self.pin.revision, self.precision]
 
     @abstractmethod
     def load(self) -> Any:
@@ -95,7 +99,7 @@ class NeuralMetric(Metric):
         """Call `predict` on each distinct row once, in batches of similar length."""
         import torch
 
-        from mtcore.hardware import hardware, tf32
+        from mtcore.runtime.hardware import hardware, tf32
 
         def work(own: Sequence[Row]) -> list[Any]:
             return map_by_length(
@@ -106,20 +110,20 @@ class NeuralMetric(Metric):
             )
 
         with torch.inference_mode(), tf32(self.precision == "tf32"):
-            return by_mode(lambda alike: group.share(work, alike), rows)
+            return by_mode(lambda alike: world.map_across_ranks(work, alike), rows)
 
-    def sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
+    def score_sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
         scores = self.batched(self.predict, self.rows(segments, texts))
         if not all(map(isfinite, scores)):
             raise InputError(f"{self.pin.name} gave a score that is not a number")
         return scores
 
-    def corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
-        scores = self.sentences(segments, texts)
+    def score_corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
+        scores = self.score_sentences(segments, texts)
         reference = "yes" if self.uses_reference(segments[0]) else "no"
         return CorpusScore.mean(scores, f"model:{self.label}|ref:{reference}|{self.precision}")
 
-    def overflows(self, segments: Sequence[Segment], texts: Sequence[str]) -> int:
+    def count_truncated(self, segments: Sequence[Segment], texts: Sequence[str]) -> int:
         limit = self.max_tokens or float("inf")
         return sum(self.length(row) > limit for row in self.rows(segments, texts))
 

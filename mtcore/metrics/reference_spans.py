@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
 
+from mtcore.core.segments import MQM_PENALTY, Annotation, Omission, Segment, Severity, Span, worst
+from mtcore.core.text import TextToken, split
 from mtcore.metrics.base import CorpusScore, Metric
-from mtcore.segments import MQM_PENALTY, Annotation, Omission, Segment, Severity, Span, worst
-from mtcore.text import Unit, split
 
 _NEAR_MISS = 70  # similarity of spelling, out of 100, as of `kleine` and `kleinen`
 # How bad it is to add, change or drop a unit of each kind.
@@ -32,11 +32,11 @@ class ReferenceSpans(Metric):
     def annotate(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[Annotation]:
         return [_best(*pair)[1] for pair in zip(segments, texts, strict=True)]
 
-    def sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
+    def score_sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
         return [_best(*pair)[0] for pair in zip(segments, texts, strict=True)]
 
-    def corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
-        scores = self.sentences(segments, texts)
+    def score_corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
+        scores = self.score_sentences(segments, texts)
         references = max(len(segment.references) for segment in segments)
         return CorpusScore.mean(scores, f"nrefs:{references}|rules:1")
 
@@ -70,7 +70,7 @@ def _mark(source: str, reference: str, text: str) -> tuple[float, Annotation]:
 
     # A number taken over from the source is not changed, though the reference words it otherwise.
     carried = {unit.value for unit in source_units} - {unit.value for unit in wanted}
-    omitted: list[tuple[int, Unit]] = []
+    omitted: list[tuple[int, TextToken]] = []
     for extra, missing, at in gaps:
         replacements = [index for index in extra if index not in severities]
         for index in replacements:
@@ -89,7 +89,7 @@ def _mark(source: str, reference: str, text: str) -> tuple[float, Annotation]:
     return score, Annotation(_spans(units, severities), _omissions(reference, omitted))
 
 
-def _gaps(units: list[Unit], wanted: list[Unit]) -> list[tuple[range, range, int]]:
+def _gaps(units: list[TextToken], wanted: list[TextToken]) -> list[tuple[range, range, int]]:
     """Between runs of equal units: the extra ones, the missing ones, and the offset there."""
     gaps = []
     i = j = 0
@@ -102,7 +102,7 @@ def _gaps(units: list[Unit], wanted: list[Unit]) -> list[tuple[range, range, int
     return gaps
 
 
-def _likeness(unit: Unit, other: Unit) -> float:
+def _likeness(unit: TextToken, other: TextToken) -> float:
     if unit.kind != other.kind:
         return 0
     if unit.kind == "word":
@@ -110,7 +110,9 @@ def _likeness(unit: Unit, other: Unit) -> float:
     return 100 * (unit.value == other.value)
 
 
-def _numbers_swapped(units: list[Unit], wanted: list[Unit], source: list[Unit]) -> bool:
+def _numbers_swapped(
+    units: list[TextToken], wanted: list[TextToken], source: list[TextToken]
+) -> bool:
     """The right numbers, in neither the reference's order nor the source's: "from 5 to 3"."""
     have, want, given = (
         [unit.value for unit in side if unit.kind == "number"] for side in (units, wanted, source)
@@ -118,7 +120,9 @@ def _numbers_swapped(units: list[Unit], wanted: list[Unit], source: list[Unit]) 
     return sorted(have) == sorted(want) and have not in (want, given)
 
 
-def _not_replaced(lost: list[Unit], replacements: list[Unit], carried: set[str]) -> list[Unit]:
+def _not_replaced(
+    lost: list[TextToken], replacements: list[TextToken], carried: set[str]
+) -> list[TextToken]:
     """A wrong unit stands in for one lost unit of its kind, so one mistake is not counted twice."""
     left = list(lost)
     for replacement in replacements:
@@ -129,7 +133,7 @@ def _not_replaced(lost: list[Unit], replacements: list[Unit], carried: set[str])
     return left
 
 
-def _spans(units: list[Unit], severities: dict[int, Severity]) -> tuple[Span, ...]:
+def _spans(units: list[TextToken], severities: dict[int, Severity]) -> tuple[Span, ...]:
     spans: list[Span] = []
     for index, severity in sorted(severities.items()):
         start = spans.pop().start if severities.get(index - 1) == severity else units[index].start
@@ -137,9 +141,9 @@ def _spans(units: list[Unit], severities: dict[int, Severity]) -> tuple[Span, ..
     return tuple(spans)
 
 
-def _omissions(reference: str, omitted: list[tuple[int, Unit]]) -> tuple[Omission, ...]:
+def _omissions(reference: str, omitted: list[tuple[int, TextToken]]) -> tuple[Omission, ...]:
     """Neighbouring lost units make one omission."""
-    runs: list[tuple[int, list[Unit]]] = []
+    runs: list[tuple[int, list[TextToken]]] = []
     for at, unit in omitted:
         if runs and runs[-1][0] == at and not reference[runs[-1][1][-1].end : unit.start].strip():
             runs[-1][1].append(unit)

@@ -12,10 +12,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mtcore.hub import ModelName
-from mtcore.metrics.comet_model import CometMetric, inputs_of
+from mtcore.core.options import Options
+from mtcore.core.segments import SEVERITIES, Annotation, Omission, Segment, Span
+from mtcore.metrics.comet_base import CometMetric, inputs_of
 from mtcore.metrics.neural import ReferenceOptional, Row, model_field
-from mtcore.segments import SEVERITIES, Annotation, Omission, Segment, Span
+from mtcore.runtime.hub import ModelName
 
 
 class XCometOptions(ReferenceOptional):
@@ -27,7 +28,8 @@ class XComet(CometMetric):
     title = "xCOMET"
     licence = "CC-BY-NC-SA-4.0"
     needs_reference = False
-    configured_by: ClassVar[Any] = ("xcomet", XCometOptions)
+    options_name = "xcomet"
+    options_class: ClassVar[type[Options]] = XCometOptions
     class_identifiers = ("xcomet_metric",)
 
     def annotate(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[Annotation]:

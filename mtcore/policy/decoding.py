@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mtcore.errors import NotANumberError
-from mtcore.policy.network import Network, Prompt
+from mtcore.core.errors import NotANumberError
+from mtcore.policy.backends.base import Network, Prompt
 
 # Running sums and top-k crawl through a vocabulary one entry at a time. So they first find the
 # right block, by sums and maxima that are vectorised, and look only there.

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from langcodes import Language
 
-from mtcore.errors import InputError
-from mtcore.languages import closest, english_name, standardize
+from mtcore.core.errors import InputError
+from mtcore.core.languages import closest, english_name, standardize
 
 # Codes in models' tags that langcodes does not relate to the ordinary code.
 _ORDINARY_CODES = {

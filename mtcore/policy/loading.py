@@ -20,18 +20,16 @@ from transformers import (
 )
 from transformers.utils.logging import disable_progress_bar
 
-from mtcore.errors import InputError
-from mtcore.hardware import hardware, place
-from mtcore.hub import ModelFiles
+from mtcore.config.base import RunSpec
+from mtcore.config.training import TrainingSpec
+from mtcore.config.upgrades import upgrade_prompt
+from mtcore.core.errors import InputError
+from mtcore.policy.backends.factory import network_for
 from mtcore.policy.families import family_of
 from mtcore.policy.families.base import PromptSettings
-from mtcore.policy.network import Network
-from mtcore.policy.packed import PackedNetwork
-from mtcore.policy.padded import PaddedNetwork
 from mtcore.policy.policy import Policy
-from mtcore.policy.stacks import STACKS
-from mtcore.spec import RunSpec, TrainingSpec
-from mtcore.upgrades import upgrade_prompt
+from mtcore.runtime.hardware import hardware, move_to_device
+from mtcore.runtime.hub import ModelFiles
 
 disable_progress_bar()  # it would draw one for every load and save, over a run's own
 
@@ -47,10 +45,6 @@ def uses_bf16(spec: RunSpec, training: bool = False) -> bool:
     if spec.precision == "auto":
         return hardware().fast_bf16 and (training or hardware().is_gpu)
     return spec.precision == "bf16"
-
-
-def network_for(model: Any, bf16: bool) -> Network:
-    return (PackedNetwork if model.config.model_type in STACKS else PaddedNetwork)(model, bf16)
 
 
 @contextmanager
@@ -80,7 +74,7 @@ def load_policy(files: ModelFiles, spec: RunSpec, device: torch.device | None = 
         model.gradient_checkpointing_enable({"use_reentrant": False})
     if training and training.tuning == "lora":
         model = with_lora(model, training)
-    place(model, device)
+    move_to_device(model, device)
     family = family_of(model, tokenizer)(model, tokenizer, _prompt_settings(files, spec))
     return Policy(network_for(model, uses_bf16(spec)), family, spec.max_length)
 

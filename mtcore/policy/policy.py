@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mtcore.batching import by_length, map_by_length
-from mtcore.group import group
-from mtcore.hardware import CPU, hardware
+from mtcore.core.segments import Hypothesis, Segment
 from mtcore.policy import decoding
+from mtcore.policy.backends.base import Network, Prompt, Targets
+from mtcore.policy.detokenizer import DecodedText
 from mtcore.policy.families import Family
 from mtcore.policy.log_probs import token_log_probs
-from mtcore.policy.network import Network, Prompt, Targets
-from mtcore.policy.spelling import Spelled
-from mtcore.segments import Hypothesis, Segment
+from mtcore.runtime.batching import by_length, map_by_length
+from mtcore.runtime.distributed import world
+from mtcore.runtime.hardware import CPU, hardware
 
 _MAX_TOKENS = 2048  # on either side, for a model whose positions have no limit or a higher one
 _MAX_LOGITS = 2**28  # at once: a gigabyte, of which a pass holds a few copies
@@ -58,6 +58,7 @@ class Policy:
         self.network = network
         self.family = family
         self.max_length = max_length
+        self.trained_steps = 0  # optimiser steps applied in this run; 0 is the base model
         config = network.model.config.get_text_config()
         self._positions = getattr(config, "max_position_embeddings", None) or 2 * _MAX_TOKENS
         size = network.model.get_output_embeddings().out_features
@@ -65,7 +66,7 @@ class Policy:
         self.batch_tokens = min(hardware().batch_tokens, _MAX_LOGITS // size)
         self._most_rows = min(hardware().decode_rows, _MAX_LOGITS // size)
         self._prompts: dict[Any, Prompt] = {}
-        speller, device = family.speller, network.device
+        speller, device = family.detokenizer, network.device
         ends = np.zeros(size, bool)
         ends[[token for token in family.end_ids if token < size]] = True
         allowed = (speller.ids - speller.special_ids) | {speller.unknown_id, *family.end_ids}
@@ -116,11 +117,13 @@ class Policy:
         length = len(self.family.prompt_ids(segment.source, segment.direction))
         return length <= min(limit, self.max_prompt_tokens)
 
-    def spell(self, ids: Sequence[int]) -> Spelled:
-        return self.family.speller.spell(ids, self.family.one_line)
+    def decode_with_offsets(self, ids: Sequence[int]) -> DecodedText:
+        return self.family.detokenizer.decode_with_offsets(ids, self.family.one_line)
 
     def hypothesis(self, ids: Sequence[int]) -> Hypothesis:
-        return Hypothesis(tuple(ids), self.spell(ids).text, bool(self._vocabulary.ends[ids[-1]]))
+        return Hypothesis(
+            tuple(ids), self.decode_with_offsets(ids).text, bool(self._vocabulary.ends[ids[-1]])
+        )
 
     def sample(
         self,
@@ -179,7 +182,7 @@ class Policy:
         return [[TokenScores(*next(split)) for _ in own] for own in targets]
 
     @torch.no_grad()
-    def score_frozen(
+    def score_no_grad(
         self,
         segments: Sequence[Segment],
         targets: Targets,
@@ -187,22 +190,22 @@ class Policy:
         states: bool = False,
     ) -> list[list[TokenScores]]:
         """As `score`, with no gradient, in as many passes as suit the device."""
-        shared = group.size > 1
+        shared = world.size > 1
 
         def work(own: Sequence[list[int]]) -> list[list[list[TokenScores]]]:
             picked = (([segments[i] for i in part], [targets[i] for i in part]) for part in own)
             done = [self.score(*chosen, temperature, states) for chosen in picked]
             return [_moved(part, "cpu") for part in done] if shared else done
 
-        parts = self.passes(segments, targets)
+        parts = self.micro_batches(segments, targets)
         found: dict[int, list[TokenScores]] = {}
         with self.network.inference():
-            for part, done in zip(parts, group.share(work, parts), strict=True):
+            for part, done in zip(parts, world.map_across_ranks(work, parts), strict=True):
                 scores = _moved(done, self.network.device) if shared else done
                 found.update(zip(part, scores, strict=True))
         return [found[index] for index in range(len(segments))]
 
-    def passes(
+    def micro_batches(
         self, segments: Sequence[Segment], targets: Targets, least: int = 1
     ) -> list[list[int]]:
         """The segments' positions, in parts that `score` can take: `least` a process, or more."""
@@ -214,7 +217,7 @@ class Policy:
             else:
                 costs.append(prompt * (len(rows) if self.network.pads else 1) + written)
         overhead = hardware().batch_overhead if self.network.pads else float("inf")
-        most = ceil(len(segments) / (least * group.size))
+        most = ceil(len(segments) / (least * world.size))
         return [
             similar[start : start + most]
             for similar in by_length(costs, self.batch_tokens, overhead)
@@ -237,7 +240,7 @@ class Policy:
         self._set_training(False)
         pairs = product(map(self.prompt, segments), shares)
         parts = [_Part(number, *pair) for number, pair in enumerate(pairs)]
-        budget, processes = self._decode_tokens(), group.size
+        budget, processes = self._decode_tokens(), world.size
 
         def work(batch: list[_Part]) -> list[list[Hypothesis]]:
             decoded = decode(batch)
@@ -254,7 +257,7 @@ class Policy:
             return map_by_length(lambda batch: work([own[i] for i in batch]), lengths, budget)
 
         with self.network.inference():
-            found = iter(group.share(in_batches, parts))
+            found = iter(world.map_across_ranks(in_batches, parts))
         return [[one for rows in islice(found, len(shares)) for one in rows] for _ in segments]
 
     def _decode_tokens(self) -> int:

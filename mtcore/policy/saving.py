@@ -12,12 +12,15 @@ from typing import Any
 import torch
 from transformers import GenerationConfig
 
-from mtcore.hardware import CPU, place
-from mtcore.hub import ModelFiles
-from mtcore.policy.loading import PROMPT_FILE, load_model, network_for, with_lora
+from mtcore.config.base import RunSpec
+from mtcore.config.training import TrainingSpec
+from mtcore.policy.backends.factory import network_for
+from mtcore.policy.loading import PROMPT_FILE, load_model, with_lora
 from mtcore.policy.policy import Policy
-from mtcore.spec import RunSpec, TrainingSpec
-from mtcore.tokenizer_files import copy_tokenizer
+from mtcore.runtime.atomic import atomic_directory
+from mtcore.runtime.hardware import CPU, move_to_device
+from mtcore.runtime.hub import ModelFiles
+from mtcore.runtime.tokenizer_files import copy_tokenizer
 
 _PROCESSOR_FILES = [f"{kind}processor_config.json" for kind in ("", "pre", "video_pre")]
 # The model needs these ids itself. Any other decoding setting in config.json would override ours.
@@ -30,23 +33,24 @@ def save_policy(policy: Policy, base: ModelFiles, spec: TrainingSpec, folder: Pa
     model = policy.model
     if spec.tuning == "lora":
         model = _adapter_on_exact_base(policy, base, spec).merge_and_unload()
-    aside = folder.with_suffix(".partial")
-    shutil.rmtree(aside, ignore_errors=True)
-    model.generation_config = generation = _generation_config(policy, spec)
-    model.save_pretrained(aside)
-    _write_config(model, generation, base, aside)
-    copy_tokenizer(policy.family.tokenizer, aside, policy.family.tokenizer_settings(spec.direction))
-    for file in filter(Path.is_file, (base.folder / name for name in _PROCESSOR_FILES)):
-        shutil.copyfile(file, aside / file.name)
-    (aside / PROMPT_FILE).write_text(policy.family.settings.model_dump_json(indent=2), "utf-8")
-    shutil.rmtree(folder, ignore_errors=True)
-    aside.rename(folder)
+    with atomic_directory(folder) as building:
+        model.generation_config = generation = _generation_config(policy, spec)
+        model.save_pretrained(building)
+        _write_config(model, generation, base, building)
+        copy_tokenizer(
+            policy.family.tokenizer, building, policy.family.tokenizer_settings(spec.direction)
+        )
+        for file in filter(Path.is_file, (base.folder / name for name in _PROCESSOR_FILES)):
+            shutil.copyfile(file, building / file.name)
+        (building / PROMPT_FILE).write_text(
+            policy.family.settings.model_dump_json(indent=2), "utf-8"
+        )
 
 
 def move_to_host(policy: Policy, base: ModelFiles, spec: TrainingSpec) -> Policy:
     """The trained weights in fp32 on the CPU, with a LoRA adapter still unmerged."""
     model = _adapter_on_exact_base(policy, base, spec) if spec.tuning == "lora" else policy.model
-    place(model, CPU)
+    move_to_device(model, CPU)
     return Policy(network_for(model, bf16=False), policy.family)
 
 
@@ -72,7 +76,7 @@ def _generation_config(policy: Policy, spec: RunSpec) -> GenerationConfig:
         eos_token_id=policy.family.end_ids,
         pad_token_id=policy.family.tokenizer.pad_token_id,
         suppress_tokens=[token for token in policy.banned if token != forced],
-        num_beams=spec.decode.width,
+        num_beams=spec.decode.num_beams,
         max_new_tokens=min(policy.max_prompt_tokens - len(prefix), 512),
     )
 

@@ -1,1 +1,1 @@
-"""The one training loop, and the losses, rewards, advantages and guards that methods build on."""
+"""The training loop, and the losses, rewards and validation that the methods are built from."""

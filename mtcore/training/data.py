@@ -1,35 +1,42 @@
-"""The training segments of a run: shuffled, read as needed, and clear of its test and dev sets."""
+"""The training segments of a run: shuffled, read lazily, and without test or dev sources."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from itertools import count, cycle, islice
 from typing import Any, Self
 
 import numpy as np
 
+from mtcore.config.training import TrainingSpec
+from mtcore.core.errors import InputError
+from mtcore.core.segments import Segment
 from mtcore.data.leakage import find_sources, source_key
-from mtcore.errors import InputError
-from mtcore.run import Run
-from mtcore.segments import Segment
-from mtcore.spec import TrainingSpec
+from mtcore.run.context import RunContext
 
-_CHUNK = 1024
+_READ_SIZE = 1024
 
 
 class TrainingData:
     """Rows are numbered through all the run's training corpora, one after another."""
 
-    def __init__(self, run: Run, spec: TrainingSpec, test: Sequence[Segment]) -> None:
+    def __init__(self, run: RunContext[TrainingSpec], test: Sequence[Segment]) -> None:
+        spec = run.spec
         self._run, self._spec = run, spec
         uses = [use for use in spec.data_uses() if use.role == "train"]
-        self._parts = [(run.corpus(use), use.direction) for use in uses]
-        self._starts = np.cumsum([0, *(len(corpus) for corpus, _ in self._parts)])
-        self._random = np.random.default_rng(spec.seed)
+        self._corpora = [(run.datasets.corpus(use), use.direction) for use in uses]
+        self._starts = np.cumsum([0, *(len(corpus) for corpus, _ in self._corpora)])
+        self._rng = np.random.default_rng(spec.seed)
         self.too_long = self._position = 0
 
-        dev = [row for use in spec.data_uses() if use.role == "dev" for row in run.segments(use)]
-        excluded = self._find([*test, *dev])
+        dev = [
+            row
+            for use in spec.data_uses()
+            if use.role == "dev"
+            for row in run.datasets.segments(use)
+        ]
+        excluded = self._rows_with_sources([*test, *dev])
         usable = self._starts[-1] - len(excluded)
         if not usable:
             raise InputError("every training source is also in a test or dev set")
@@ -40,17 +47,17 @@ class TrainingData:
             )
         if dev:
             self.held_out = [
-                dev[i] for i in sorted(self._random.permutation(len(dev))[: spec.guard.size])
+                dev[i] for i in sorted(self._rng.permutation(len(dev))[: spec.guard.size])
             ]
         else:
-            drawn = self._take(self._draw(min(spec.guard.size, usable // 10), excluded))
-            self.held_out = list({source_key(row.source): row for row in drawn}.values())
-            also = np.union1d(excluded, self._find(self.held_out))
-            if len(also) == self._starts[-1]:  # a handful of sources, repeated
-                self.held_out, also = [], excluded
-            excluded = also
-        self._rows = self._draw(spec.max_sources or self._starts[-1], excluded)
-        self._stream = self._cycle()
+            sampled = self._read(self._sample_rows(min(spec.guard.size, usable // 10), excluded))
+            self.held_out = list({source_key(row.source): row for row in sampled}.values())
+            with_held_out = np.union1d(excluded, self._rows_with_sources(self.held_out))
+            if len(with_held_out) == self._starts[-1]:  # the data has only a few distinct sources
+                self.held_out, with_held_out = [], excluded
+            excluded = with_held_out
+        self._rows = self._sample_rows(spec.max_sources or self._starts[-1], excluded)
+        self._stream = self._iterate()
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -61,41 +68,41 @@ class TrainingData:
 
     def peek(self, size: int) -> list[Segment]:
         """The first segments of the first epoch."""
-        return self._take(self._rows[:size])
+        return self._read(self._rows[:size])
 
     def subset(self, choose: Callable[[Sequence[Segment]], list[Segment]]) -> Self:
-        """A few of the segments and of the held-out ones, to be read apart from these."""
-        few = copy(self)
-        few._position = few.too_long = 0
-        few._stream = cycle(choose(list(islice(few._cycle(), min(len(self), 16)))))
-        few.held_out = choose(self.held_out)
-        return few
+        """A copy with only the chosen segments. Reading from it does not advance this object."""
+        subset = copy(self)
+        subset._position = subset.too_long = 0
+        subset._stream = cycle(choose(list(islice(subset._iterate(), min(len(self), 16)))))
+        subset.held_out = choose(self.held_out)
+        return subset
 
-    def edits(self, segments: Sequence[Segment]) -> dict[Segment, list[str]]:
-        """For those that are post-edits, the machine translations that they correct."""
-        wanted, found = set(segments), defaultdict(list)
-        for corpus, direction in self._parts:
+    def post_edit_drafts(self, segments: Sequence[Segment]) -> dict[Segment, list[str]]:
+        """For each segment that is a post-edit, the machine translations that it corrects."""
+        wanted, drafts = set(segments), defaultdict(list)
+        for corpus, direction in self._corpora:
             if corpus.is_post_edits:
                 rows = find_sources(corpus, (segment.source for segment in wanted))
                 for row, rating in zip(corpus.take(rows), corpus.ratings(rows), strict=True):
-                    if (segment := Segment(row.source, row.references, direction)) in wanted:
-                        found[segment].append(rating.translation)
-        return dict(found)
+                    if (segment := replace(row, direction=direction)) in wanted:
+                        drafts[segment].append(rating.translation)
+        return dict(drafts)
 
     def state_dict(self) -> dict[str, Any]:
         return {"position": self._position, "too_long": self.too_long}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._position, self.too_long = state["position"], state["too_long"]
-        self._stream = self._cycle()
+        self._stream = self._iterate()
 
-    def _cycle(self) -> Iterator[Segment]:
-        first, done = divmod(self._position, len(self._rows))
-        for epoch in count(first):
+    def _iterate(self) -> Iterator[Segment]:
+        first_epoch, offset = divmod(self._position, len(self._rows))
+        for epoch in count(first_epoch):
             shuffle = np.random.default_rng([self._spec.seed, 2, epoch]).permutation
             rows = shuffle(self._rows) if epoch else self._rows
-            for start in range(done if epoch == first else 0, len(rows), _CHUNK):
-                for segment in self._take(rows[start : start + _CHUNK]):
+            for start in range(offset if epoch == first_epoch else 0, len(rows), _READ_SIZE):
+                for segment in self._read(rows[start : start + _READ_SIZE]):
                     self._position += 1
                     if self._fits(segment):
                         yield segment
@@ -111,25 +118,27 @@ class TrainingData:
         target = policy.family.target_ids(segment.reference or "")
         return policy.fits(segment, limit) and len(target) < min(limit, policy.max_prompt_tokens)
 
-    def _find(self, segments: Sequence[Segment]) -> np.ndarray:
+    def _rows_with_sources(self, segments: Sequence[Segment]) -> np.ndarray:
         sources = [segment.source for segment in segments]
-        found = [
+        rows = [
             find_sources(corpus, sources) + start
-            for (corpus, _), start in zip(self._parts, self._starts, strict=False)
+            for (corpus, _), start in zip(self._corpora, self._starts, strict=False)
         ]
-        return np.concatenate(found).astype(np.int64)
+        return np.concatenate(rows).astype(np.int64)
 
-    def _draw(self, size: int, excluded: np.ndarray) -> np.ndarray:
-        """Random rows that are not excluded, in memory that grows with `size` alone."""
+    def _sample_rows(self, size: int, excluded: np.ndarray) -> np.ndarray:
+        """Random rows that are not excluded. Memory use depends on `size`, not on the corpus."""
         usable = self._starts[-1] - len(excluded)
-        places = self._random.choice(usable, min(size, usable), replace=False)
-        return places + np.searchsorted(excluded - np.arange(len(excluded)), places, side="right")
+        ranks = self._rng.choice(usable, min(size, usable), replace=False)
+        return ranks + np.searchsorted(excluded - np.arange(len(excluded)), ranks, side="right")
 
-    def _take(self, rows: np.ndarray) -> list[Segment]:
-        part_of = np.searchsorted(self._starts, rows, side="right") - 1
-        taken = [
-            iter(corpus.take(rows[part_of == part] - self._starts[part]))
-            for part, (corpus, _) in enumerate(self._parts)
+    def _read(self, rows: np.ndarray) -> list[Segment]:
+        corpus_of_row = np.searchsorted(self._starts, rows, side="right") - 1
+        readers = [
+            iter(corpus.take(rows[corpus_of_row == index] - self._starts[index]))
+            for index, (corpus, _) in enumerate(self._corpora)
         ]
-        found = ((next(taken[part]), self._parts[part][1]) for part in part_of)
-        return [Segment(row.source, row.references, direction) for row, direction in found]
+        return [
+            replace(next(readers[index]), direction=self._corpora[index][1])
+            for index in corpus_of_row
+        ]

@@ -1,6 +1,7 @@
-"""Watches a held-out slice while a run trains: which checkpoint to keep, and when to stop.
+"""The guard validates a translation model on held-out data while it trains.
 
-A rising reward proves nothing, so the slice is scored by a metric that training does not see.
+It chooses the checkpoint to keep, and stops training if the model gets worse. A rising reward does
+not prove that the model has improved, so the guard uses a metric that training does not optimise.
 """
 
 from collections import defaultdict
@@ -13,156 +14,170 @@ from typing import Any
 import numpy as np
 
 from mtcore.analysis.significance import ALPHA, p_value, resampled_scores
-from mtcore.errors import InputError
-from mtcore.events import Check
-from mtcore.languages import Direction
-from mtcore.metrics.base import CorpusScore, Metric
-from mtcore.run import Run
-from mtcore.scoring import can_score
-from mtcore.segments import Segment
-from mtcore.spec import TrainingSpec
-from mtcore.training.signs import Signs, read_signs
+from mtcore.config.training import TrainingSpec
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction
+from mtcore.core.segments import Segment
+from mtcore.metrics.base import Metric
+from mtcore.reporting.events import Check
+from mtcore.run.context import RunContext
+from mtcore.run.metric_set import can_score
+from mtcore.training.degeneration import DegenerationStats, measure_degeneration
+from mtcore.training.sample_events import show_held_out
 
-_DROP = 0.04  # of the metric's range, below the base model: 4 points of BLEU or chrF
-_BAD_CHECKS = 2  # in a row, since RL often dips once and recovers
-_SHOWN = 20  # these are followed from checkpoint to checkpoint
-_REMEMBERED = ("kept_step", "_scores", "_statistics", "_expected_length", "_bad", "_stale")
+_MAX_SCORE_DROP = 0.04  # below the base model, as a share of the metric's range: 4 points of chrF
+_MAX_BAD_CHECKS = 2  # in a row, because RL often gets worse once and then recovers
+_STATE_FIELDS = (
+    "kept_step",
+    "scores",
+    "statistics",
+    "expected_length",
+    "bad_checks",
+    "checks_since_best",
+)
 
 
-class Watch:
-    def __init__(
-        self, run: Run, spec: TrainingSpec, segments: Sequence[Segment], steps: int
-    ) -> None:
-        self._run, self._options, self._segments, self._steps = run, spec.guard, segments, steps
-        self.quarters = {ceil(steps * quarter / 4) for quarter in (1, 2, 3, 4)}
-        self._due = self.quarters | (
-            {ceil(steps * eighth / 8) for eighth in range(1, 8)} if steps >= 80 else set()
-        )
-        self._metric = _choose_metric(run, spec, segments)
-        # Each direction is scored with its own tokenizer, and weighs by its size.
+def quarter_steps(total_steps: int) -> set[int]:
+    """The last step of each quarter of a run."""
+    return {ceil(total_steps * quarter / 4) for quarter in (1, 2, 3, 4)}
+
+
+class Guard:
+    def __init__(self, run: RunContext[TrainingSpec], segments: Sequence[Segment]) -> None:
+        self._run, self._options, self._segments = run, run.spec.guard, segments
+        self._metric = _choose_metric(run, segments)
+        # Each language pair is scored with its own tokenizer, and is weighted by its size.
         self._rows: dict[Direction, list[int]] = defaultdict(list)
         for row, segment in enumerate(segments):
             self._rows[segment.direction].append(row)
+        self._base_stats: DegenerationStats | None = None
         self.kept_step = 0
-        self._scores: dict[int, float] = {}
-        self._statistics: dict[int, list[Any]] = {}  # by direction, of the base and the kept step
-        self._base: Signs | None = None
-        self._expected_length = 0
-        self._bad = self._stale = 0
+        self.scores: dict[int, float] = {}  # by step
+        # The metric's statistics for each language pair, at step 0 and at the kept step.
+        self.statistics: dict[int, list[Any]] = {}
+        self.expected_length = 0  # of all the translations together, in characters
+        self.bad_checks = self.checks_since_best = 0
 
     def state_dict(self) -> dict[str, Any]:
-        base = self._base and asdict(self._base)
-        return {name: getattr(self, name) for name in _REMEMBERED} | {"base": base}
+        base = self._base_stats and asdict(self._base_stats)
+        return {name: getattr(self, name) for name in _STATE_FIELDS} | {"base": base}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update({name: state[name] for name in _REMEMBERED})
-        self._base = state["base"] and Signs(**state["base"])
+        vars(self).update({name: state[name] for name in _STATE_FIELDS})
+        self._base_stats = state["base"] and DegenerationStats(**state["base"])
 
-    def is_due(self, step: int) -> bool:
+    def is_due(self, step: int, total_steps: int) -> bool:
         if self._options.every:
-            return step % self._options.every == 0 or step == self._steps
-        return step in self._due or (self._steps > 2000 and step % 250 == 0)
+            return step % self._options.every == 0 or step == total_steps
+        due = quarter_steps(total_steps)
+        if total_steps >= 80:
+            due |= {ceil(total_steps * eighth / 8) for eighth in range(1, 8)}
+        return step in due or (total_steps > 2000 and step % 250 == 0)
 
     def check(self, step: int) -> str | None:
-        """Look at the policy, perhaps keep it, and return the reason to stop if there is one."""
+        """Validate the policy, and keep this step if it is the best. Returns any reason to stop."""
         if not self._segments:
             self.kept_step = step
             return None
         hypotheses = self._run.policy.search(self._segments, beams=1)
         texts = [hypothesis.text for hypothesis in hypotheses]
-        if self._base is None:
+        if self._base_stats is None:
             pairs = zip(self._segments, texts, strict=True)
-            self._expected_length = sum(len(segment.reference or text) for segment, text in pairs)
-        signs = read_signs(self._segments, hypotheses, self._expected_length)
-        self._base = self._base or signs
-        faults = signs.faults(self._base, len(texts))
-        values = asdict(signs)
-        better = True
+            self.expected_length = sum(len(segment.reference or text) for segment, text in pairs)
+        stats = measure_degeneration(self._segments, hypotheses, self.expected_length)
+        self._base_stats = self._base_stats or stats
+        regressions, values = stats.regressions(self._base_stats, len(texts)), asdict(stats)
+        is_best = True
         if self._metric:
-            scored = self._score(texts)
-            values["score"] = self._scores[step] = float(self._mean([one.score for one in scored]))
-            self._statistics[step] = [one.statistics for one in scored]
-            now, base, kept = self._metric.quality(
-                [self._scores[at] for at in (step, 0, self.kept_step)]
+            values["score"] = self._record_score(self._metric, step, texts)
+            current, base, kept = self._metric.normalize(
+                [self.scores[at] for at in (step, 0, self.kept_step)]
             )
-            better = now > kept
-            if now < base - _DROP * max(1, (100 / len(texts)) ** 0.5):
-                faults.append(
-                    f"held-out {self._metric.title} has gone from {self._shown(0)} "
-                    f"to {self._shown(step)}"
+            is_best = current > kept
+            # Fewer than 100 segments give a noisier score, so they get a wider margin.
+            if current < base - _MAX_SCORE_DROP * max(1, (100 / len(texts)) ** 0.5):
+                before, after = (self._metric.display(self.scores[at]) for at in (0, step))
+                regressions.append(
+                    f"held-out {self._metric.title} has gone from {before} to {after}"
                 )
-        if (better and not faults) or not self._options.enabled:
+        if (is_best and not regressions) or not self._options.enabled:
             self.kept_step = step
-        self._statistics = {k: v for k, v in self._statistics.items() if k in (0, self.kept_step)}
-        self._bad = self._bad + 1 if faults else 0
-        self._stale = 0 if self.kept_step == step else self._stale + 1
-
-        name = self._metric.name if self._metric else None
+        is_kept = self.kept_step == step
+        self.statistics = {
+            at: rows for at, rows in self.statistics.items() if at in (0, self.kept_step)
+        }
+        self.bad_checks = self.bad_checks + 1 if regressions else 0
+        self.checks_since_best = 0 if is_kept else self.checks_since_best + 1
+        metric_name = self._metric.name if self._metric else None
         self._run.reporter.emit(
-            Check(step=step, metric=name, values=values, faults=faults, kept=self.kept_step == step)
+            Check(step=step, metric=metric_name, values=values, faults=regressions, kept=is_kept)
         )
-        self._run.show(
-            step,
-            [
-                (*pair, "held-out", None)
-                for pair in zip(self._segments[:_SHOWN], texts, strict=False)
-            ],
-        )
-        if self._options.enabled and self._bad >= _BAD_CHECKS:
-            return "; ".join(faults)
-        if self._metric and self._stale >= self._options.patience:
-            return f"held-out {self._metric.title} has not improved in {self._stale} checks"
+        show_held_out(self._run, step, self._segments, texts)
+        if self._options.enabled and self.bad_checks >= _MAX_BAD_CHECKS:
+            return "; ".join(regressions)
+        if self._metric and self.checks_since_best >= self._options.patience:
+            return (
+                f"held-out {self._metric.title} has not improved in {self.checks_since_best} checks"
+            )
         return None
 
     def verdict(self) -> str:
-        step = self.kept_step
+        """Which step was kept and why, for the run's summary."""
+        step, metric = self.kept_step, self._metric
         if not step:
             return "No checkpoint beat the base model, so the tuned model is the base model."
         if not self._segments:
-            return f"Kept step {step}, unchecked: there is too little data to hold any out."
-        if not self._options.enabled:
-            return f"Kept step {step}, as the guard is off."
-        if not self._metric:
             return (
-                f"Kept step {step}, the last with no sign of damage; "
+                f"Kept step {step} without checking it: there is too little data to hold any out."
+            )
+        if not self._options.enabled:
+            return f"Kept step {step}, because the guard is off."
+        if not metric:
+            return (
+                f"Kept step {step}, the last step with no sign of degeneration; "
                 "the held-out data has no references to choose by."
             )
-        doubt = f"; on {len(self._segments):,} segments, that could be chance"
-        return (
-            f"Kept step {step}, where held-out {self._metric.title} was {self._shown(step)} "
-            f"against the base model's {self._shown(0)}{doubt * (self._p_value() >= ALPHA)}."
+        verdict = (
+            f"Kept step {step}, where held-out {metric.title} was "
+            f"{metric.display(self.scores[step])} against the base model's "
+            f"{metric.display(self.scores[0])}"
         )
+        if self._p_value(metric) >= ALPHA:
+            verdict += f"; on {len(self._segments):,} segments, that could be chance"
+        return f"{verdict}."
 
-    def _score(self, texts: Sequence[str]) -> list[CorpusScore]:
-        assert self._metric
-        return [
-            self._metric.corpus([self._segments[i] for i in rows], [texts[i] for i in rows])
+    def _record_score(self, metric: Metric, step: int, texts: Sequence[str]) -> float:
+        scores = [
+            metric.score_corpus([self._segments[i] for i in rows], [texts[i] for i in rows])
             for rows in self._rows.values()
         ]
+        self.statistics[step] = [score.statistics for score in scores]
+        self.scores[step] = float(self._weighted_mean([score.score for score in scores]))
+        return self.scores[step]
 
-    def _mean(self, by_direction: Sequence[Any]) -> Any:
+    def _weighted_mean(self, by_direction: Sequence[Any]) -> Any:
         return np.average(by_direction, 0, list(map(len, self._rows.values())))
 
-    def _p_value(self) -> float:
-        """Of the kept step's gain. The slice chose that step, so this errs on the low side."""
-        assert self._metric
-        reducers = [partial(self._metric.reduce, target=target) for _, target in self._rows]
+    def _p_value(self, metric: Metric) -> float:
+        """For the kept step's gain. The same data chose that step, so the true value is higher."""
+        reducers = [partial(metric.reduce, target=target) for _, target in self._rows]
         base, kept = (
-            self._mean(list(map(resampled_scores, map(np.array, self._statistics[at]), reducers)))
-            for at in (0, self.kept_step)
+            self._weighted_mean(
+                list(map(resampled_scores, map(np.array, self.statistics[step]), reducers))
+            )
+            for step in (0, self.kept_step)
         )
-        return p_value(self._scores[self.kept_step] - self._scores[0], base, kept)
-
-    def _shown(self, step: int) -> str:
-        assert self._metric
-        return self._metric.display(self._scores[step])
+        return p_value(self.scores[self.kept_step] - self.scores[0], base, kept)
 
 
-def _choose_metric(run: Run, spec: TrainingSpec, segments: Sequence[Segment]) -> Metric | None:
+def _choose_metric(run: RunContext[TrainingSpec], segments: Sequence[Segment]) -> Metric | None:
+    spec = run.spec
     if spec.guard.metric and not can_score(spec.guard.metric, segments):
         raise InputError(
             f"guard.metric: {spec.guard.metric} needs references, and the held-out data has none"
         )
     names = [name for name in ("chrf", "bleu", "ter", *spec.metrics) if not spec.optimises(name)]
-    usable = (name for name in [spec.guard.metric, *names] if name and can_score(name, segments))
-    return next(map(run.metric, usable), None)
+    for name in [spec.guard.metric, *names]:
+        if name and can_score(name, segments):
+            return run.metrics[name]
+    return None

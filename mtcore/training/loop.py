@@ -1,7 +1,7 @@
-"""The training loop that every method drives: `for step in loop.steps(): ...`.
+"""The training loop, for translation models and annotators: `for step in loop.steps(): ...`.
 
-A resumed run starts its method from the top. What the method prepares comes from the cache, and
-`steps` passes over the steps that are done, restoring the checkpoint when it reaches it.
+On resume, the method runs again from its start and reads its prepared data from the cache. `steps`
+skips the finished steps, and restores the checkpoint when it reaches the checkpoint's step.
 """
 
 import math
@@ -14,179 +14,214 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from mtcore.errors import NotANumberError
-from mtcore.events import Checkpoint, Step
-from mtcore.group import group
-from mtcore.hardware import hardware
-from mtcore.spec import Optimization
-from mtcore.stages import Stages
-from mtcore.training import shards
-from mtcore.training.optimizer import build_optimizer
-
-_SHOWN_STEPS = 200  # about how many of a run's steps send samples to be seen
-
-
-class StopTraining(Exception):
-    """Ends training early, for the reason given. The run still succeeds."""
+from mtcore.config import upgrades
+from mtcore.config.base import Spec
+from mtcore.config.training import OptimizerOptions
+from mtcore.core.errors import NotANumberError, StopTraining
+from mtcore.reporting.events import Checkpoint, Step
+from mtcore.run.context import RunContext
+from mtcore.runtime.distributed import world
+from mtcore.runtime.hardware import hardware
+from mtcore.training.optimizer import build_optimizer, build_scheduler
+from mtcore.training.sharding import gather_full, shard_like
 
 
-class Watcher(Protocol):
-    """Looks at the model between steps, and chooses the one to keep."""
+class Stateful(Protocol):
+    def state_dict(self) -> dict[str, Any]: ...
+
+    def load_state_dict(self, state: dict[str, Any], /) -> Any: ...
+
+
+class Validator(Stateful, Protocol):
+    """Evaluates the model between steps, and chooses the step whose weights are kept."""
 
     kept_step: int
 
-    def is_due(self, step: int) -> bool: ...
+    def is_due(self, step: int, total_steps: int) -> bool: ...
 
     def check(self, step: int) -> str | None:
-        """The reason to stop, if there is one."""
+        """Evaluate the model. Returns the reason to stop training, if there is one."""
 
 
-class Loop:
+class TrainingLoop:
     def __init__(
         self,
-        run: Stages,
-        options: Optimization,
+        run: RunContext[Spec],
+        options: OptimizerOptions,
         model: nn.Module,
         default_rate: float,
         total_steps: int,
-        watch: Watcher,
+        validator: Validator,
     ) -> None:
         self.step, self.total_steps = 0, total_steps
-        self.random = np.random.default_rng([run.spec.seed, 1])
-        self._run, self._options, self._watcher = run, options, watch
-        self._weights = {n: w for n, w in model.named_parameters() if w.requires_grad}
-        self._optimizer, self._schedule = build_optimizer(
-            options, list(self._weights.values()), default_rate, total_steps
-        )
-        self._kept = run.checkpoints.work / "kept.safetensors"
-        # What a checkpoint holds besides the weights. A method adds whatever it changes as it goes.
-        self.stateful: dict[str, Any] = {
-            "optimizer": self._optimizer,
-            "schedule": self._schedule,
-            "watch": watch,
+        self.rng = np.random.default_rng([run.spec.seed, 1])
+        self.weights = {
+            name: weight for name, weight in model.named_parameters() if weight.requires_grad
         }
-        state = run.checkpoints.open()
-        # A checkpoint that is still to be restored.
-        self._saved: Any = state and torch.load(state, "cpu", weights_only=True, mmap=True)
+        self._run, self._options, self._validator = run, options, validator
+        self._optimizer = build_optimizer(options, list(self.weights.values()), default_rate)
+        self._scheduler = build_scheduler(options, self._optimizer, total_steps)
+        self._best_weights_file = run.checkpoints.work / "kept.safetensors"
+        self._registered: dict[str, Stateful] = {"validator": validator}
+        self._pending_state = _read_state(run.checkpoints.open())
+        # A run that was started by Errata 0.1 keeps the number of steps that it started with.
+        self.fixed_total_steps = bool(self._pending_state.get("fixed_total_steps"))
 
-    def steps(self, count: int | None = None, name: str = "Train") -> Iterator[int]:
-        """The next `count` step numbers, or all. Between steps the watch checks, and may stop."""
+    @property
+    def is_resuming(self) -> bool:
+        """Whether there is a checkpoint that `steps` has not yet restored."""
+        return bool(self._pending_state)
+
+    def register_for_checkpointing(self, name: str, part: Stateful) -> None:
+        """Save and restore this object's state with the weights. Call it before `steps`."""
+        self._registered[name] = part
+
+    def set_total_steps(self, total_steps: int) -> None:
+        """Change the length of the run. The learning-rate schedule follows the new length."""
+        if total_steps != self.total_steps:
+            self.total_steps = total_steps
+            self._scheduler = build_scheduler(
+                self._options, self._optimizer, total_steps, self.step
+            )
+
+    def set_learning_rate_to_zero(self) -> None:
+        """Later steps do all their work, but do not change the weights."""
+        self._scheduler.base_lrs = [0.0]
+        self._optimizer.param_groups[0]["lr"] = 0.0
+
+    def steps(self, count: int | None = None, stage: str = "Train") -> Iterator[int]:
+        """The next `count` step numbers, or all of them. Validation may stop training early."""
         count = self.total_steps if count is None else count
-        last, checkpoints = self.step + count, self._run.checkpoints
-        with self._run.reporter.stage(name, count) as progress:
-            if self._saved:
-                done = min(self._saved["step"], last) - self.step
-                self.step = self._run.trained = self.step + done
-                progress.advance(done)
-                if self.step == self._saved["step"]:
-                    self._restore(self._saved)
-            with checkpoints.saving():
-                while self.step < last:
+        last_step, checkpoints = self.step + count, self._run.checkpoints
+        with self._run.reporter.stage(stage, count) as progress:
+            if self._pending_state:
+                skipped = min(self._pending_state["step"], last_step) - self.step
+                self.step += skipped
+                progress.advance(skipped)
+                if self.step == self._pending_state["step"]:
+                    self._restore_checkpoint()
+            with checkpoints.save_before_stopping():
+                while self.step < last_step:
                     self.step += 1
                     yield self.step
-                    self._schedule.step()
+                    self._scheduler.step()
                     progress.advance()
-                    if self._watcher.is_due(self.step):
-                        self._check()
-                    if group.agree(checkpoints.is_due(self._options.checkpoint_seconds)):
-                        self._save()
+                    if self._validator.is_due(self.step, self.total_steps):
+                        self._validate()
+                    if world.broadcast(checkpoints.is_due(self._options.checkpoint_seconds)):
+                        self._save_checkpoint()
 
-    def descend(self, values: dict[str, float]) -> dict[str, float]:
-        """One optimiser step along the gradients that have been gathered for `values["loss"]`."""
-        weights, limit = self._weights.values(), self._options.max_grad_norm
-        norm = float(shards.whole(nn.utils.clip_grad_norm_(weights, limit)))
-        if not math.isfinite(values["loss"] + norm):
-            self.report(values)
+    def optimizer_step(self, stats: dict[str, float]) -> dict[str, float]:
+        """Apply the accumulated gradients of `stats["loss"]`. Returns `stats` with their norm."""
+        norm = nn.utils.clip_grad_norm_(self.weights.values(), self._options.max_grad_norm)
+        grad_norm = float(gather_full(norm))
+        if not math.isfinite(stats["loss"] + grad_norm):
+            self.report(stats)
             raise NotANumberError("the loss is no longer a number")
         self._optimizer.step()
         self._optimizer.zero_grad()
-        self._run.trained = self.step
-        return {**values, "grad_norm": norm}
+        return {**stats, "grad_norm": grad_norm}
 
-    def freeze(self) -> None:
-        """Steps from now on do all their work, at a learning rate of 0."""
-        self._schedule.base_lrs = [0.0]
-        self._optimizer.param_groups[0]["lr"] = 0.0
+    def report(self, stats: dict[str, float]) -> None:
+        """Add this step's values to the run's curves."""
+        rate = float(self._scheduler.get_last_lr()[0])
+        self._run.reporter.emit(Step(step=self.step, values={**stats, "learning_rate": rate}))
 
-    def report(self, values: dict[str, float]) -> None:
-        rate = self._schedule.get_last_lr()[0]
-        self._run.reporter.emit(Step(step=self.step, values={**values, "learning_rate": rate}))
-
-    @property
-    def shows_samples(self) -> bool:
-        return (self.step - 1) % math.ceil(self.total_steps / _SHOWN_STEPS) == 0
-
-    def finish(self) -> dict[str, Tensor]:
-        """Free the optimiser, and give the trained weights that are kept, if any are."""
+    def free_optimizer(self) -> None:
         self._optimizer.zero_grad()
         self._optimizer.state.clear()
-        kept = self._run.trained = self._watcher.kept_step
-        if not kept:
+
+    def finish(self) -> dict[str, Tensor]:
+        """Free the optimiser. Returns the kept step's trained weights; none if step 0 is kept."""
+        self.free_optimizer()
+        kept_step = self._validator.kept_step
+        if not kept_step:
             return {}
-        group.wait()  # for the first process to have written them
-        return self._whole_weights() if kept == self.step else load_file(self._kept)
+        world.barrier()  # the main process must have finished writing the file
+        return (
+            self._full_weights() if kept_step == self.step else load_file(self._best_weights_file)
+        )
 
-    def _whole_weights(self) -> dict[str, Tensor]:
-        return {name: shards.whole(weight.data) for name, weight in self._weights.items()}
+    def _full_weights(self) -> dict[str, Tensor]:
+        return {name: gather_full(weight.data) for name, weight in self.weights.items()}
 
-    def _check(self) -> None:
-        reason = self._watcher.check(self.step)
-        # The last step's weights are in the model already, and nothing comes to spoil them.
-        if self._watcher.kept_step == self.step < self.total_steps:
-            weights = self._whole_weights()
-            if group.is_first:
-                self._kept.unlink(missing_ok=True)  # a checkpoint may have a link to it
-                save_file(weights, self._kept)
-        if reason and self.step < self.total_steps:
-            raise StopTraining(reason)
+    def _validate(self) -> None:
+        stop_reason = self._validator.check(self.step)
+        if self.step == self.total_steps:  # the model keeps these weights, so no copy is needed
+            return
+        if self._validator.kept_step == self.step:
+            weights = self._full_weights()
+            if world.is_main_process:
+                self._best_weights_file.unlink(missing_ok=True)  # a checkpoint may link to it
+                save_file(weights, self._best_weights_file)
+        if stop_reason:
+            raise StopTraining(stop_reason)
 
-    def _save(self) -> None:
+    def _checkpointed_parts(self) -> dict[str, Stateful]:
+        return {"optimizer": self._optimizer, "schedule": self._scheduler, **self._registered}
+
+    def _save_checkpoint(self) -> None:
+        parts = {name: part.state_dict() for name, part in self._checkpointed_parts().items()}
         state = {
+            "version": upgrades.VERSION,
             "step": self.step,
-            "weights": self._whole_weights(),
-            "parts": shards.whole({name: one.state_dict() for name, one in self.stateful.items()}),
-            "random": self.random.bit_generator.state,
-            "torch": group.gather([torch.get_rng_state(), *_gpu_random_state()]),
+            "fixed_total_steps": self.fixed_total_steps,
+            "weights": self._full_weights(),
+            "parts": gather_full(parts),
+            "random": self.rng.bit_generator.state,
+            "torch": world.all_gather([torch.get_rng_state(), *_gpu_rng_state()]),
         }
 
-        def write(path: Path) -> None:
-            with path.open("wb") as file:  # through Python, so that a full disk is named as such
+        def write_state(path: Path) -> None:
+            with path.open("wb") as file:  # a Python file reports a full disk as such
                 torch.save(state, file)
 
         checkpoints = self._run.checkpoints
-        if group.is_first:
-            folder = checkpoints.save(self.step, write)
+        if world.is_main_process:
+            folder = checkpoints.save(self.step, write_state)
             self._run.reporter.emit(Checkpoint(step=self.step, name=folder.name))
-        if group.agree(checkpoints.is_stopping):
+        if world.broadcast(checkpoints.stop_requested):
             raise KeyboardInterrupt
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        for name, weight in self._weights.items():
-            weight.data.copy_(shards.like(weight, state["weights"][name]))
-        optimizer = _by_name(state["parts"]["optimizer"], [*state["weights"]], [*self._weights])
-        for name, part in self.stateful.items():
-            part.load_state_dict(optimizer if name == "optimizer" else state["parts"][name])
-        for owner, moments in self._optimizer.state.items():
-            moments.update({name: shards.like(owner, one.clone()) for name, one in moments.items()})
-        self.random.bit_generator.state = state["random"]
-        on_cpu, *on_gpu = state["torch"][group.rank]
-        torch.set_rng_state(on_cpu.clone())
-        if on_gpu and hardware().is_gpu:
-            torch.get_device_module(hardware().device).set_rng_state(on_gpu[0].clone())
-        self._saved = None
+    def _restore_checkpoint(self) -> None:
+        state, self._pending_state = self._pending_state, {}
+        for name, weight in self.weights.items():
+            weight.data.copy_(shard_like(weight, state["weights"][name]))
+        parts = state["parts"]
+        parts["optimizer"] = _reorder_optimizer_state(
+            parts["optimizer"], saved_names=[*state["weights"]], current_names=[*self.weights]
+        )
+        for name, part in self._checkpointed_parts().items():
+            part.load_state_dict(parts[name])
+        for parameter, moments in self._optimizer.state.items():
+            for name, moment in moments.items():
+                moments[name] = shard_like(parameter, moment.clone())
+        self.rng.bit_generator.state = state["random"]
+        cpu_rng_state, *gpu_rng_state = state["torch"][world.rank]
+        torch.set_rng_state(cpu_rng_state.clone())
+        if gpu_rng_state and hardware().is_gpu:
+            torch.get_device_module(hardware().device).set_rng_state(gpu_rng_state[0].clone())
         self._run.reporter.muted = False
         self._run.reporter.info(f"Resumed from step {self.step:,}.")
 
 
-def _gpu_random_state() -> list[Tensor]:
+def _read_state(file: Path | None) -> dict[str, Any]:
+    if not file:
+        return {}
+    return upgrades.upgrade_training_state(torch.load(file, "cpu", weights_only=True, mmap=True))
+
+
+def _gpu_rng_state() -> list[Tensor]:
     return [torch.get_device_module(hardware().device).get_rng_state()] if hardware().is_gpu else []
 
 
-def _by_name(optimizer: dict[str, Any], saved: list[str], wanted: list[str]) -> dict[str, Any]:
-    """An optimiser stores its state by position, and a new transformers may reorder the weights."""
-    state = {saved[position]: moments for position, moments in optimizer["state"].items()}
-    [settings] = optimizer["param_groups"]
+def _reorder_optimizer_state(
+    state: dict[str, Any], saved_names: list[str], current_names: list[str]
+) -> dict[str, Any]:
+    """An optimiser stores its state by position, and a newer transformers may reorder weights."""
+    by_name = {saved_names[position]: moments for position, moments in state["state"].items()}
+    [param_group] = state["param_groups"]
     return {
-        "state": {position: state[name] for position, name in enumerate(wanted) if name in state},
-        "param_groups": [settings | {"params": list(range(len(wanted)))}],
+        "state": {i: by_name[name] for i, name in enumerate(current_names) if name in by_name},
+        "param_groups": [param_group | {"params": list(range(len(current_names)))}],
     }

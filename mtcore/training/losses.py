@@ -1,32 +1,44 @@
-"""Losses, as functions of log-probabilities. Each gives one value an item; callers reduce."""
+"""Losses as functions of log-probabilities. Each returns one value per item; the caller reduces.
+
+`methods/dpo_mbr.py` and `methods/ppo.py` cite the two papers whose equations these are.
+"""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+_MAX_LOG_RATIO = 20  # the ratio of a whole sentence could otherwise overflow
 
-def dpo_margin(chosen: Tensor, rejected: Tensor, beta: float) -> Tensor:
-    """Equation 5 of the DPO-MBR paper, from each side's log-ratio of policy to reference."""
+
+def preference_margin(chosen: Tensor, rejected: Tensor, beta: float) -> Tensor:
+    """The reward margin M = β (chosen - rejected): equation 5 of the DPO-MBR paper.
+
+    For DPO, each side is log π(y|x) - log π_ref(y|x). For CPO, it is log π(y|x). Shapes: (pairs,).
+    """
     return beta * (chosen - rejected)
 
 
 def preference_loss(margin: Tensor) -> Tensor:
-    """Equation 4 of the DPO-MBR paper. CPO's margin is the same with no reference model."""
+    """-log σ(M): equation 4 of the DPO-MBR paper. Shape: (pairs,)."""
     return -logsigmoid(margin)
 
 
 def reinforce_loss(log_probs: Tensor, advantages: Tensor) -> Tensor:
-    """Equations 2 and 4 of the severity-rewards paper, negated to be minimised."""
+    """-A log π(y): equations 2 and 4 of the severity paper, negated. Shapes: (tokens,)."""
     return -advantages * log_probs
 
 
-def clipped_loss(log_ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
-    """Equations 3 and 5 of the severity-rewards paper, negated to be minimised."""
-    ratio = log_ratio.clamp(max=20).exp()  # a whole sentence's ratio could overflow
-    return -torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
+def ppo_clip_loss(log_ratio: Tensor, advantages: Tensor, clip_range: float) -> Tensor:
+    """-min(u A, clip(u, 1 - ε, 1 + ε) A): equations 3 and 5 of the severity paper, negated.
+
+    `log_ratio` is log u = log π(y) - log π_old(y). Shapes: (tokens,) or (rollouts,).
+    """
+    ratio = log_ratio.clamp(max=_MAX_LOG_RATIO).exp()
+    clipped_ratio = ratio.clamp(1 - clip_range, 1 + clip_range)
+    return -torch.minimum(ratio * advantages, clipped_ratio * advantages)
 
 
-def kl_estimate(log_probs: Tensor, reference: Tensor) -> Tensor:
-    """The unbiased estimate of KL(policy, reference) that is never negative, as GRPO uses."""
-    difference = (reference - log_probs).clamp(max=20)
-    return difference.exp() - difference - 1
+def kl_estimate(log_probs: Tensor, reference_log_probs: Tensor) -> Tensor:
+    """GRPO's estimate of KL(π || π_ref), unbiased and never negative. Shapes: (tokens,)."""
+    log_ratio = (reference_log_probs - log_probs).clamp(max=_MAX_LOG_RATIO)
+    return log_ratio.exp() - log_ratio - 1

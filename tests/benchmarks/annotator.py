@@ -19,9 +19,9 @@ from pathlib import Path
 import numpy as np
 
 from mtcore.annotator.agreement import agreement, labels
+from mtcore.core.languages import Direction
 from mtcore.data.corpus import Corpus
 from mtcore.data.importer import import_corpus
-from mtcore.languages import Direction
 from tests.benchmarks import quality
 
 UNSEEN_TALKS = ("talk.3", "talk.5")

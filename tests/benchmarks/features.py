@@ -77,11 +77,11 @@ def first_step():
 def aggregation():
     from scipy.stats import spearmanr
 
-    from mtcore import hub
-    from mtcore.mbr import expected_utilities
     from mtcore.methods import parse_spec
     from mtcore.metrics.chrf import Chrf
     from mtcore.policy.loading import load_policy
+    from mtcore.run.mbr import expected_utilities
+    from mtcore.runtime import hub
     from tests.support.shorthand import segment
 
     spec = parse_spec(T5 | {"method": "translate", "test": ["-"]})

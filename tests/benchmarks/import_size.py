@@ -45,8 +45,8 @@ def write_tmx(path, pairs):
 
 
 def measure(step, folder, pairs):
+    from mtcore.core.languages import Direction
     from mtcore.data.corpus import Corpus
-    from mtcore.languages import Direction
 
     wall, cpu = time.perf_counter(), time.process_time()
     path = folder / "corpus.arrow"

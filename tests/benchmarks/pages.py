@@ -84,8 +84,8 @@ def fill(home, trained, sweep):
 def review(large, evaluation):
     from django.contrib.auth.models import User
 
-    from jobs import corrections
     from jobs.models import Item, Judgement, Run
+    from jobs.services import corrections
 
     run, rng = Run.objects.get(pk=large), random.Random(0)
     raters = [User.objects.create_user(f"rater-{n}") for n in range(5)]

@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 
-from mtcore.gpu import gpu_fault
-from mtcore.imports import large_imports
+from mtcore.runtime.gpu import gpu_fault
+from mtcore.runtime.imports import large_imports
 
 
 def main():

@@ -10,12 +10,12 @@ import torch
 from safetensors.torch import load_file
 from torch.testing import assert_close
 
-from mtcore.hardware import CPU
+from mtcore.core.segments import Segment
 from mtcore.methods import METHODS
 from mtcore.metrics import METRICS
 from mtcore.metrics.base import SpanMetric
 from mtcore.metrics.neural import NeuralMetric
-from mtcore.segments import Segment
+from mtcore.runtime.hardware import CPU
 from tests.support.shorthand import segment
 from tests.support.texts import PAIRS
 
@@ -75,7 +75,7 @@ def bf16_log_probabilities_are_close(runs, device, family):
     for on, precision in ((device, "bf16"), (CPU, "fp32")):
         policy = runs.training(on, "cpo", family, precision=precision).run.policy
         targets = [[policy.family.target_ids(text)] for text in TEXTS]
-        scored = policy.score_frozen(SEGMENTS, targets)
+        scored = policy.score_no_grad(SEGMENTS, targets)
         found.append(torch.cat([one.log_probs for [one] in scored]).cpu())
     assert (found[0] - found[1]).abs().mean() < 0.1, (found[0] - found[1]).abs().mean()
 
@@ -89,7 +89,7 @@ def mbr_decoding_equals_the_cpus(runs, device):
 
 
 def load_metric(runs, device, name, folder=None):
-    field = METRICS[name].configured_by[0]
+    field = METRICS[name].options_name
     options = {"metrics": [name], "metric_options": {field: {"model": folder or runs.tiny(field)}}}
     systems = {"A": str(runs.root / "test.tsv")}
     return runs.prepare(device, "score", systems=systems, **options)
@@ -99,12 +99,12 @@ def metric_equals_the_cpus(runs, device, name, folder=None):
     found = []
     for on in (device, CPU):
         done = load_metric(runs, on, name, folder).execute()
-        metric = done.run.metric(name)
+        metric = done.run.metrics[name]
         marked = metric.annotate(SEGMENTS, TEXTS) if isinstance(metric, SpanMetric) else []
         spans = [[(s.start, s.end, s.severity) for s in one.spans] for one in marked]
-        scores = [*metric.sentences(SEGMENTS, TEXTS), done.finished.results[0].score]
+        scores = [*metric.score_sentences(SEGMENTS, TEXTS), done.finished.results[0].score]
         if metric.can_aggregate():
-            scores += list(metric.against_mean(SEGMENTS[0], TEXTS, np.full(6, 1 / 6)))
+            scores += list(metric.score_aggregated(SEGMENTS[0], TEXTS, np.full(6, 1 / 6)))
         found.append((scores, spans, done.finished.results[0].signature))
     (ours, our_spans, signature), (cpu, cpu_spans, _) = found
     np.testing.assert_allclose(ours, cpu, atol=0.01 * METRICS[name].scale)
@@ -138,7 +138,7 @@ def resumed_run_equals_an_unbroken_one(runs, device):
     try:
         first.execute()
     except _Stopped:
-        [second.run.checkpoints.start] = first.run.checkpoints.all()
+        [second.run.checkpoints.resume_from] = first.run.checkpoints.all()
     whole.execute()
     second.execute()
     assert_close(second.curve("grad_norm"), whole.curve("grad_norm")[2:], rtol=1e-2, atol=0)

@@ -7,25 +7,26 @@ from pathlib import Path
 
 from safetensors.torch import load_file
 
-from mtcore.hardware import CPU, use_device
-from mtcore.local import LocalResolver
+from mtcore.config.local_resolver import LocalResolver
+from mtcore.config.pins import pin
 from mtcore.methods import parse_spec
-from mtcore.pins import pin
-from mtcore.reporter import Reporter
-from mtcore.results import RunFolder
-from mtcore.run import Run
-from mtcore.store import Store
+from mtcore.pipelines.dispatch import execute
+from mtcore.reporting.reporter import Reporter
+from mtcore.reporting.results import RunFolder
+from mtcore.run.context import RunContext
+from mtcore.runtime.cache import Cache
+from mtcore.runtime.hardware import CPU, use_device
 from tests.support import tiny_metrics, tiny_models
 from tests.support.texts import TEST, TRAIN, rated, tsv
 
 
 @dataclass
 class Done:
-    run: Run
+    run: RunContext
     events: list
 
     def execute(self):
-        self.finished = self.run.spec.execute(self.run)
+        self.finished = execute(self.run)
         return self
 
     def curve(self, name):
@@ -59,9 +60,9 @@ class Runs:
         spec = parse_spec(spec | {"test": [str(self.root / "test.tsv")]} | options)
         folder, events = RunFolder(self.root / f"run-{next(self._numbers)}"), []
         folder.root.mkdir()
-        store, reporter = Store(folder.root / "cache"), Reporter(events.append)
-        pins = pin(spec, LocalResolver(store, reporter))
-        return Done(Run(spec, pins, folder, store, reporter), events)
+        cache, reporter = Cache(folder.root / "cache"), Reporter(events.append)
+        pins = pin(spec, LocalResolver(cache, reporter))
+        return Done(RunContext.create(spec, pins, folder, cache, reporter), events)
 
     def training(self, device, method, family, **options):
         # With SGD, two devices' weights differ only as much as their gradients do.

@@ -15,11 +15,12 @@ import torch
 import transformers as hf
 from torch.nn import functional
 
-from mtcore.mbr import Candidate
 from mtcore.policy.policy import Policy
+from mtcore.run.mbr import Candidate
 from mtcore.training.data import TrainingData
-from mtcore.training.pairs import pair_ranks, preferences
-from mtcore.training.preference import dpo_update, sentence_log_probs
+from mtcore.training.preference.log_probs import sentence_log_probs
+from mtcore.training.preference.pairs import build_pairs, pair_ranks
+from mtcore.training.preference.updates import dpo_update
 from mtcore.training.trainer import Trainer
 from tests.support.texts import PAIRS, tsv
 from tests.support.tiny_models import BART, CAUSAL
@@ -112,7 +113,7 @@ class Plain:
             reference = self.log_probs(self.reference, segments, targets)
         return self.log_probs(self.model, segments, targets) - reference
 
-    def descend(self, loss):
+    def optimizer_step(self, loss):
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1)
         self.optimizer.step()
@@ -121,11 +122,11 @@ class Plain:
     def dpo_step(self, examples):
         rows = [(e.segment, e.targets[side]) for e in examples for pair in e.pairs for side in pair]
         totals = self.log_ratios(*zip(*rows, strict=True)).sum(1)
-        self.descend(-functional.logsigmoid(0.7 * (totals[::2] - totals[1::2])).mean())
+        self.optimizer_step(-functional.logsigmoid(0.7 * (totals[::2] - totals[1::2])).mean())
 
     def policy_gradient_step(self, segments):
         """Less than PPO does: it has no reward, no value head and no clip."""
-        self.descend(self.log_ratios(segments, self.generate(segments, 1)).mean())
+        self.optimizer_step(self.log_ratios(segments, self.generate(segments, 1)).mean())
 
 
 def _save_random_model(runs, device, family, config):
@@ -144,10 +145,10 @@ def _trainer(runs, device, method, folder, size, **options):
     run = runs.prepare(device, method, max_steps=size.repeats + 1, **options).run
     family = run.policy.family
     family.end_ids = [run.policy.model.config.vocab_size]  # which it cannot write
-    run.policy = Policy(run.policy.network, family, size.tokens)
-    data = TrainingData(run, run.spec, [])
+    run.loader.policy = Policy(run.policy.network, family, size.tokens)
+    data = TrainingData(run, [])
     data.held_out = []
-    return Trainer(run, run.spec, data)
+    return Trainer(run, data)
 
 
 def _time_model(runs, device, size, family, config):
@@ -169,11 +170,11 @@ def _time_model(runs, device, size, family, config):
 
     batch = sources[: size.batch]
     ranked = (
-        [Candidate(one, -place, flawed=False) for place, one in enumerate(drawn)]
+        [Candidate(one, -place, is_degenerate=False) for place, one in enumerate(drawn)]
         for drawn in policy.sample(batch, 3, 1.5)
     )
     examples = [
-        preferences(*pair, pair_ranks("bmw", 3)) for pair in zip(batch, ranked, strict=True)
+        build_pairs(*pair, pair_ranks("bmw", 3)) for pair in zip(batch, ranked, strict=True)
     ]
 
     def dpo_step():
@@ -183,7 +184,7 @@ def _time_model(runs, device, size, family, config):
     title = f"A DPO step on {2 * size.batch} pairs; a padded step"
     yield title, timed(dpo_step), timed(lambda: plain.dpo_step(examples))
 
-    trainer.release()
+    trainer.close()
     reward, ends = {"level": "sentence", "metric": "chrf"}, []
     learner = _trainer(runs, device, "ppo", folder, size, reward=reward)
     learner.report = lambda _: ends.append(time.perf_counter())

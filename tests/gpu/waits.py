@@ -41,7 +41,7 @@ def step_waits_do_not_grow_with_the_batch(runs, device, method, most, **options)
     for size in (2, 8):
         settings = {"precision": "auto", "optimizer": "adamw", "batch_size": size, "max_steps": 3}
         run = runs.training(device, method, "t5", learning_rate=1e-4, **settings, **options).run
-        trainer, marks = Trainer(run, run.spec, TrainingData(run, run.spec, [])), []
+        trainer, marks = Trainer(run, TrainingData(run, [])), []
 
         def sample(*arguments, counted=trainer.policy.sample, **keywords):
             before, drawn = counts.waits, counted(*arguments, **keywords)
@@ -50,16 +50,16 @@ def step_waits_do_not_grow_with_the_batch(runs, device, method, most, **options)
 
         trainer.policy.sample = sample
         trainer.report = lambda _, marks=marks: marks.append(counts.waits)
-        trainer.fit()
+        trainer.fit(run.spec.fit)
         found.append(marks[1] - marks[0])
     assert found[0] == found[1] <= most, found
 
 
 def xcomet_waits_do_not_grow_with_the_text(runs, device):
-    metric = load_metric(runs, device, "xcomet").run.metric("xcomet")
+    metric = load_metric(runs, device, "xcomet").run.metrics["xcomet"]
     metric.model  # noqa: B018
     short, long = (
-        _waits(partial(metric.sentences, SEGMENTS, [text * times for text in TEXTS]))
+        _waits(partial(metric.score_sentences, SEGMENTS, [text * times for text in TEXTS]))
         for times in (1, 5)
     )
     assert short == long <= 12, (short, long)

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import environ
 
-from jobs import backups
+from jobs.services import backups
 
 
 def test_a_dump_connects_with_the_servers_own_tls_settings(tmp_path, monkeypatch):

@@ -4,8 +4,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from jobs import devices, dispatch, runs
 from jobs.models import Run, Worker
+from jobs.scheduling import dispatch
+from jobs.services import runs
+from jobs.worker import devices
 from webapp.management.commands.serve import _run_workers
 
 GPU = {"id": "GPU-a", "name": "Card", "total": 8 * 10**9, "used": 0}

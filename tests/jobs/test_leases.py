@@ -4,9 +4,11 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from jobs import event_log, reaper, runs
 from jobs.models import DataTask, Run
 from jobs.models.base import LeaseLost, Status
+from jobs.scheduling import event_log
+from jobs.services import runs
+from jobs.worker import reaper
 
 
 def expire(kind=Run):

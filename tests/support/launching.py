@@ -5,14 +5,15 @@ from itertools import count
 
 import pytest
 
-from mtcore import hub
-from mtcore.local import LocalResolver
+from mtcore.config.local_resolver import LocalResolver
+from mtcore.config.pins import pin
 from mtcore.methods import parse_spec
-from mtcore.pins import pin
-from mtcore.reporter import Reporter
-from mtcore.results import RunFolder
-from mtcore.run import Run
-from mtcore.store import Store
+from mtcore.pipelines.dispatch import execute
+from mtcore.reporting.reporter import Reporter
+from mtcore.reporting.results import RunFolder
+from mtcore.run.context import RunContext
+from mtcore.runtime import hub
+from mtcore.runtime.cache import Cache
 from tests.support.texts import TEST, TRAIN, tsv
 
 LANGUAGES = {"source_lang": "en", "target_lang": "de"}
@@ -20,12 +21,12 @@ LANGUAGES = {"source_lang": "en", "target_lang": "de"}
 
 @dataclass
 class Launched:
-    run: Run
+    run: RunContext
     events: list
 
     def execute(self):
         self.run.folder.root.mkdir()
-        self.finished = self.run.spec.execute(self.run)
+        self.finished = execute(self.run)
         return self
 
     def of(self, kind):
@@ -37,6 +38,23 @@ class Launched:
     @property
     def notes(self):
         return "\n".join(note.message for note in self.of("note"))
+
+
+class Died(BaseException):
+    pass
+
+
+def die_at(launched, step):
+    def emit(event):
+        if event.type == "step" and event.step == step:
+            raise Died
+        launched.events.append(event)
+
+    launched.run.reporter._emit = emit
+    with pytest.raises(Died):
+        launched.execute()
+    [checkpoint] = launched.run.checkpoints.all()
+    return checkpoint
 
 
 @pytest.fixture
@@ -65,10 +83,13 @@ def prepare(tmp_path, tiny, write):
             spec |= {"model": options.get("model") or str(tiny(family)), "precision": "fp32"}
         spec = parse_spec(spec | options)
         events = []
-        store, reporter = Store(tmp_path / "cache"), Reporter(events.append)
+        cache, reporter = Cache(tmp_path / "cache"), Reporter(events.append)
         folder = RunFolder(tmp_path / f"out-{next(numbers)}")
         return Launched(
-            Run(spec, pin(spec, LocalResolver(store, reporter)), folder, store, reporter), events
+            RunContext.create(
+                spec, pin(spec, LocalResolver(cache, reporter)), folder, cache, reporter
+            ),
+            events,
         )
 
     return prepare

@@ -1,5 +1,5 @@
-from mtcore.languages import Direction
-from mtcore.segments import Hypothesis, Segment
+from mtcore.core.languages import Direction
+from mtcore.core.segments import Hypothesis, Segment
 
 FAMILIES = ["t5", "marian", "nllb", "m2m100", "mbart50", "mbart25", "gemma", "bloom", "gpt2"]
 FAMILIES += ["flan", "madlad", "marian_separate", "translategemma", "gemma4", "qwen3_5"]

@@ -1,8 +1,8 @@
-from jobs import datasets, runs, uploads
 from jobs.models import DataTask, Run
-from jobs.supervisor import supervise
+from jobs.services import datasets, runs, uploads
+from jobs.worker.supervisor import supervise
+from mtcore.core.languages import Direction
 from mtcore.data.import_options import ImportOptions
-from mtcore.languages import Direction
 from tests.support.texts import TRAIN, tsv
 
 

@@ -257,12 +257,12 @@ BUILDERS = {
 
 def build(family, folder):
     """Taught a little, so that its translations differ from each other and come to an end."""
-    from mtcore.languages import Direction
+    from mtcore.core.languages import Direction
+    from mtcore.core.segments import Segment
+    from mtcore.policy.backends.factory import network_for
     from mtcore.policy.families import family_of
     from mtcore.policy.families.base import PromptSettings
-    from mtcore.policy.loading import network_for
     from mtcore.policy.policy import Policy
-    from mtcore.segments import Segment
 
     torch.manual_seed(0)
     model, tokenizer = BUILDERS[family](folder.with_name(f"{folder.name}-parts"))

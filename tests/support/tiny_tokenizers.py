@@ -108,7 +108,7 @@ def with_qwen_marks(tokenizer, template):
 
 
 def published(name, kind=hf.AutoTokenizer, **settings):
-    from mtcore import hub
+    from mtcore.runtime import hub
 
     return kind.from_pretrained(hub.download_tokenizer(name), **settings)
 

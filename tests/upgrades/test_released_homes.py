@@ -13,14 +13,14 @@ import pytest
 from safetensors.torch import load_file
 from torch.testing import assert_close
 
-from mtcore import __main__ as command
-from mtcore.hub import ModelFiles
-from mtcore.launch import Launch
+from mtcore.cli import main as command
+from mtcore.config.launch import Launch
+from mtcore.config.upgrades import VERSION, upgrade_spec
 from mtcore.methods import METHODS, parse_spec
 from mtcore.methods.dpo_mbr import DpoMbrSpec
 from mtcore.policy.loading import load_policy
-from mtcore.results import Comparison
-from mtcore.upgrades import VERSION, upgrade_spec
+from mtcore.reporting.results import SegmentOutputs
+from mtcore.runtime.hub import ModelFiles
 from tests.support.forms import submitted_fields
 from tests.support.server import Server, wait_for
 from tests.support.texts import TEST
@@ -171,10 +171,10 @@ def test_each_tuned_model_translates_as_it_did_and_trains_further(root, runs, la
     options = {"guard": {"enabled": False}, "learning_rate": 1e-3, **languages}
     done = launch("sft", model=str(folder / "model"), **options)
     then, now = (
-        [Comparison.model_validate_json(line).outputs[system].text for line in file.open()]
+        [SegmentOutputs.model_validate_json(line).outputs[system].text for line in file.open()]
         for file, system in (
             (folder / "translations-0.jsonl", "tuned"),
-            (done.run.folder.comparisons(0), "base"),
+            (done.run.folder.translations(0), "base"),
         )
     )
     assert now == then
@@ -207,12 +207,12 @@ def test_the_annotator_scores_as_it_did_and_trains_further(root, runs, expected,
         [
             [
                 (s.start, s.end)
-                for s in Comparison.model_validate_json(line).outputs["Vendor"].annotation.spans
+                for s in SegmentOutputs.model_validate_json(line).outputs["Vendor"].annotation.spans
             ]
             for line in file.open()
         ]
         for file in (
-            done.run.folder.comparisons(0),
+            done.run.folder.translations(0),
             root / f"home/runs/{scored['id']}/attempt-1/translations-0.jsonl",
         )
     )
@@ -228,7 +228,7 @@ def test_the_command_line_resumes_and_exports_its_old_folders(root, monkeypatch,
     monkeypatch.setattr(command.faulthandler, "register", lambda *_: None)
     # A model folder's revision is a hash of its files' times, which the archive has rounded.
     [pinned] = Launch.read(Path("finished/launch.json")).pins.models.values()
-    monkeypatch.setattr("mtcore.hub.pin_model", lambda *_: pinned)
+    monkeypatch.setattr("mtcore.runtime.hub.pin_model", lambda *_: pinned)
 
     other = json.loads(Path("spec.json").read_text()) | {"seed": 1}
     Path("other.json").write_text(json.dumps(other))

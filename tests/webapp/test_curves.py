@@ -1,5 +1,5 @@
-from jobs import event_log
 from jobs.models import Run
+from jobs.scheduling import event_log
 
 
 def test_a_long_curve_is_thinned_and_a_range_of_it_is_whole(api, stored):

@@ -3,8 +3,8 @@ import gzip
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from jobs import datasets
 from jobs.models import Dataset, DataTask
+from jobs.services import datasets
 from tests.support.texts import PAIRS, tsv
 
 URL = "/api/v1/datasets/"

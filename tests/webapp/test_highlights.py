@@ -5,11 +5,11 @@ from django.utils.html import strip_tags
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mtcore.events import TokenReward
-from mtcore.languages import Direction
+from mtcore.core.languages import Direction
+from mtcore.core.segments import Annotation, Omission, Segment, Span
 from mtcore.metrics.reference_spans import ReferenceSpans
-from mtcore.segments import Annotation, Omission, Segment, Span
-from webapp.highlights import highlight
+from mtcore.reporting.events import TokenReward
+from webapp.presenters.highlights import highlight
 
 
 def test_offsets_count_code_points():

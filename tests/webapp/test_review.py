@@ -2,9 +2,9 @@
 
 import pytest
 
-from jobs import runs
 from jobs.models import Correction, Dataset
-from mtcore.analysis.human import Judged, assess, prefer
+from jobs.services import runs
+from mtcore.analysis.human_eval import Judged, assess, prefer
 from tests.support.shorthand import marked
 from tests.support.texts import TEST, tsv
 

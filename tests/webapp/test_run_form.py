@@ -4,8 +4,8 @@ import shlex
 import pytest
 
 from jobs.models import Run
+from mtcore.config.presets import PRESETS
 from mtcore.methods import METHODS
-from mtcore.presets import PRESETS
 
 
 def as_submitted(response, **changes):

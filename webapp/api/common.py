@@ -6,10 +6,10 @@ from rest_framework import exceptions, negotiation, pagination, permissions, ser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs.live import NoAnswer
 from jobs.models.base import Owned
+from jobs.services.interactive import NoAnswer
+from mtcore.core.errors import InputError, SpecError
 from mtcore.data.import_options import AmbiguousColumns
-from mtcore.errors import InputError, SpecError
 
 M = TypeVar("M", bound=Owned)
 

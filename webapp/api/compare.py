@@ -7,12 +7,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp import report
+from jobs.services.comparisons import Report
 from webapp.api.schema import TypedJSONField, file_of
-from webapp.comparing import Report
-from webapp.downloads import attachment
 from webapp.forms.compare import CompareForm
-from webapp.tables import as_csv, as_latex
+from webapp.presenters import comparison
+from webapp.presenters.downloads import attachment
+from webapp.presenters.tables import as_csv, as_latex
 
 
 @extend_schema_serializer(many=False)
@@ -39,18 +39,18 @@ class CompareViewSet(viewsets.ViewSet):
     @extend_schema(responses=file_of("text/csv"))
     @action(["GET"], detail=False)
     def csv(self, request: Request) -> StreamingHttpResponse:
-        return attachment("errata-comparison.csv", as_csv(report.rows_of(_report(request))))
+        return attachment("errata-comparison.csv", as_csv(comparison.rows_of(_report(request))))
 
     @extend_schema(responses=file_of("application/x-tex"))
     @action(["GET"], detail=False)
     def latex(self, request: Request) -> StreamingHttpResponse:
-        tables = report.tables_of(_report(request))
+        tables = comparison.tables_of(_report(request))
         return attachment("errata-comparison.tex", [as_latex(tables).encode()])
 
     @extend_schema(responses=file_of("text/html"))
     @action(["GET"], detail=False)
     def html(self, request: Request) -> StreamingHttpResponse:
-        return attachment("errata-comparison.html", [report.as_html(_report(request)).encode()])
+        return attachment("errata-comparison.html", [comparison.as_html(_report(request)).encode()])
 
 
 def _report(request: Request) -> Report:

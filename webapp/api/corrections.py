@@ -7,15 +7,15 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs import corrections
 from jobs.models import Correction, Run
 from jobs.models.base import MAX_ID
-from mtcore.ratings import Mark
+from jobs.services import corrections
+from mtcore.data.ratings import Mark
 from webapp.api.datasets import DatasetSerializer
 from webapp.api.schema import TypedJSONField, file_of
-from webapp.downloads import attachment
 from webapp.filters import CorrectionFilter
-from webapp.tables import as_tsv
+from webapp.presenters.downloads import attachment
+from webapp.presenters.tables import as_tsv
 
 
 class CorrectionSerializer(serializers.ModelSerializer[Correction]):

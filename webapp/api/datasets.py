@@ -7,17 +7,17 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs import datasets, uploads
 from jobs.models import Dataset
+from jobs.services import datasets, uploads
+from mtcore.core.errors import InputError
 from mtcore.data.checks import FLAGS, CheckSummary
+from mtcore.data.ratings import Mark, Rating
 from mtcore.data.skipped import SkippedUnits
-from mtcore.errors import InputError
-from mtcore.ratings import Mark, Rating
 from webapp.api.common import OwnedSerializer, checked, valid_form
 from webapp.api.schema import TypedJSONField, file_of, form_schema
-from webapp.dataset_rows import ratings_of, rows_of
-from webapp.downloads import attachment, source_lines
 from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
+from webapp.presenters.dataset_rows import ratings_of, rows_of
+from webapp.presenters.downloads import attachment, source_lines
 
 
 class DatasetSerializer(OwnedSerializer[Dataset]):

@@ -8,9 +8,9 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs import evaluations
 from jobs.models import Evaluation
 from jobs.models.base import MAX_ID
+from jobs.services import human_evaluations
 from webapp.api.common import OwnedSerializer, checked, valid_form
 from webapp.api.schema import TypedJSONField, form_schema
 from webapp.forms.evaluations import EvaluationForm
@@ -26,7 +26,7 @@ class EvaluationSerializer(OwnedSerializer[Evaluation]):
 
 class FindingsSerializer(serializers.Serializer[Any]):
     findings = TypedJSONField(
-        evaluations.Findings | None, help_text="Null while you are part-way through rating."
+        human_evaluations.Findings | None, help_text="Null while you are part-way through rating."
     )
 
 
@@ -61,7 +61,7 @@ class EvaluationViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[
     @extend_schema(responses=FindingsSerializer)
     @action(["GET"], detail=True)
     def findings(self, request: Request, pk: str) -> Response:
-        found = evaluations.findings(self.get_object(), request.user)
+        found = human_evaluations.findings(self.get_object(), request.user)
         return Response({"findings": found and found.model_dump()})
 
     @extend_schema(request=JudgementSerializer, responses=ItemSerializer)
@@ -72,8 +72,8 @@ class EvaluationViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[
         if request.method == "POST":
             given = checked(JudgementSerializer, request.data)
             judged = get_object_or_404(evaluation.items, pk=given["item"])
-            evaluations.judge(judged, request.user, given["scores"])
-        if not (item := evaluations.next_item(evaluation, request.user)):
+            human_evaluations.judge(judged, request.user, given["scores"])
+        if not (item := human_evaluations.next_item(evaluation, request.user)):
             return Response({"item": None})
-        texts = evaluations.shown(item, request.user)
+        texts = human_evaluations.shown(item, request.user)
         return Response({"item": item.pk, "source": item.source, "translations": texts})

@@ -7,17 +7,17 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs import runs
-from jobs.dispatch import Queue
 from jobs.models import Run
 from jobs.models.base import MAX_ID
-from mtcore.events import Check, Event, Margins, Step
-from mtcore.results import Result, Summary
+from jobs.scheduling.dispatch import Queue
+from jobs.services import runs
+from mtcore.reporting.events import Check, Event, Margins, Step
+from mtcore.reporting.results import Result, Summary
 from webapp.api.common import OwnedSerializer, checked
+from webapp.api.exports import ShippingActions
 from webapp.api.schema import AnySpec, TypedJSONField
-from webapp.api.shipping import ShippingActions
-from webapp.curves import curves_of
 from webapp.filters import RunFilter
+from webapp.presenters.curves import curves_of
 
 
 class RunSerializer(OwnedSerializer[Run]):

@@ -8,16 +8,16 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs import sweeps
 from jobs.models import Run, Sweep
-from mtcore.grid import SWEEP_PRESETS, Grid
-from mtcore.presets import merged
+from jobs.services import sweeps
+from mtcore.config.presets import deep_merge
+from mtcore.config.sweeps import SWEEP_PRESETS, Grid
 from webapp.api.common import OwnedSerializer
 from webapp.api.schema import TypedJSONField, file_of
-from webapp.downloads import attachment
 from webapp.filters import SweepFilter
-from webapp.sweep_results import SweepResults
-from webapp.tables import as_csv, as_latex
+from webapp.presenters.downloads import attachment
+from webapp.presenters.sweep import SweepResults
+from webapp.presenters.tables import as_csv, as_latex
 
 
 class CellSerializer(serializers.ModelSerializer[Run]):
@@ -43,7 +43,7 @@ class SweepSerializer(OwnedSerializer[Sweep]):
     def create(self, validated_data: dict[str, Any]) -> Sweep:
         spec, grid = validated_data["spec"], validated_data.get("grid", {})
         if preset := SWEEP_PRESETS.get(validated_data.get("preset", "")):
-            spec = spec if "preset" in spec else merged(preset.spec, spec)
+            spec = spec if "preset" in spec else deep_merge(preset.spec, spec)
             grid = preset.grid | grid if isinstance(grid, dict) else grid
         schedule = {name: validated_data[name] for name in ("queue", "priority")}
         owner = self.context["request"].user

@@ -6,15 +6,15 @@ from rest_framework import mixins, serializers, viewsets
 from rest_framework.request import Request
 
 from jobs.models import Run, Translation
-from mtcore.results import Comparison
+from mtcore.reporting.results import SegmentOutputs
 from webapp.api.schema import TypedJSONField, file_of
-from webapp.downloads import attachment, translation_rows
 from webapp.filters import TranslationFilter
-from webapp.tables import as_csv
+from webapp.presenters.downloads import attachment, translation_rows
+from webapp.presenters.tables import as_csv
 
 
 class TranslationSerializer(serializers.ModelSerializer[Translation]):
-    segment = TypedJSONField(Comparison, source="read.model_dump")
+    segment = TypedJSONField(SegmentOutputs, source="read.model_dump")
 
     class Meta:
         model = Translation

@@ -1,9 +1,9 @@
 from django.db.models import QuerySet
 from rest_framework import mixins, serializers, viewsets
 
-from jobs.devices import Device
 from jobs.models import Worker
 from jobs.models.base import Status
+from jobs.worker.devices import Device
 from webapp.api.schema import TypedJSONField
 
 

@@ -6,8 +6,8 @@ from django import forms
 
 from jobs.models import Dataset, Run
 from jobs.models.base import MAX_ID
-from mtcore.errors import InputError
-from webapp.comparing import Report, compare
+from jobs.services.comparisons import Report, compare
+from mtcore.core.errors import InputError
 
 
 class Runs(forms.ModelMultipleChoiceField):

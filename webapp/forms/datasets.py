@@ -6,14 +6,14 @@ from uuid import UUID
 from django import forms
 from pydantic import BaseModel, ValidationError
 
-from jobs import datasets, uploads
 from jobs.models import Dataset
+from jobs.services import datasets, uploads
+from mtcore.core.errors import message_of
+from mtcore.core.languages import Direction, standardize
 from mtcore.data.checks import FLAGS
 from mtcore.data.import_options import ImportOptions, Preview
 from mtcore.data.split import SplitOptions
-from mtcore.errors import message_of
-from mtcore.languages import Direction, standardize
-from webapp.forms.options import field_for, nested, options_of
+from webapp.forms.pydantic_fields import field_for, nested, options_of
 
 
 class _OptionsForm(forms.Form):

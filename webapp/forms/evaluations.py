@@ -4,10 +4,10 @@ from typing import Any
 
 from django import forms
 
-from jobs import evaluations
 from jobs.models import Evaluation
-from mtcore.errors import InputError
-from webapp.comparing import systems_of
+from jobs.services import human_evaluations
+from jobs.services.comparisons import systems_of
+from mtcore.core.errors import InputError
 from webapp.forms.compare import Runs
 from webapp.forms.datasets import Names
 
@@ -39,4 +39,4 @@ class EvaluationForm(forms.Form):
         direction = found[chosen[0]].rows([1])[1].segment.direction
         texts = {name: list(found[name].translations()) for name in chosen}
         size = given["segments"] or 100
-        return evaluations.create(owner, given["name"], given["kind"], size, direction, texts)
+        return human_evaluations.create(owner, given["name"], given["kind"], size, direction, texts)

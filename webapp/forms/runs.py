@@ -4,25 +4,25 @@ from typing import Any
 
 from django import forms
 
-from jobs import runs
 from jobs.models import Dataset, Run, SeverityMap
 from jobs.models.base import Status
-from jobs.resolver import local_models
-from mtcore.errors import SpecError
+from jobs.services import runs
+from jobs.services.resolver import local_models
+from mtcore.config.base import RunSpec
+from mtcore.config.presets import PRESETS
+from mtcore.core.errors import SpecError
 from mtcore.methods import METHODS
 from mtcore.metrics import METRICS
-from mtcore.presets import PRESETS
-from mtcore.spec import RunSpec
-from webapp.forms.options import (
+from webapp.forms.pydantic_fields import (
     Choices,
     Option,
     field_for,
     flattened,
-    label_of,
     nested,
     options_of,
     suggest,
 )
+from webapp.presenters.labels import label_of
 
 _FIRST = ["model", "train", "test", "source_lang", "target_lang"]
 _ANNOTATOR = "metric_options.annotator.model"

@@ -3,11 +3,12 @@ from typing import Any
 
 from django import forms
 
-from jobs import sweeps
-from mtcore.errors import SpecError
-from mtcore.grid import SWEEP_PRESETS, Grid, cells_of
-from webapp.forms.options import as_text, literal
+from jobs.services import sweeps
+from mtcore.config.sweeps import SWEEP_PRESETS, Grid, grid_cells
+from mtcore.core.errors import SpecError
+from webapp.forms.pydantic_fields import literal
 from webapp.forms.runs import RunForm
+from webapp.presenters.labels import as_text
 
 
 class _GridField(forms.CharField):
@@ -46,7 +47,7 @@ class SweepForm(RunForm):
 
     def count(self) -> str:
         try:
-            count = len(cells_of(self.request()["grid"]))
+            count = len(grid_cells(self.request()["grid"]))
         except SpecError as error:
             return error.problems["grid"]
         return f"this makes {count} run{'s' * (count > 1)}"

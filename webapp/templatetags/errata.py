@@ -10,12 +10,12 @@ from django.urls import reverse
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from mtcore.languages import is_right_to_left
+from jobs.services.run_scores import scores_of
+from mtcore.core.languages import is_right_to_left
 from mtcore.methods import METHODS
 from mtcore.metrics import MEASURES
-from webapp.forms.options import as_text
-from webapp.highlights import highlight, with_rewards
-from webapp.scores import scores_of
+from webapp.presenters.highlights import highlight, with_rewards
+from webapp.presenters.labels import as_text
 
 register = template.Library()
 register.simple_tag(highlight)

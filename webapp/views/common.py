@@ -7,7 +7,7 @@ from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from mtcore.errors import InputError
+from mtcore.core.errors import InputError
 
 
 def page_of(request: HttpRequest, rows: Any, size: int = 50) -> Page[Any]:

@@ -3,9 +3,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from jobs.models import Dataset
-from mtcore.errors import InputError
+from mtcore.core.errors import InputError
 from webapp.forms.compare import CompareForm
-from webapp.report import tables_of
+from webapp.presenters.comparison import tables_of
 
 
 def compare(request: HttpRequest) -> HttpResponse:

@@ -7,11 +7,11 @@ from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from jobs import corrections
 from jobs.models import Correction, Run
-from mtcore.errors import InputError
-from mtcore.ratings import Mark, flatten, marks_of
-from mtcore.segments import SEVERITIES, Annotation
+from jobs.services import corrections
+from mtcore.core.errors import InputError
+from mtcore.core.segments import SEVERITIES, Annotation
+from mtcore.data.ratings import Mark, flatten, marks_of
 from webapp.filters import CorrectionFilter
 from webapp.views.common import as_owner, page_of
 

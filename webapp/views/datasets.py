@@ -8,14 +8,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from jobs import datasets, uploads
 from jobs.models import Dataset
+from jobs.services import datasets, uploads
+from mtcore.core.errors import InputError
 from mtcore.data.checks import FLAGS
 from mtcore.data.import_options import AmbiguousColumns
 from mtcore.data.skipped import SkippedUnits
-from mtcore.errors import InputError
-from webapp.dataset_rows import ratings_of, rows_of
 from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
+from webapp.presenters.dataset_rows import ratings_of, rows_of
 from webapp.views.common import as_owner, page_of
 
 _FLAG_TITLES = {

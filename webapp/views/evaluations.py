@@ -8,10 +8,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from jobs import evaluations
 from jobs.models import Evaluation
-from mtcore.errors import InputError
-from webapp.comparing import systems_of
+from jobs.services import human_evaluations
+from jobs.services.comparisons import systems_of
+from mtcore.core.errors import InputError
 from webapp.forms.compare import CompareForm
 from webapp.forms.evaluations import EvaluationForm
 from webapp.views.common import as_owner, page_of
@@ -54,7 +54,7 @@ def new(request: HttpRequest) -> HttpResponse:
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation, pk=pk)
-    found = evaluations.findings(evaluation, request.user)
+    found = human_evaluations.findings(evaluation, request.user)
     rows = list(zip(evaluation.systems, (found and found.assessed) or (), strict=False))
     context = _progress(request, evaluation) | {"found": found, "rows": rows}
     return render(request, "evaluations/detail.html", context)
@@ -66,13 +66,13 @@ def rate(request: HttpRequest, pk: int) -> HttpResponse:
         try:
             item = get_object_or_404(evaluation.items, pk=int(form.get("item", "")))
             scores = _CHOICES.get(form.get("better", "")) or list(map(int, form.getlist("score")))
-            evaluations.judge(item, request.user, scores)
+            human_evaluations.judge(item, request.user, scores)
         except (InputError, ValueError):
             messages.error(request, "give each translation a score from 0 to 100")
         return redirect("rate", pk)
-    if not (following := evaluations.next_item(evaluation, request.user)):
+    if not (following := human_evaluations.next_item(evaluation, request.user)):
         return redirect(evaluation)
-    shown = {"item": following, "texts": evaluations.shown(following, request.user)}
+    shown = {"item": following, "texts": human_evaluations.shown(following, request.user)}
     return render(request, "evaluations/rate.html", _progress(request, evaluation) | shown)
 
 
@@ -82,5 +82,5 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _progress(request: HttpRequest, evaluation: Evaluation) -> dict[str, Any]:
-    done = evaluations.judged_by(evaluation, request.user)
+    done = human_evaluations.judged_by(evaluation, request.user)
     return {"evaluation": evaluation, "done": done, "size": evaluation.items.count()}

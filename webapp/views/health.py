@@ -3,8 +3,8 @@ from django.db import connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.cache import never_cache
 
-from jobs import broker
-from jobs.outages import OUTAGE
+from jobs.scheduling import broker
+from jobs.scheduling.db_retry import OUTAGE
 
 
 @login_not_required

@@ -4,11 +4,11 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from jobs.models import Run, SeverityMap
-from mtcore.events import Rankings, Samples
-from mtcore.methods.rl import Reward
-from mtcore.results import Comparison, Output
+from jobs.services.run_scores import tests_of
+from mtcore.config.rl import RewardOptions
+from mtcore.reporting.events import Rankings, Samples
+from mtcore.reporting.results import Output, SegmentOutputs
 from webapp.filters import TranslationFilter
-from webapp.scores import tests_of
 from webapp.views.common import number_in, page_of
 
 
@@ -48,7 +48,7 @@ def heatmap(request: HttpRequest, pk: int) -> HttpResponse:
         "maps": SeverityMap.objects.all(),
     }
     if chosen := SeverityMap.objects.filter(name=request.GET.get("rewards", "")).first():
-        default = Reward.model_fields["omission_weight"].default
+        default = RewardOptions.model_fields["omission_weight"].default
         context["rewards"] = (
             chosen.weights,
             run.spec.get("reward", {}).get("omission_weight", default),
@@ -69,7 +69,7 @@ def checkpoints(request: HttpRequest, pk: int) -> HttpResponse:
         base, later = (Samples(**logged.filter(step=steps[i])[0].as_json()) for i in (0, place))
         first = "known errors" if run.is_annotator else "base"
         rows = [
-            Comparison.of(
+            SegmentOutputs.of(
                 before.segment,
                 outputs={
                     name: Output(text=side.text, annotation=side.annotation)

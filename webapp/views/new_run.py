@@ -6,11 +6,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from jobs.models import Dataset, Run
+from mtcore.config.presets import PRESETS
 from mtcore.methods import METHODS
-from mtcore.presets import PRESETS
 from webapp.forms.runs import RunForm
-from webapp.licences import licences_of
-from webapp.memory import memory_of
+from webapp.presenters.licences import licences_of
+from webapp.presenters.memory_estimate import memory_of
 from webapp.views.common import number_in
 
 # From a run to one that follows it.

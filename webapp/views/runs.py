@@ -5,15 +5,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
-from jobs import runs
-from jobs.dispatch import Queue
 from jobs.models import Dataset, Run
-from mtcore.errors import InputError
-from mtcore.events import Samples
-from mtcore.results import Comparison
+from jobs.scheduling.dispatch import Queue
+from jobs.services import runs
+from jobs.services.run_scores import tests_of
+from mtcore.core.errors import InputError
+from mtcore.reporting.events import Samples
+from mtcore.reporting.results import SegmentOutputs
 from webapp.filters import RunFilter
 from webapp.forms.runs import ScheduleForm
-from webapp.scores import tests_of
 from webapp.views.common import as_owner, page_of
 
 _LOG_BYTES = 200_000
@@ -109,7 +109,7 @@ def _state(run: Run) -> dict[str, Any]:
     }
 
 
-def _examples(run: Run) -> list[Comparison]:
+def _examples(run: Run) -> list[SegmentOutputs]:
     """For an annotator, a few translations with known errors, beside what it marked."""
     rows = run.translations.filter(test=0).exclude(base_worst="none")
     return [row.read() for row in rows[:3]] if run.is_annotator else []

@@ -4,12 +4,12 @@ from django.utils.safestring import SafeString
 from django.views.decorators.http import require_POST
 
 from jobs.models import SeverityMap
-from mtcore.languages import Direction
+from mtcore.core.languages import Direction
+from mtcore.core.segments import Segment
 from mtcore.metrics.reference_spans import ReferenceSpans
-from mtcore.results import Output
-from mtcore.segments import Segment
+from mtcore.reporting.results import Output
 from webapp.forms.severity_maps import SeverityMapForm
-from webapp.highlights import with_rewards
+from webapp.presenters.highlights import with_rewards
 from webapp.views.common import as_owner
 
 _EXAMPLE = Segment(

@@ -3,11 +3,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
-from jobs import sweeps
 from jobs.models import Run, Sweep
 from jobs.models.base import Status
-from webapp.comparing import MAX_RUNS
-from webapp.sweep_results import SweepResults
+from jobs.services import sweeps
+from jobs.services.comparisons import MAX_RUNS
+from webapp.presenters.sweep import SweepResults
 from webapp.views.common import as_owner, page_of
 
 

@@ -3,9 +3,9 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from jobs import dispatch
 from jobs.models import Run, Worker
 from jobs.models.base import Status
+from jobs.scheduling import dispatch
 
 _QUEUE_SHOWN = 20
 

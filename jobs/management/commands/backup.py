@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
 
-from jobs.backups import back_up
+from jobs.services.backups import back_up
 
 
 class Command(BaseCommand):

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
 
-from jobs.backups import restore
+from jobs.services.backups import restore
 
 
 class Command(BaseCommand):

@@ -6,9 +6,10 @@ from typing import Any
 from celery.exceptions import SecurityWarning
 from django.core.management import BaseCommand, CommandError, CommandParser
 
-from jobs import broker, workers
-from jobs.celery import app
 from jobs.models import Worker
+from jobs.scheduling import broker
+from jobs.scheduling.celery import app
+from jobs.worker import registration
 
 
 class Command(BaseCommand):
@@ -35,7 +36,7 @@ class Command(BaseCommand):
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         # Celery warns of root because of pickled messages, which are not accepted here.
         warnings.filterwarnings("ignore", category=SecurityWarning)
-        with workers.registered(queue) as worker:
+        with registration.registered(queue) as worker:
             if worker.gpu_fault:
                 self.stderr.write(f"This worker takes no GPU runs, because {worker.gpu_fault}.")
             # A thread, not a forked child: the task must hear that its worker is told to stop.

@@ -5,15 +5,15 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mtcore.core.languages import Direction
 from mtcore.data.import_options import ImportOptions
-from mtcore.data.upload import Upload
-from mtcore.languages import Direction
-from mtcore.ratings import Rating
+from mtcore.data.input_file import Upload
+from mtcore.data.ratings import Rating
 
 _LAYOUT = re.compile(r"[ \t\r\n]+")
 
 
-class Unit(NamedTuple):
+class TranslationUnit(NamedTuple):
     """One candidate for a segment. The importer trims it, and skips it if a side is missing."""
 
     position: int
@@ -23,7 +23,7 @@ class Unit(NamedTuple):
     rating: Rating | None = None
 
 
-Units = Generator[Unit, None, None]
+Units = Generator[TranslationUnit, None, None]
 
 
 @dataclass

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import langcodes
 
+from mtcore.core.languages import Direction, closest, primary, standardize
 from mtcore.data.readers.sides import is_code, match_sides
-from mtcore.languages import Direction, closest, primary, standardize
 
 _SOURCE_WORDS = {"source", "src", "original", "input", "msgid", "quelltext", "ausgangstext"}
 _TARGET_WORDS = {

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from mtcore.data import limits
+from mtcore.data.input_file import Upload
 from mtcore.data.readers.base import Reading, Units
 from mtcore.data.readers.records import Record, read_records
-from mtcore.data.upload import Upload
 
 # Numbers stay as typed: 1.50 is not 1.5.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from mtcore.data.readers.base import Reading, Unit, Units
+from mtcore.data.readers.base import Reading, TranslationUnit, Units
 from mtcore.data.readers.sides import match_sides, other_languages
 
 _LISTED_LANGUAGES = 30
@@ -23,9 +23,11 @@ def pick_languages(reading: Reading, units: Iterable[tuple[int, Variants]]) -> U
             seen.update(codes)
         texts = [text for code, text in variants if code == source] or [""]
         if variants and source is None and target is None:
-            yield Unit(position, variants[0][1], skip="other languages")
+            yield TranslationUnit(position, variants[0][1], skip="other languages")
         else:
-            yield Unit(position, texts[0], [text for code, text in variants if code == target])
+            yield TranslationUnit(
+                position, texts[0], [text for code, text in variants if code == target]
+            )
     # Without this, a slip in the target language would pass as a file of sources only.
     if seen and not (has_source and (has_target or len({code.lower() for code in seen}) == 1)):
         raise other_languages(reading, sorted(code or "no language code" for code in seen))

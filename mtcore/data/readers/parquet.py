@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mtcore.data import limits
+from mtcore.data.input_file import Upload
 from mtcore.data.readers.base import Reading, Units
 from mtcore.data.readers.records import Record, read_records
-from mtcore.data.upload import Upload
 
 # Few, as a row's size shows only once it is decoded.
 _BATCH_ROWS = 128

@@ -7,9 +7,9 @@ import numpy as np
 import polib
 
 from mtcore.data import limits
-from mtcore.data.readers.base import Reading, Unit, Units, collapse
+from mtcore.data.input_file import Upload
+from mtcore.data.readers.base import Reading, TranslationUnit, Units, collapse
 from mtcore.data.readers.sides import is_reversed
-from mtcore.data.upload import Upload
 
 _CHARSET = re.compile(r'^(?:msgstr )?"Content-Type:[^"]*charset=(?!CHARSET)([\w.:-]+)', re.M)
 # polib refuses comments that gettext accepts, and only flags and obsolete entries matter here.
@@ -37,7 +37,7 @@ def _units(reading: Reading, catalogue: polib.POFile | polib.MOFile) -> Units:
         # Only the first plural form: which of the others translates msgid_plural varies.
         pair = collapse(entry.msgid), collapse(entry.msgstr or entry.msgstr_plural.get(0, ""))
         position = max(entry.linenum or 0, 1) if isinstance(entry, polib.POEntry) else count
-        yield Unit(position, pair[swap], [pair[not swap]], skip)
+        yield TranslationUnit(position, pair[swap], [pair[not swap]], skip)
 
 
 def _parse_mo(file: Upload) -> polib.MOFile:

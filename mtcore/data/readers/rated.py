@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from mtcore.core.errors import message_of
+from mtcore.core.segments import SEVERITIES
 from mtcore.data.limits import MAX_MQM_ROWS
-from mtcore.data.readers.base import Reading, Unit, Units
-from mtcore.errors import message_of
-from mtcore.ratings import MOST_SPANS, Mark, Rating
-from mtcore.segments import SEVERITIES
+from mtcore.data.ratings import MOST_SPANS, Mark, Rating
+from mtcore.data.readers.base import Reading, TranslationUnit, Units
 
 _NO_ERROR = {"no-error", "no_error", "no error", "neutral"}
 _HUMAN = re.compile(r"ref(-?A)?")
@@ -26,7 +26,7 @@ def read_mqm(
 ) -> Units:
     """A row is one error. Those of one rater on one translation, wherever they are, make a unit."""
     keys = [name.strip().lower() for name in names]
-    units: dict[tuple[str, ...], Unit] = {}
+    units: dict[tuple[str, ...], TranslationUnit] = {}
     for count, (position, cells) in enumerate(rows):
         if count == MAX_MQM_ROWS:
             raise reading.file.error(
@@ -38,7 +38,7 @@ def read_mqm(
         (source, lost), (text, wrong) = _untag(row["source"]), _untag(row["target"])
         severity: Any = row["severity"].strip().lower()
         if severity == "hotw-test":
-            yield Unit(position, source, skip="a rater's attention check")
+            yield TranslationUnit(position, source, skip="a rater's attention check")
             continue
         if severity not in {*SEVERITIES, *_NO_ERROR}:
             raise reading.file.error(
@@ -51,7 +51,9 @@ def read_mqm(
         key = (*about.values(), source.strip(), text.strip())
         if key not in units:
             rating = Rating(translation=text.strip(), spans=[], **about)
-            units[key] = Unit(position, source, [row.get("reference", "")], rating=rating)
+            units[key] = TranslationUnit(
+                position, source, [row.get("reference", "")], rating=rating
+            )
         if severity in SEVERITIES:
             size, lead = len(text.strip()), len(text) - len(text.lstrip())
             start, end = (min(max(at - lead, 0), size) for at in wrong or (len(text), len(text)))
@@ -108,6 +110,6 @@ def read_spans(reading: Reading, records: Iterable[tuple[int, dict[str, Any]]]) 
             cause = [".".join(map(str, problem["loc"])), message_of(problem)]
             raise reading.file.error(": ".join(filter(None, cause)), position) from error
         except ValueError:
-            yield Unit(position, "", skip="broken Unicode")
+            yield TranslationUnit(position, "", skip="broken Unicode")
         else:
-            yield Unit(position, record.source, [record.reference or ""], rating=rating)
+            yield TranslationUnit(position, record.source, [record.reference or ""], rating=rating)

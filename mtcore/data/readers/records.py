@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
+from mtcore.data.ratings import Rating
 from mtcore.data.readers import table
-from mtcore.data.readers.base import Reading, Unit, Units
+from mtcore.data.readers.base import Reading, TranslationUnit, Units
 from mtcore.data.readers.rated import read_spans
-from mtcore.ratings import Rating
 
 Record = tuple[int, dict[str, Any]]  # a position and its fields
 
@@ -30,11 +30,13 @@ def read_records(reading: Reading, records: Iterator[Record]) -> Units:
         references = [text for target in targets for text in fields.get(names[target], ())]
         draft = "" if machine is None else "".join(fields.get(names[machine], ()))
         if any(_mended(text) != text for text in (*sources, *references, draft)):
-            yield Unit(position, _mended(sources[0] or "".join(references)), skip="broken Unicode")
+            yield TranslationUnit(
+                position, _mended(sources[0] or "".join(references)), skip="broken Unicode"
+            )
         else:
             rating = None if machine is None else Rating(translation=draft.strip())
             skip = "several sources" if sources[1:] else None
-            yield Unit(position, sources[0], references, skip, rating)
+            yield TranslationUnit(position, sources[0], references, skip, rating)
 
 
 def _flatten(record: dict[str, Any], prefix: str = "") -> dict[str, list[str]]:

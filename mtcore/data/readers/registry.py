@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from mtcore.data.import_options import FormatName, ImportOptions
+from mtcore.data.input_file import Upload
 from mtcore.data.readers import delimited, jsonl, parquet, po, text, tmx, wmt, xliff, xlsx
 from mtcore.data.readers.base import Reading, Units
 from mtcore.data.readers.xml_stream import root_name
-from mtcore.data.upload import Upload
 
 
 class Format(NamedTuple):

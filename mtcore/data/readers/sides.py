@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction, closest, standardize
 from mtcore.data.readers.base import Reading
-from mtcore.errors import InputError
-from mtcore.languages import Direction, closest, standardize
 
 
 @lru_cache(maxsize=1024)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from mtcore.data.import_options import AmbiguousColumns, Preview
 from mtcore.data.language_id import wrong_language
-from mtcore.data.readers.base import Reading, Unit, Units
+from mtcore.data.ratings import Rating
+from mtcore.data.readers.base import Reading, TranslationUnit, Units
 from mtcore.data.readers.headers import find_post_edits, find_sides, is_metadata
 from mtcore.data.readers.rated import is_mqm, read_mqm
-from mtcore.ratings import Rating
 
 Row = tuple[int, Sequence[str]]  # a position and its cells
 
@@ -43,7 +43,7 @@ def read_rows(reading: Reading, rows: Iterator[Row], delimited: bool = False) ->
         # One cell above the header is a title. More could be data, so the user is told.
         for position, cells in top[:at]:
             if _count(cells) > 1:
-                yield Unit(position, " ".join(cells), skip="above the header")
+                yield TranslationUnit(position, " ".join(cells), skip="above the header")
         names, top = top[at][1], top[at + 1 :]
         width = len(names)
     if is_mqm(names) and not reading.options.source_column:
@@ -59,13 +59,15 @@ def read_rows(reading: Reading, rows: Iterator[Row], delimited: bool = False) ->
         if len(cells) < width:
             cells = [*cells, *[""] * (width - len(cells))]
         if cells == names:
-            yield Unit(position, cells[source], skip="repeated header")
+            yield TranslationUnit(position, cells[source], skip="repeated header")
         elif len(cells) > width and (delimited or at is None) and _width(cells) > width:
             # A stray delimiter has moved the cells, and nothing says which.
-            yield Unit(position, " | ".join(cells), skip="too many cells")
+            yield TranslationUnit(position, " | ".join(cells), skip="too many cells")
         else:
             rating = None if machine is None else Rating(translation=cells[machine].strip())
-            yield Unit(position, cells[source], [cells[i] for i in targets], rating=rating)
+            yield TranslationUnit(
+                position, cells[source], [cells[i] for i in targets], rating=rating
+            )
 
 
 def filled(rows: Iterator[Row]) -> Iterator[Row]:

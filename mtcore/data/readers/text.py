@@ -2,8 +2,8 @@
 
 from itertools import zip_longest
 
-from mtcore.data.readers.base import Reading, Unit, Units
-from mtcore.errors import InputError
+from mtcore.core.errors import InputError
+from mtcore.data.readers.base import Reading, TranslationUnit, Units
 
 
 def read(reading: Reading) -> Units:
@@ -16,6 +16,6 @@ def read(reading: Reading) -> Units:
             counts = [f"{file.name} has {sum(1 for _ in file.lines())}" for file in reading.files]
             raise InputError(f"aligned files need the same number of lines: {', '.join(counts)}")
         for blank in range(used + 1, number):
-            yield Unit(blank, "")
+            yield TranslationUnit(blank, "")
         used = number
-        yield Unit(number, lines[0], lines[1:])
+        yield TranslationUnit(number, lines[0], lines[1:])

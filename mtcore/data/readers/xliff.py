@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from mtcore.data.readers.base import Reading, Unit, Units
+from mtcore.core.errors import InputError
+from mtcore.data.readers.base import Reading, TranslationUnit, Units
 from mtcore.data.readers.sides import is_reversed
 from mtcore.data.readers.xml_stream import find_units, inline_text
-from mtcore.errors import InputError
 
 _REJECTED = {"Rejected", "RejectedTranslation", "RejectedSignOff"}
 
@@ -39,12 +39,12 @@ def read(reading: Reading) -> Units:
         for pair in _version_2(unit) if unit.tag == "unit" else _version_1(unit):
             texts = inline_text(pair.source), inline_text(pair.target)
             if isinstance(swap, InputError):
-                yield Unit(line, texts[0], skip="other languages")
+                yield TranslationUnit(line, texts[0], skip="other languages")
             elif inherited.get("translate") == "no":
-                yield Unit(line, texts[0], skip="not to be translated")
+                yield TranslationUnit(line, texts[0], skip="not to be translated")
             else:
                 skip = "rejected" if pair.status in _REJECTED else None
-                yield Unit(line, texts[swap], [texts[not swap]], skip)
+                yield TranslationUnit(line, texts[swap], [texts[not swap]], skip)
     errors = [swap for swap in swaps.values() if isinstance(swap, InputError)]
     if errors and len(errors) == len(swaps):
         raise errors[0]

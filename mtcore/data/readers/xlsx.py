@@ -20,10 +20,10 @@ from python_calamine import (
 
 from mtcore.data import limits
 from mtcore.data.import_options import AmbiguousColumns
+from mtcore.data.input_file import Upload
 from mtcore.data.readers import table
 from mtcore.data.readers.base import Reading, Units
 from mtcore.data.readers.headers import find_sides
-from mtcore.data.upload import Upload
 
 _ADDRESS = re.compile(r"([A-Za-z]+)(\d+)")
 # zipfile and expat answer damage with many built-in errors besides their own.

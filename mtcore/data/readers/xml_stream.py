@@ -11,8 +11,8 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from mtcore.data import limits
+from mtcore.data.input_file import Upload
 from mtcore.data.readers.base import collapse
-from mtcore.data.upload import Upload
 
 # A declaration that can be read as ASCII and says UTF-16 is left over from a conversion.
 _DECLARED = re.compile(r"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?(?:16|32))([\w.:-]+)""", re.I)

@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 import regex
 
-from mtcore.errors import InputError
-from mtcore.languages import Direction, english_name, primary
-from mtcore.options import Options
+from mtcore.config.base import Demonstration
+from mtcore.config.upgrades import VERSION
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction, english_name, primary
+from mtcore.core.options import Options
+from mtcore.policy.detokenizer import Detokenizer
 from mtcore.policy.language_tags import choose_tag
-from mtcore.policy.spelling import Speller
-from mtcore.spec import Demonstration
-from mtcore.upgrades import VERSION
 
 
 class PromptSettings(Options):
@@ -37,7 +37,7 @@ class Family(ABC):
         start = generation.decoder_start_token_id
         self.decoder_start = generation.bos_token_id if start is None else start
         self.tokenizer = tokenizer
-        self.speller = Speller(tokenizer)
+        self.detokenizer = Detokenizer(tokenizer)
         self.prompt = settings.prompt or self.default_prompt
         self.settings = settings.model_copy(update={"prompt": self.prompt})
         stops = generation.eos_token_id
@@ -102,7 +102,7 @@ class Family(ABC):
 
     @cached_property
     def _special_text(self) -> regex.Pattern[str]:
-        return regex.compile(r"\L<tokens>", tokens=sorted(self.speller.special_tokens))
+        return regex.compile(r"\L<tokens>", tokens=sorted(self.detokenizer.special_tokens))
 
 
 def without_variants(direction: Direction) -> Direction:

@@ -7,8 +7,8 @@ from typing import Any
 import regex
 from jinja2 import TemplateError
 
-from mtcore.errors import InputError
-from mtcore.languages import Direction
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction
 from mtcore.policy.families.base import Family, without_variants
 
 _MARK = "\x00"  # stands for a turn's text, to see what a template writes around it
@@ -34,11 +34,11 @@ class Chat(Family):
         self._answer_start = _skip_thinking(opening, before) if self.settings.skip_thinking else ""
 
         # Train on the token that closes a turn, which for Gemma is not the tokenizer's EOS.
-        marks = self.speller.special_ids | set(self.tokenizer.added_tokens_decoder)
+        marks = self.detokenizer.special_ids | set(self.tokenizer.added_tokens_decoder)
         ends = [token for token in self.encode(after.strip()) if token in marks]
         self.end_ids = list(dict.fromkeys([*ends[:1], *self.end_ids]))
-        self.speller.special_ids.update(self.end_ids)
-        self.speller.special_tokens.update(self.tokenizer.convert_ids_to_tokens(ends[:1]))
+        self.detokenizer.special_ids.update(self.end_ids)
+        self.detokenizer.special_tokens.update(self.tokenizer.convert_ids_to_tokens(ends[:1]))
 
     def prompt_ids(self, source: str, direction: Direction) -> list[int]:
         turns = []
@@ -119,7 +119,7 @@ class Completion(Family):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.end_ids += self.speller.line_break_ids()
+        self.end_ids += self.detokenizer.line_break_ids()
 
     def prompt_ids(self, source: str, direction: Direction) -> list[int]:
         shown = [
@@ -133,7 +133,7 @@ class Completion(Family):
 
     def target_ids(self, text: str) -> list[int]:
         # SentencePiece adds the leading space by itself; byte-level BPE must be given it.
-        spaced = self.speller.bytes_of(self.encode("a")[0]).startswith(b" ")
+        spaced = self.detokenizer.bytes_of(self.encode("a")[0]).startswith(b" ")
         return super().target_ids(("" if spaced else " ") + _one_line(text))
 
 

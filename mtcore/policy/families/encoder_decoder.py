@@ -6,7 +6,7 @@ from typing import Any
 
 import regex
 
-from mtcore.languages import Direction, closest, english_name
+from mtcore.core.languages import Direction, closest, english_name
 from mtcore.policy.families.base import Family, without_variants
 
 

@@ -6,18 +6,18 @@ from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 
-from mtcore import __main__ as command
-from mtcore.languages import Direction
-from mtcore.local import LocalResolver
-from mtcore.mbr import expected_utilities, rank
+from mtcore.cli import main as command
+from mtcore.config.local_resolver import LocalResolver
+from mtcore.config.pins import pin
+from mtcore.core.languages import Direction
+from mtcore.core.segments import Hypothesis, Segment
 from mtcore.methods import parse_spec
-from mtcore.pins import pin
-from mtcore.reporter import Reporter
-from mtcore.results import RunFolder
-from mtcore.run import Run
-from mtcore.segments import Hypothesis, Segment
-from mtcore.store import Store
-from mtcore.training.pairs import pair_ranks, preferences
+from mtcore.reporting.reporter import Reporter
+from mtcore.reporting.results import RunFolder
+from mtcore.run.context import RunContext
+from mtcore.run.mbr import expected_utilities, rank
+from mtcore.runtime.cache import Cache
+from mtcore.training.preference.pairs import build_pairs, pair_ranks
 from tests.benchmarks.speed import workload as w
 
 EN_DE = Direction("en", "de")
@@ -43,8 +43,10 @@ def data(rows):
 
 def prepared(**options):
     spec, folder = parse_spec(SPEC | options), Path(mkdtemp(dir="scratch"))
-    store, reporter = Store(folder / "cache"), Reporter(lambda event: None)
-    return Run(spec, pin(spec, LocalResolver(store, reporter)), RunFolder(folder), store, reporter)
+    cache, reporter = Cache(folder / "cache"), Reporter(lambda event: None)
+    return RunContext.create(
+        spec, pin(spec, LocalResolver(cache, reporter)), RunFolder(folder), cache, reporter
+    )
 
 
 def trainer_for(rows, **options):
@@ -54,9 +56,9 @@ def trainer_for(rows, **options):
 
     run = prepared(train=data(rows), **options)
     run.policy.network.bf16 = uses_bf16(run.spec, training=True)
-    training = TrainingData(run, run.spec, [])
+    training = TrainingData(run, [])
     training.held_out = []  # the peers have no guard; the whole job's row counts ours
-    return Trainer(run, run.spec, training)
+    return Trainer(run, training)
 
 
 def counted(policy, sources, found):
@@ -107,8 +109,8 @@ def beam(name):
 def with_metric(metric, rows):
     options = {} if metric == "chrf" else {metric: {"model": str(Path(metric).resolve())}}
     run = prepared(method="translate", test=[data(rows)], metrics=[metric], metric_options=options)
-    run.load_metrics()
-    return run.metric(metric)
+    run.metrics.load_all(run.reporter)
+    return run.metrics[metric]
 
 
 def mbr_utility(metric, count, name):
@@ -139,11 +141,12 @@ def bmw(segment, texts, ids_of):
 
     hypotheses = [Hypothesis(tuple(ids_of(text)), text, True) for text in texts]
     ranking = rank(segment.source, hypotheses, expected_utilities(Chrf(), segment, texts))
-    return preferences(segment, ranking, pair_ranks("bmw", len(texts)))
+    return build_pairs(segment, ranking, pair_ranks("bmw", len(texts)))
 
 
 def dpo(row, name, **options):
-    from mtcore.training.preference import dpo_update, sentence_log_probs
+    from mtcore.training.preference.log_probs import sentence_log_probs
+    from mtcore.training.preference.updates import dpo_update
 
     rows = w.rows(name, row)
     trainer = trainer_for(rows, method="dpo_mbr", **options)

@@ -4,9 +4,9 @@ import shutil
 import pytest
 import torch
 
-from mtcore.errors import InputError, SpecError
-from mtcore.results import Comparison
-from tests.mtcore.test_resume import die_at
+from mtcore.core.errors import InputError, SpecError
+from mtcore.reporting.results import SegmentOutputs
+from tests.support.launching import die_at
 from tests.support.shorthand import T5_SMALL, marked, segment
 from tests.support.texts import TEST, TRAIN, WRONG, rated, tsv
 
@@ -45,7 +45,7 @@ def test_it_learns_loads_in_comet_and_rewards_ppo_on_sources_alone(
 
     folder = trained.run.folder
     rows = list(
-        map(Comparison.model_validate_json, folder.comparisons(0).read_bytes().splitlines())
+        map(SegmentOutputs.model_validate_json, folder.translations(0).read_bytes().splitlines())
     )
     model = adapt(load_from_checkpoint(folder.model / "checkpoints/model.ckpt", strict=True))
     theirs = model.predict(
@@ -96,19 +96,19 @@ def test_with_references_it_reads_them_and_works_without(launch, prepare, option
     options["train"] = write("referenced.jsonl", rated(TRAIN, references=True))
     folder = launch("annotator", **options | {"planted": 0, "max_steps": 40}).run.folder.model
     assert json.loads((folder / "annotator.json").read_text())["reads_references"]
-    metric = prepare("translate", metrics=["annotator"], **using(folder)).run.metric("annotator")
+    metric = prepare("translate", metrics=["annotator"], **using(folder)).run.metrics["annotator"]
     text, source = f"Wir sehen einen {WRONG}.", "We see a bird."
     both = [segment(source), segment(source, "Wir sehen einen Vogel.")]
     assert [marked(text, one) for one in metric.annotate(both, [text] * 2)] == [
         [(WRONG, "major")]
     ] * 2
-    assert len(set(metric.sentences(both, [text] * 2))) == 2
+    assert len(set(metric.score_sentences(both, [text] * 2))) == 2
 
 
 def test_a_resumed_annotator_has_the_same_weights(prepare, options):
     options |= {"max_steps": 12, "checkpoint_seconds": 0, "test": []}
     whole, first, second = (prepare("annotator", **options) for _ in range(3))
-    second.run.checkpoints.start = die_at(first, 8)
+    second.run.checkpoints.resume_from = die_at(first, 8)
     assert whole.execute().finished == second.execute().finished
     assert first.of("step") + second.of("step") == whole.of("step")
     files = (each.run.folder.model / "checkpoints/model.ckpt" for each in (whole, second))

@@ -2,11 +2,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from mtcore.core.languages import Direction
 from mtcore.data.corpus import Corpus, CorpusWriter
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.importer import import_corpus
 from mtcore.data.skipped import SkippedUnits
-from mtcore.languages import Direction
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from mtcore.errors import InputError
+from mtcore.core.errors import InputError
 
 TABLE = "en,de\nGreetings,Grüße\n".encode()
 

@@ -9,13 +9,13 @@ import pytest
 import xlsxwriter
 from pydantic import ValidationError
 
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction
 from mtcore.data import limits
 from mtcore.data.corpus import Corpus, delete_corpus
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.importer import import_corpus
 from mtcore.data.skipped import SkippedUnits
-from mtcore.errors import InputError
-from mtcore.languages import Direction
 
 UNIT = '<tu><tuv xml:lang="en"><seg>{}</seg></tuv><tuv xml:lang="de"><seg>Ja</seg></tuv></tu>'
 

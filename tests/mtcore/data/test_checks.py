@@ -1,8 +1,8 @@
 import pytest
 
+from mtcore.core.errors import InputError
 from mtcore.data.checks import check_corpus, clean_corpus, flagged_rows
 from mtcore.data.corpus import delete_corpus
-from mtcore.errors import InputError
 
 TRAIN = "The train to the airport leaves every ten minutes."
 ROWS = [

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from mtcore.core.errors import InputError
 from mtcore.data import corpus as corpus_module
 from mtcore.data.corpus import Corpus, Selection, copy_rows
-from mtcore.errors import InputError
 
 ROWS = [(f"source {n}", f"Ziel {n}", *["noch eins"] * (n % 2)) for n in range(20_000)]
 

@@ -4,7 +4,7 @@ import django
 import pytest
 import rest_framework
 
-from mtcore.errors import InputError
+from mtcore.core.errors import InputError
 
 
 def tmx(*units, prolog=""):

@@ -2,14 +2,14 @@ import json
 
 import pytest
 
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction
+from mtcore.core.segments import Omission
 from mtcore.data.checks import check_corpus
 from mtcore.data.corpus import Corpus
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.importer import import_corpus
 from mtcore.data.split import SplitOptions, split_corpus
-from mtcore.errors import InputError
-from mtcore.languages import Direction
-from mtcore.segments import Omission
 from tests.support.shorthand import marked
 
 MQM = """system\tdoc\tseg_id\trater\tsource\ttarget\tcategory\tseverity

@@ -6,9 +6,9 @@ import urllib.request
 import pytest
 from sacrebleu.dataset import DATASETS
 
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction
 from mtcore.data.sacrebleu_sets import set_files, set_names
-from mtcore.errors import InputError
-from mtcore.languages import Direction
 
 
 @pytest.fixture(autouse=True)

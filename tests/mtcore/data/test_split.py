@@ -3,8 +3,8 @@ import string
 
 import pytest
 
+from mtcore.core.errors import InputError
 from mtcore.data.split import SplitOptions, split_corpus
-from mtcore.errors import InputError
 
 
 def families(count):

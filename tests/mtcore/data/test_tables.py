@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
+from mtcore.core.errors import InputError
 from mtcore.data.import_options import AmbiguousColumns
-from mtcore.errors import InputError
 
 PAIRS = [
     ("Hello, world", "Hallo, Welt"),

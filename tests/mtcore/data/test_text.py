@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from mtcore.errors import InputError
+from mtcore.core.errors import InputError
 
 
 def test_only_line_feeds_end_a_line(load):  # case 7

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 from mtcore.methods import METHODS
 from mtcore.policy import loading
-from mtcore.results import Comparison
+from mtcore.reporting.results import SegmentOutputs
 from tests.support.shorthand import FAMILIES, REAL_VOCABULARIES, T5_SMALL
 from tests.support.texts import TEST, TRAIN, tsv
 
@@ -220,7 +220,7 @@ def test_a_saved_model_translates_into_the_runs_language_by_itself(launch, famil
     folder = done.run.folder
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder.model)
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder.model)
-    first = Comparison.model_validate_json(folder.comparisons(0).read_text().splitlines()[0])
+    first = SegmentOutputs.model_validate_json(folder.translations(0).read_text().splitlines()[0])
     output = model.generate(**tokenizer(first.source, return_tensors="pt"), max_new_tokens=24)[
         0
     ].tolist()

@@ -8,8 +8,8 @@ from sacrebleu.significance import PairedTest
 
 from mtcore.analysis.glossary import check_terms
 from mtcore.analysis.significance import half_interval, p_value
-from mtcore.errors import SpecError
-from mtcore.results import Comparison
+from mtcore.core.errors import SpecError
+from mtcore.reporting.results import SegmentOutputs
 from tests.support.shorthand import segment
 from tests.support.texts import PAIRS, tsv
 
@@ -89,7 +89,7 @@ THREE = [
 
 def outputs(done):
     rows = map(
-        Comparison.model_validate_json, done.run.folder.comparisons(0).read_text().splitlines()
+        SegmentOutputs.model_validate_json, done.run.folder.translations(0).read_text().splitlines()
     )
     return [row.outputs["mine"].text for row in rows]
 

@@ -21,14 +21,16 @@ bleu, chrf, ter = (METRICS[name]() for name in ("bleu", "chrf", "ter"))
 )
 def test_bleu_takes_the_target_languages_tokenizer(target, text, tokenizer):
     """Case 11."""
-    score = bleu.corpus([segment("", text, target=target)], [text])
+    score = bleu.score_corpus([segment("", text, target=target)], [text])
     assert score.score == pytest.approx(100)
     assert f"tok:{tokenizer}" in score.signature
 
 
 def test_a_short_perfect_sentence_earns_full_bleu():
     """Case 12."""
-    assert bleu.sentences([segment("", "Guten Morgen")], ["Guten Morgen"]) == [pytest.approx(100)]
+    assert bleu.score_sentences([segment("", "Guten Morgen")], ["Guten Morgen"]) == [
+        pytest.approx(100)
+    ]
 
 
 @pytest.mark.parametrize("references", [1, 2])
@@ -58,24 +60,26 @@ def test_scores_equal_the_sacrebleu_commands(write, references):
     for metric, theirs in zip(
         (bleu, chrf, ter), json.loads(subprocess.check_output(command)), strict=True
     ):
-        ours = metric.corpus(segments, columns[0])
+        ours = metric.score_corpus(segments, columns[0])
         assert (ours.score, ours.signature) == (pytest.approx(theirs["score"]), theirs["signature"])
-        assert ours.sentences == metric.sentences(segments, columns[0])
+        assert ours.sentences == metric.score_sentences(segments, columns[0])
 
 
 @given(st.lists(st.text("ab ä😀", max_size=14), min_size=1, max_size=5))
 def test_the_chrf_matrix_is_sacrebleus(texts):
     expected = [[sacrebleu.sentence_chrf(text, [other]).score for other in texts] for text in texts]
-    np.testing.assert_allclose(chrf.pairwise(segment(), texts), expected, atol=1e-9)
+    np.testing.assert_allclose(chrf.score_pairwise(segment(), texts), expected, atol=1e-9)
 
 
 def test_quality_turns_an_error_rate_round():
-    assert ter.quality([10, 50]).tolist() == [-0.1, -0.5]
+    assert ter.normalize([10, 50]).tolist() == [-0.1, -0.5]
 
 
 def test_aggregated_chrf_is_as_worked_by_hand_and_exact_for_one_reference():
     chrf, texts = METRICS["chrf"](), ["ab", "aa", "Das Haus", "das Haus da"]
     # Against half of each: "ab" matches 1.5 of 2 letters, and 0.5 of 1 pair.
-    assert chrf.against_mean(segment(), texts[:2], np.array([0.5, 0.5]))[0] == pytest.approx(62.5)
-    only_last = chrf.against_mean(segment(), texts, np.array([0, 0, 0, 1.0]))
-    assert only_last == pytest.approx(chrf.pairwise(segment(), texts)[:, -1])
+    assert chrf.score_aggregated(segment(), texts[:2], np.array([0.5, 0.5]))[0] == pytest.approx(
+        62.5
+    )
+    only_last = chrf.score_aggregated(segment(), texts, np.array([0, 0, 0, 1.0]))
+    assert only_last == pytest.approx(chrf.score_pairwise(segment(), texts)[:, -1])

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from mtcore import hub
-from mtcore.errors import InputError
+from mtcore.core.errors import InputError
+from mtcore.core.segments import SEVERITY_MAPS, Span
+from mtcore.core.text import UNIT
 from mtcore.metrics import METRICS
 from mtcore.metrics.base import Metric
 from mtcore.metrics.xcomet import decode_spans
-from mtcore.segments import SEVERITY_MAPS, Span
-from mtcore.text import UNIT
-from mtcore.training.token_rewards import span_rewards
+from mtcore.runtime import hub
+from mtcore.training.rl.token_rewards import span_rewards
 from tests.support import tiny_metrics
 from tests.support.shorthand import marked, segment
 from tests.support.texts import PAIRS
@@ -24,20 +24,22 @@ CORRECT, MINOR, MAJOR, CRITICAL = np.eye(4).tolist()
 def load(name, folder, **options):
     kind = METRICS[name]
     return kind(
-        kind.configured_by[1](model=str(folder), **options), hub.pin_model(str(folder), folder)
+        kind.options_class(model=str(folder), **options), hub.pin_model(str(folder), folder)
     )
 
 
 def test_rows_with_and_without_references_can_share_a_call(tiny):
     metric, mixed = load("xcomet", tiny("xcomet")), [SEGMENTS[0], segment(SEGMENTS[1].source)]
-    alone = [metric.sentences([one], [text])[0] for one, text in zip(mixed, TEXTS, strict=False)]
-    assert metric.sentences(mixed, TEXTS[:2]) == pytest.approx(alone, abs=1e-6)
+    alone = [
+        metric.score_sentences([one], [text])[0] for one, text in zip(mixed, TEXTS, strict=False)
+    ]
+    assert metric.score_sentences(mixed, TEXTS[:2]) == pytest.approx(alone, abs=1e-6)
 
 
 def test_comet_as_a_utility_equals_scoring_every_pair(tiny):
     metric = load("comet", tiny("comet"))
-    expected = Metric.pairwise(metric, SEGMENTS[0], TEXTS[:4])
-    np.testing.assert_allclose(metric.pairwise(SEGMENTS[0], TEXTS[:4]), expected, atol=1e-6)
+    expected = Metric.score_pairwise(metric, SEGMENTS[0], TEXTS[:4])
+    np.testing.assert_allclose(metric.score_pairwise(SEGMENTS[0], TEXTS[:4]), expected, atol=1e-6)
 
 
 def test_xcomet_marks_words_though_a_special_token_is_typed_before_them(tiny):
@@ -76,7 +78,7 @@ def test_the_tail_of_a_long_translation_is_not_scored_and_not_rewarded_as_correc
     assert 0 < annotation.unscored_from < len(text) - 20
     assert rewards[0] == 8
     assert rewards[-20:].max() < 8
-    assert metric.overflows(SEGMENTS[:2], [text, "Ja."]) == 1
+    assert metric.count_truncated(SEGMENTS[:2], [text, "Ja."]) == 1
 
 
 def test_an_empty_translation_is_not_faultless(tiny):
@@ -104,7 +106,9 @@ def test_bleurt_reads_the_reference_and_then_the_candidate(tmp_path):
         model(**tokenizer(one.reference, text, return_tensors="pt")).logits.item()
         for one, text in zip(SEGMENTS, TEXTS, strict=True)
     ]
-    assert load("bleurt", tmp_path).sentences(SEGMENTS, TEXTS) == pytest.approx(expected, abs=1e-5)
+    assert load("bleurt", tmp_path).score_sentences(SEGMENTS, TEXTS) == pytest.approx(
+        expected, abs=1e-5
+    )
     assert np.std(expected) > 1e-3
 
 
@@ -121,13 +125,13 @@ def test_metricx_reads_its_published_input_format(tmp_path, references):
             model(ids, decoder_input_ids=torch.tensor([[0]])).logits[0, 0, 250089].item()
         )
     assert min(expected) > 0
-    assert load("metricx", tmp_path, use_reference=references).sentences(
+    assert load("metricx", tmp_path, use_reference=references).score_sentences(
         SEGMENTS, TEXTS
     ) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_job_without_comet_says_how_to_install_it(tiny, monkeypatch):
     metric = load("comet", tiny("comet"))
-    monkeypatch.setattr("mtcore.comet_install.is_installed", lambda: False)
+    monkeypatch.setattr("mtcore.runtime.comet_install.is_installed", lambda: False)
     with pytest.raises(InputError, match="not installed; run `errata setup`"):
         metric.load()

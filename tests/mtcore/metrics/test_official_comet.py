@@ -11,9 +11,9 @@ import torch
 import yaml
 from transformers import XLMRobertaConfig
 
-from mtcore import hub
 from mtcore.metrics import METRICS
-from mtcore.metrics.comet_model import inputs_of
+from mtcore.metrics.comet_base import inputs_of
+from mtcore.runtime import hub
 from tests.support import official_comet, tiny_metrics
 from tests.support.shorthand import segment
 from tests.support.texts import PAIRS, TRAIN, rated
@@ -111,13 +111,13 @@ def official(folders):
 def load(name, folder, references):
     kind = METRICS[name]
     options = {"use_reference": references} if "comet" not in name or "xcomet" in name else {}
-    return kind(kind.configured_by[1](model="m", **options), hub.pin_model("m", folder))
+    return kind(kind.options_class(model="m", **options), hub.pin_model("m", folder))
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_scores_are_comets_own(folders, official, case):
     name, references = CASES[case]
-    ours = load(name, folders[case], references).corpus(SEGMENTS, TEXTS)
+    ours = load(name, folders[case], references).score_corpus(SEGMENTS, TEXTS)
     assert ours.sentences == pytest.approx(official[case]["scores"], abs=1e-6)
     assert len(set(ours.sentences)) > 6
     assert ("ref:yes" if references else "ref:no") in ours.signature
@@ -126,14 +126,14 @@ def test_scores_are_comets_own(folders, official, case):
 def test_the_softmax_patch_changes_scores(folders, official, monkeypatch, tmp_path):
     monkeypatch.setattr("mtcore.metrics.comet_compat.overrides", lambda _: {})
     folder = shutil.copytree(folders["comet-softmax-patch"], tmp_path / "copy")
-    without = load("comet", folder, True).sentences(SEGMENTS, TEXTS)
+    without = load("comet", folder, True).score_sentences(SEGMENTS, TEXTS)
     assert without != pytest.approx(official["comet-softmax-patch"]["scores"], abs=1e-4)
 
 
 @pytest.mark.parametrize("case", [name for name in CASES if name.startswith("xcomet")])
 def test_spans_and_mqm_scores_are_comets_own(folders, official, case):
     metric = load("xcomet_mqm", folders[case], CASES[case][1])
-    assert metric.sentences(SEGMENTS, TEXTS) == pytest.approx(official[case]["mqm_scores"])
+    assert metric.score_sentences(SEGMENTS, TEXTS) == pytest.approx(official[case]["mqm_scores"])
     with torch.inference_mode():
         found = metric.model.predict_step(inputs_of(metric.model, metric.rows(SEGMENTS, TEXTS)))
     ours, theirs = (
@@ -158,5 +158,5 @@ def test_official_comet_loads_an_annotator_that_we_trained(launch, tiny, write):
     data = write("rated.jsonl", rated(TRAIN))
     folder = launch("annotator", model=str(tiny("encoder")), train=data, test=[]).run.folder.model
     theirs = predict_officially({"annotator": (folder, False)})["annotator"]["scores"]
-    ours = load("annotator", folder, False).sentences(SEGMENTS, TEXTS)
+    ours = load("annotator", folder, False).score_sentences(SEGMENTS, TEXTS)
     assert ours == pytest.approx(theirs, abs=1e-6)

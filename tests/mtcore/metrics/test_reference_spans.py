@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mtcore.core.segments import Annotation, Omission
 from mtcore.metrics.reference_spans import ReferenceSpans
-from mtcore.segments import Annotation, Omission
 from tests.support.shorthand import marked, segment
 
 metric = ReferenceSpans()
@@ -61,7 +61,7 @@ def test_omissions_are_shown_where_they_belong():
 
 def test_the_score_is_worked_from_mqm_points():
     # One major error among four words: 1 - 5 / (5 * 4).
-    assert metric.sentences(
+    assert metric.score_sentences(
         [segment("", "Wir sehen einen Vogel")] * 2, ["Wir sehen einen Hund", ""]
     ) == [75, 0]
 

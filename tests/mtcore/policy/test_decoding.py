@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 import torch
 
-from mtcore.errors import InputError
-from mtcore.languages import Direction
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction
 from tests.support.shorthand import FAMILIES, T5_SMALL, segment
 from tests.support.texts import TEST
 
@@ -102,7 +102,7 @@ def test_samples_that_share_a_row_still_draw_apart(policy_of):
     drawn = Counter(sample.ids for sample in policy.sample(SEGMENTS[2:3], 6000, 1.0)[0])
     commonest = [ids for ids, _ in drawn.most_common(8)]
     for ids, scores in zip(
-        commonest, policy.score_frozen(SEGMENTS[2:3], [commonest])[0], strict=True
+        commonest, policy.score_no_grad(SEGMENTS[2:3], [commonest])[0], strict=True
     ):
         assert drawn[ids] / 6000 == pytest.approx(scores.log_probs.sum().exp().item(), abs=0.015)
 

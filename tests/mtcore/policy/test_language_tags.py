@@ -5,8 +5,8 @@ from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CO
 from transformers.models.mbart50.tokenization_mbart50 import FAIRSEQ_LANGUAGE_CODES as MBART50
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB
 
-from mtcore.errors import InputError
-from mtcore.languages import Direction, LanguageCode
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction, LanguageCode
 from mtcore.policy.language_tags import choose_tag
 
 as_in_a_spec = TypeAdapter(LanguageCode).validate_python

@@ -12,8 +12,8 @@ import torch
 import transformers as hf
 from safetensors.torch import load_file
 
-from mtcore.errors import InputError, SpecError
-from mtcore.policy.padded import PaddedNetwork
+from mtcore.core.errors import InputError, SpecError
+from mtcore.policy.backends.padded import PaddedNetwork
 from tests.support import official_comet
 from tests.support.shorthand import segment
 from tests.support.texts import TEST
@@ -210,7 +210,7 @@ def test_on_the_server_an_adapters_base_must_also_be_in_a_model_folder(
     save_adapter(tiny("nllb"), tmp_path / "models/adapter")
     spec = stored.spec(model="adapter")
     settings.MODEL_DIRS = [tmp_path / "models"]
-    from jobs import runs
+    from jobs.services import runs
 
     with pytest.raises(SpecError, match="a local model must be in ERRATA_HOME/models"):
         runs.launch(stored.user, "", spec)

@@ -7,12 +7,12 @@ import pytest
 import torch
 import transformers as hf
 
-from mtcore.hardware import place
+from mtcore.policy.backends.base import Prompt
+from mtcore.policy.backends.packed.architectures import STACKS
+from mtcore.policy.backends.packed.network import PackedNetwork
+from mtcore.policy.backends.padded import PaddedNetwork
 from mtcore.policy.log_probs import token_log_probs
-from mtcore.policy.network import Prompt
-from mtcore.policy.packed import PackedNetwork
-from mtcore.policy.padded import PaddedNetwork
-from mtcore.policy.stacks import STACKS
+from mtcore.runtime.hardware import move_to_device
 from tests.support.tiny_models import BART, CAUSAL, GEMMA3, GEMMA4, gemma3_config, gemma4_config
 
 WINDOW = {"sliding_window": 5}
@@ -56,7 +56,7 @@ def networks(kind):
     # Two models, since the fast path changes how its model attends.
     own = auto.from_config(config, attn_implementation="eager").eval()
     model = deepcopy(own)
-    place(model)
+    move_to_device(model)
     prompts = [Prompt(ids, [2, 4] if config.is_encoder_decoder else [], 99) for ids in SOURCES]
     return PaddedNetwork(own, False), PackedNetwork(model, False), prompts
 

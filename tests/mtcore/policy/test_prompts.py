@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 import transformers as hf
 
-from mtcore.errors import InputError
-from mtcore.languages import Direction
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction
 from mtcore.policy.families import family_of
 from mtcore.policy.families.base import PromptSettings
 from tests.support.shorthand import T5_SMALL, segment

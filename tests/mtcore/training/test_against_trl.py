@@ -8,11 +8,12 @@ from datasets import Dataset
 from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
 from trl.experimental.cpo import CPOConfig, CPOTrainer
 
-from mtcore.mbr import Candidate
-from mtcore.methods.sft import sft_update
+from mtcore.run.mbr import Candidate
 from mtcore.training.data import TrainingData
-from mtcore.training.pairs import Preferences
-from mtcore.training.preference import cpo_update, dpo_update, sentence_log_probs
+from mtcore.training.preference.log_probs import sentence_log_probs
+from mtcore.training.preference.pairs import PreferenceExample
+from mtcore.training.preference.updates import cpo_update, dpo_update
+from mtcore.training.supervised import sft_update
 from mtcore.training.trainer import Trainer
 from tests.support.shorthand import segment
 from tests.support.texts import PAIRS
@@ -24,7 +25,7 @@ ROWS = [(PAIRS[i][0], PAIRS[i][1], PAIRS[i + 17][1]) for i in (0, 8, 33)]
 def trainer_of(prepare):
     def build(family):
         run = prepare("dpo_mbr", family).run
-        return Trainer(run, run.spec, TrainingData(run, run.spec, []))
+        return Trainer(run, TrainingData(run, []))
 
     return build
 
@@ -34,7 +35,7 @@ def examples(policy):
         return Candidate(policy.hypothesis(policy.family.target_ids(text)), 0, False)
 
     return [
-        Preferences(segment(source), list(map(candidate, sides)), [(0, 1)])
+        PreferenceExample(segment(source), list(map(candidate, sides)), [(0, 1)])
         for source, *sides in ROWS
     ]
 

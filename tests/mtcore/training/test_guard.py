@@ -5,8 +5,8 @@ import torch
 from safetensors.torch import load_file
 
 from mtcore.training import trainer as trainer_module
-from mtcore.training.guard import Watch
-from mtcore.training.signs import read_signs
+from mtcore.training.degeneration import measure_degeneration
+from mtcore.training.guard import Guard
 from tests.support.shorthand import hypothesis, segment
 from tests.support.texts import PAIRS, TRAIN, tsv
 
@@ -21,9 +21,10 @@ FRENCH = "Nous avons besoin aujourd'hui de deux tables et d'une porte verte pour
 def faults_of(texts):
     length = sum(map(len, GOOD))
     base, now = (
-        read_signs(HELD_OUT, list(map(hypothesis, side)), length) for side in (GOOD, texts)
+        measure_degeneration(HELD_OUT, list(map(hypothesis, side)), length)
+        for side in (GOOD, texts)
     )
-    return " ".join(now.faults(base, len(texts)))
+    return " ".join(now.regressions(base, len(texts)))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def watching(prepare):
 
     def watch(checks, segments=HELD_OUT, method="sft", **options):
         run = prepare(method, **options).run
-        guard, outputs = Watch(run, run.spec, segments, 100), iter(checks)
+        guard, outputs = Guard(run, segments), iter(checks)
         run.policy.search = lambda *_, **__: list(map(hypothesis, next(outputs)))
         return guard, [guard.check(step) for step in range(len(checks))]
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from torch import tensor
 
-from mtcore.mbr import expected_utilities, rank
 from mtcore.methods.grpo import group_advantages
 from mtcore.methods.reinforce import reinforce_advantages
 from mtcore.metrics import METRICS
+from mtcore.run.mbr import expected_utilities, rank
 from mtcore.training import losses
-from mtcore.training.advantages import gae, standardize
-from mtcore.training.pairs import pair_ranks, preferences
+from mtcore.training.preference.pairs import build_pairs, pair_ranks
+from mtcore.training.rl.advantages import gae, whiten
 from tests.support.shorthand import hypothesis, segment
 
 
@@ -26,14 +26,14 @@ def assert_rows(found, *expected):
 
 def test_dpo():
     # Log-ratios of -10 - -11 and -14 - -12; 0.5 * 3 = 1.5; ln(1 + e^-1.5) = 0.20141.
-    margin = losses.dpo_margin(tensor([1.0, 0]), tensor([-2.0, 0]), beta=0.5)
+    margin = losses.preference_margin(tensor([1.0, 0]), tensor([-2.0, 0]), beta=0.5)
     assert margin.tolist() == [1.5, 0]
     assert losses.preference_loss(margin).tolist() == pytest.approx([0.20141, 0.69315], abs=1e-5)
 
 
 def test_the_clipped_loss_stops_paying_past_the_clip_but_never_stops_charging():
     log_ratio = tensor([log(1.5), log(1.5), log(0.5), log(0.5), log(1.1)])
-    loss = losses.clipped_loss(log_ratio, tensor([2.0, -2, 2, -2, 2]), clip=0.2)
+    loss = losses.ppo_clip_loss(log_ratio, tensor([2.0, -2, 2, -2, 2]), clip=0.2)
     assert loss.tolist() == pytest.approx([-2.4, 3, -1, 1.6, -2.2])
 
 
@@ -66,7 +66,7 @@ def test_grpo_advantages():
 
 
 def test_equal_rewards_standardise_to_nothing():
-    assert_rows(standardize(rows([8, 8], [8])), [0, 0], [0])
+    assert_rows(whiten(rows([8, 8], [8])), [0, 0], [0])
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_a_sample_is_its_own_evidence_and_duplicates_keep_their_weight():
 def pairs_of(source, scored, strategy="cp"):
     samples = [hypothesis(text.rstrip("…"), not text.endswith("…")) for text, _ in scored]
     ranking = rank(source, samples, [score for _, score in scored])
-    found = preferences(segment(source), ranking, pair_ranks(strategy, len(scored)))
+    found = build_pairs(segment(source), ranking, pair_ranks(strategy, len(scored)))
     return [tuple(found.candidates[side].hypothesis.text for side in pair) for pair in found.pairs]
 
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from mtcore.core.segments import SEVERITY_MAPS, Annotation, Omission, Span
 from mtcore.metrics import METRICS
-from mtcore.segments import SEVERITY_MAPS, Annotation, Omission, Span
 from mtcore.training.data import TrainingData
-from mtcore.training.rewards import reward
-from mtcore.training.rollouts import Collector
-from mtcore.training.token_rewards import partial_scores, span_rewards, with_shortfall
+from mtcore.training.rl.rewards import reward
+from mtcore.training.rl.rollouts import Collector
+from mtcore.training.rl.token_rewards import add_length_omission, partial_scores, span_rewards
 from mtcore.training.trainer import Trainer
 from tests.support.shorthand import T5_SMALL, segment
 from tests.support.texts import TRAIN, tsv
@@ -16,8 +16,8 @@ GRADED = SEVERITY_MAPS["graded"]
 
 def rewards_of(policy, text, annotation, finished=True):
     ids = policy.family.target_ids(text)[: None if finished else -1]
-    spelled = policy.spell(ids)
-    rewards = span_rewards(spelled.text, spelled.ranges, finished, annotation, GRADED, 1)
+    spelled = policy.decode_with_offsets(ids)
+    rewards = span_rewards(spelled.text, spelled.offsets, finished, annotation, GRADED, 1)
     return list(
         zip(policy.family.tokenizer.convert_ids_to_tokens(ids), rewards.tolist(), strict=True)
     )
@@ -79,7 +79,7 @@ def test_a_sentence_that_t5_drops_is_shown_and_costs_reward(prepare):
 @pytest.mark.parametrize(("text", "lost"), [("aa bb cc dd ee", 0), ("x" * 13, 0), ("aa bb", 3)])
 def test_a_shortfall_in_length_costs_the_end_token_as_missing_words(text, lost):
     """Against 5 words in 14 characters, `aa bb` lacks 9/14 of them: 3.2."""
-    annotation = with_shortfall(Annotation(), text, "aa bb cc dd ee")
+    annotation = add_length_omission(Annotation(), text, "aa bb cc dd ee")
     ranges = [(0, len(text)), (len(text), len(text))]
     rewards = span_rewards(text, ranges, True, annotation, GRADED, 1.5)
     assert rewards.tolist() == [8, 8 + 1.5 * lost * (2 - 8)]
@@ -107,7 +107,7 @@ def test_a_span_model_does_not_let_a_rollout_say_less(
         **options,
     )
     run = launched.run
-    trainer = Trainer(run, run.spec, TrainingData(run, run.spec, []))
+    trainer = Trainer(run, TrainingData(run, []))
     brief = run.policy.hypothesis(run.policy.family.target_ids("Wir"))
     sample = run.policy.sample  # under LoRA, the reference decodes greedily through it too
     run.policy.sample = lambda segments, count, temperature, **more: (
@@ -121,8 +121,10 @@ def test_a_span_model_does_not_let_a_rollout_say_less(
 def test_partial_bleu_adds_up_to_the_sentences_bleu(policy_of):
     policy, bleu = policy_of(T5_SMALL), METRICS["bleu"]()
     one, text = segment("", "Wir sehen heute einen kleinen Vogel."), "Wir sehen heute einen Hund."
-    rises = partial_scores(bleu, one, text, policy.spell(policy.family.target_ids(text)).ranges)
-    assert rises.sum() == pytest.approx(bleu.sentences([one], [text])[0])
+    rises = partial_scores(
+        bleu, one, text, policy.decode_with_offsets(policy.family.target_ids(text)).offsets
+    )
+    assert rises.sum() == pytest.approx(bleu.score_sentences([one], [text])[0])
     assert rises[:4].min() > 0
 
 

@@ -1,13 +1,13 @@
 import pytest
 
-from mtcore.errors import InputError
+from mtcore.core.errors import InputError
 from mtcore.training.data import TrainingData
 from tests.support.shorthand import segment
 from tests.support.texts import TEST, TRAIN, tsv
 
 
 def data_of(launched, test=()):
-    return TrainingData(launched.run, launched.run.spec, test)
+    return TrainingData(launched.run, test)
 
 
 def sources(segments):

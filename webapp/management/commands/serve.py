@@ -18,12 +18,13 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError, InterfaceError, connection
 from filelock import FileLock, Timeout
 
-from jobs import broker, devices, reaper
-from jobs.demo import queue_demo
 from jobs.models.base import RENEW_SECONDS
-from jobs.supervisor import SAVE_SECONDS
-from mtcore import comet_install, processes
-from mtcore.errors import InputError
+from jobs.scheduling import broker
+from jobs.services.demo import queue_demo
+from jobs.worker import devices, reaper
+from jobs.worker.supervisor import SAVE_SECONDS
+from mtcore.core.errors import InputError
+from mtcore.runtime import comet_install, processes
 from webapp.accounts import find_user, migrate, sign_in_path
 
 logger = logging.getLogger(__name__)

@@ -1,0 +1,1 @@
+"""The broker, the queue order and the event log."""

@@ -1,0 +1,75 @@
+"""The ways to make datasets. Each writes its datasets' files; an import also reports."""
+
+from typing import Annotated, Literal
+from uuid import UUID
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from jobs.models import Dataset
+from jobs.services import uploads
+from mtcore.core.errors import InputError
+from mtcore.data.checks import Flag, clean_corpus
+from mtcore.data.corpus import Corpus, Progress
+from mtcore.data.import_options import ImportOptions
+from mtcore.data.importer import ImportReport, import_corpus
+from mtcore.data.sacrebleu_sets import set_files
+from mtcore.data.split import Part, SplitOptions, split_corpus
+
+
+class FromUpload(BaseModel):
+    kind: Literal["upload"] = "upload"
+    upload: UUID
+    options: ImportOptions = ImportOptions()
+
+    def make(self, datasets: list[Dataset], progress: Progress) -> ImportReport:
+        [dataset] = datasets
+        files = uploads.files_of(self.upload)
+        return import_corpus(files, dataset.path, dataset.direction, self.options, progress)
+
+
+class FromSacrebleu(BaseModel):
+    kind: Literal["sacrebleu"] = "sacrebleu"
+    name: str
+
+    def make(self, datasets: list[Dataset], progress: Progress) -> ImportReport:
+        [dataset] = datasets
+        files = set_files(self.name, dataset.direction)
+        return import_corpus(
+            files, dataset.path, dataset.direction, ImportOptions(format="text"), progress
+        )
+
+
+class Clean(BaseModel):
+    kind: Literal["clean"] = "clean"
+    drop: list[Flag]
+
+    def make(self, datasets: list[Dataset], progress: Progress) -> None:
+        clean_corpus(_parent(datasets[0]), datasets[0].path, self.drop, progress)
+
+
+class Split(BaseModel):
+    kind: Literal["split"] = "split"
+    options: SplitOptions
+
+    @property
+    def parts(self) -> list[Part]:
+        sizes: dict[Part, int | None] = {
+            "train": None,
+            "dev": self.options.dev,
+            "test": self.options.test,
+        }
+        return [part for part, size in sizes.items() if size != 0]
+
+    def make(self, datasets: list[Dataset], progress: Progress) -> None:
+        out = {part: dataset.path for part, dataset in zip(self.parts, datasets, strict=True)}
+        split_corpus(_parent(datasets[0]), out, self.options, progress)
+
+
+def _parent(dataset: Dataset) -> Corpus:
+    if dataset.parent is None:
+        raise InputError("the dataset that this one was to be made from has been deleted")
+    return dataset.parent.corpus()
+
+
+Recipe = FromUpload | FromSacrebleu | Clean | Split
+RECIPE: TypeAdapter[Recipe] = TypeAdapter(Annotated[Recipe, Field(discriminator="kind")])

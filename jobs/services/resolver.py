@@ -1,0 +1,65 @@
+"""Looks up a spec's names on the server, where data is an id and a model may be a run."""
+
+import os
+from pathlib import Path
+
+from django.conf import settings
+
+from jobs.models import Dataset, Run, SeverityMap
+from mtcore.core import segments
+from mtcore.core.errors import InputError
+from mtcore.core.languages import Direction
+from mtcore.data.dataset_ref import Data
+
+
+def run_named(model: str) -> Run | None:
+    """The run that a model's name such as `run:3` stands for."""
+    kind, _, number = model.partition(":")
+    return (
+        Run.objects.filter(pk=int(number)).first() if kind == "run" and number.isdecimal() else None
+    )
+
+
+def local_models() -> list[str]:
+    return sorted(folder.name for root in settings.MODEL_DIRS for folder in root.glob("*/"))
+
+
+class ServerResolver:
+    """A web user names datasets by id, and folders only within the configured ones."""
+
+    def corpus(self, data: Data, direction: Direction) -> Path:
+        dataset = Dataset.objects.filter(pk=data).first() if isinstance(data, int) else None
+        if dataset is None:
+            raise InputError(f"there is no dataset {data}")
+        if not dataset.is_ready:
+            state = (
+                "is still importing"
+                if dataset.status == Dataset.Status.IMPORTING
+                else "failed to import"
+            )
+            raise InputError(f"the dataset “{dataset}” {state}")
+        return dataset.path
+
+    def severity_map(self, name: str) -> segments.SeverityMap:
+        if found := SeverityMap.objects.filter(name=name).first():
+            return found.weights
+        known = ", ".join(SeverityMap.objects.values_list("name", flat=True)[:20])
+        raise InputError(f"there is no severity map {name!r}; choose one of {known}")
+
+    def model_folder(self, name: str) -> Path | None:
+        if name.startswith("run:"):
+            run = run_named(name)
+            if run is None or not run.has_model:
+                raise InputError(f"{name} is not a finished run with a tuned model")
+            run.check_model()
+            return run.folder.model
+        for root in settings.MODEL_DIRS:
+            # Links are not resolved: only an admin can put one in a model folder.
+            folder = Path(os.path.normpath(root / name))
+            if root in folder.parents and os.path.isdir(folder):  # noqa: PTH112 - false for any bad name
+                return folder
+        if name.startswith(("/", ".", "~")):
+            raise InputError(
+                "a local model must be in ERRATA_HOME/models, or in one of ERRATA_MODEL_DIRS"
+            )
+        return None

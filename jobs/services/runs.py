@@ -1,0 +1,84 @@
+"""Launching, cancelling and deleting runs."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+
+from jobs.models import Run
+from jobs.models.base import Status
+from jobs.models.sanitize import storable
+from jobs.scheduling import event_log
+from jobs.scheduling.dispatch import wake_workers
+from jobs.services.resolver import ServerResolver, run_named
+from mtcore.config.base import Spec
+from mtcore.config.pins import Pins, pin
+from mtcore.core.errors import InputError
+from mtcore.methods import parse_spec
+
+
+def launch(owner: Any, name: str, raw_spec: Any, **fields: Any) -> Run:
+    """Raises SpecError, naming the field, for whatever can be known to be wrong."""
+    spec = parse_spec(raw_spec, ids_only=True)
+    return enqueue(owner, name, spec, pin(spec, ServerResolver()), **fields)
+
+
+@transaction.atomic
+def enqueue(owner: Any, name: str, spec: Spec, pins: Pins, **fields: Any) -> Run:
+    model = spec.model_uses().get("model", "outside translations")
+    earlier = run_named(model)
+    subject = f"after {earlier}" if earlier else f"of {Path(model).name}"
+    run = Run.objects.create(
+        owner=owner,
+        name=(name or f"{spec.title} {subject}")[:200],
+        spec=storable(spec.model_dump(mode="json")),
+        pins=pins.model_dump(mode="json"),
+        gpus=spec.gpus,
+        **fields,
+    )
+    run.datasets.set({use.data for use in spec.data_uses() if isinstance(use.data, int)})
+    wake_workers()
+    return run
+
+
+def cancel(run: Run) -> None:
+    """A queued run ends at once; a running one as soon as its worker sees the request."""
+    this = Run.objects.filter(pk=run.pk)
+    if not (
+        event_log.set_status(this.filter(status=Status.QUEUED), run.pk, Status.CANCELLED)
+        or this.filter(status=Status.RUNNING).update(cancel_requested=True)
+    ):
+        raise InputError("this run has already ended")
+    run.refresh_from_db()
+
+
+@transaction.atomic
+def resume(run: Run) -> None:
+    """From its last checkpoint, or if it has none from the start."""
+    ended = Run.objects.filter(pk=run.pk, status__in=[Status.FAILED, Status.CANCELLED])
+    if not event_log.set_status(
+        ended, run.pk, Status.QUEUED, cancel_requested=False, workers_lost=0
+    ):
+        raise InputError("only a run that has failed or been cancelled can be resumed")
+    run.refresh_from_db()
+    wake_workers()
+
+
+def reschedule(run: Run, **fields: Any) -> None:
+    """Change its `priority` or `queue`, for when it next waits."""
+    Run.objects.filter(pk=run.pk).update(**fields)
+    run.refresh_from_db()
+    wake_workers()
+
+
+def delete(run: Run) -> None:
+    root = run.root
+    with transaction.atomic():
+        if Run.objects.filter(pk=run.pk, status__in=[Status.QUEUED, Status.RUNNING]).exists():
+            raise InputError("cancel this run before deleting it")
+        unfinished = Run.objects.exclude(status=Status.SUCCEEDED)  # any of them can be resumed
+        if user := unfinished.filter(pins__models__has_key=f"run:{run.pk}").first():
+            raise InputError(f"the run “{user}” needs this one's model until it has succeeded")
+        run.delete()
+        transaction.on_commit(lambda: shutil.rmtree(root, ignore_errors=True))

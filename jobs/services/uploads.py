@@ -1,0 +1,54 @@
+"""Uploaded files, kept until they are imported."""
+
+import shutil
+import time
+import uuid
+from collections.abc import Container, Sequence
+from pathlib import Path
+
+from django.conf import settings
+from django.core.files.move import file_move_safe
+from django.core.files.uploadedfile import TemporaryUploadedFile
+
+from mtcore.core.errors import InputError
+
+_KEEP_SECONDS = 24 * 3600  # for a user who was asked to choose columns
+
+
+def stage(files: Sequence[TemporaryUploadedFile]) -> uuid.UUID:
+    upload = uuid.uuid4()
+    for index, file in enumerate(files):
+        # The name tells the format. Django has already cut any folder from it.
+        name = str(file.name).encode()[-200:].decode(errors="ignore")
+        path = _folder(upload) / f"{index:03}" / name
+        path.parent.mkdir(parents=True)
+        file_move_safe(file.temporary_file_path(), str(path))
+    return upload
+
+
+def stage_content(name: str, content: bytes) -> uuid.UUID:
+    """A file of our own making."""
+    upload = uuid.uuid4()
+    (_folder(upload) / "000").mkdir(parents=True)
+    (_folder(upload) / "000" / name).write_bytes(content)
+    return upload
+
+
+def files_of(upload: uuid.UUID) -> list[Path]:
+    if files := sorted(_folder(upload).glob("*/*")):
+        return files
+    raise InputError("the uploaded file is no longer here; choose it again")
+
+
+def discard(upload: uuid.UUID) -> None:
+    shutil.rmtree(_folder(upload), ignore_errors=True)
+
+
+def discard_abandoned(in_use: Container[str]) -> None:
+    for folder in (settings.ERRATA_HOME / "uploads").glob("*/"):
+        if folder.name not in in_use and time.time() - folder.stat().st_mtime > _KEEP_SECONDS:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _folder(upload: uuid.UUID) -> Path:
+    return settings.ERRATA_HOME / "uploads" / str(upload)

@@ -1,0 +1,178 @@
+"""`python -m mtcore`: runs, exports and translations, with no server."""
+
+import argparse
+import errno
+import faulthandler
+import json
+import logging
+import os
+import signal
+import sys
+import traceback
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+from mtcore.cli.terminal import Terminal
+from mtcore.config.base import Spec
+from mtcore.config.local_resolver import LocalResolver
+from mtcore.config.pins import Pins, pin
+from mtcore.config.upgrades import checkpoint_version
+from mtcore.core.errors import DISK_FULL, InputError
+from mtcore.core.paths import cache_budget, errata_home
+from mtcore.export.finished_run import open_run
+from mtcore.export.interactive import Request, Translator
+from mtcore.methods import parse_spec
+from mtcore.pipelines.dispatch import execute
+from mtcore.pipelines.launcher import check_device, on_devices
+from mtcore.reporting.events import Answer, Event, Failed
+from mtcore.reporting.reporter import Reporter
+from mtcore.reporting.results import RunFolder
+from mtcore.run.checkpoints import checkpoints_in
+from mtcore.run.context import RunContext
+from mtcore.runtime import comet_install, heartbeat
+from mtcore.runtime.cache import Cache
+from mtcore.runtime.hub import redact
+from mtcore.runtime.imports import large_imports
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    _quieten_libraries()
+    emit = _json_lines(bool(getattr(options, "pins", None))) if options.json else Terminal().show
+    try:
+        options.command(options, Reporter(emit))
+    except KeyboardInterrupt:
+        emit(Failed(message="interrupted"))
+        return 130
+    except Exception as error:
+        emit(Failed(message=redact(_explain(error))))
+        return 1
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m mtcore")
+    commands = parser.add_subparsers(required=True)
+    run = commands.add_parser("run", help="run one spec")
+    run.add_argument("spec", type=Path, help="a JSON file")
+    run.add_argument("--pins", type=Path, help=argparse.SUPPRESS)  # the server's names
+    run.add_argument("--resume", type=Path, help=argparse.SUPPRESS)  # and its checkpoint
+    run.add_argument("--rank", type=int, default=0, help=argparse.SUPPRESS)  # see launcher.py
+    run.add_argument("--require-gpu", action="store_true", help="fail if no GPU can be used")
+    run.add_argument("--rendezvous-dir", type=Path, help=argparse.SUPPRESS)
+    export = commands.add_parser("export", help="convert a run's model to CTranslate2")
+    answer = commands.add_parser(
+        "answer", help="translate JSON Lines with a run's base and tuned models"
+    )
+    for command in (export, answer):
+        command.add_argument("run", type=Path, help="the run's folder")
+    for command in (run, export):
+        command.add_argument("--out", type=Path, required=True, help="the folder to write")
+        command.add_argument("--json", action="store_true", help="print events as JSON Lines")
+    setup = commands.add_parser("setup", help="install COMET into this Python environment")
+    setup.add_argument(
+        "--from", type=Path, dest="wheels", metavar="DIR", help="a folder that holds its wheel"
+    )
+    setup.set_defaults(command=_setup, json=False)
+    run.set_defaults(command=_run)
+    export.set_defaults(command=_export)
+    answer.set_defaults(command=_answer, json=True)
+    return parser
+
+
+def _run(options: argparse.Namespace, reporter: Reporter) -> None:
+    start = options.resume or max(checkpoints_in(options.out), default=None)
+    spec = _read_spec(options.spec, start)
+    folder, budget = RunFolder(options.out), cache_budget()
+    if folder.results.exists() or (folder.model.exists() and not (options.out / "work").exists()):
+        raise InputError(f"{options.out} holds an earlier run; choose another folder, or remove it")
+    folder.root.mkdir(parents=True, exist_ok=True)
+    cache = Cache(errata_home() / "cache", folder.in_use_file.resolve())
+    if options.pins:
+        pins = Pins.model_validate_json(options.pins.read_bytes())
+    else:
+        pins = pin(spec, LocalResolver(cache, reporter))
+    if not options.rank:
+        cache.prune(budget)
+    run = RunContext.create(spec, pins, folder, cache, reporter)
+    run.checkpoints.keep_all = bool(options.pins)
+    run.checkpoints.resume_from = start
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, run.checkpoints.request_stop)
+    faulthandler.register(signal.SIGUSR1)  # the watchdog asks a hung run where it is
+    with on_devices(run, options.rank, options.rendezvous_dir):
+        if spec.model_uses():  # a run with no model never imports torch
+            check_device(reporter, options.require_gpu)
+        finished = execute(run)
+    if finished:
+        cache.release()
+        reporter.emit(finished)
+
+
+def _read_spec(file: Path, checkpoint: Path | None) -> Spec:
+    try:
+        raw = json.loads(file.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file} cannot be read as JSON: {error}") from error
+    if checkpoint and isinstance(raw, dict):  # the run goes on with the defaults that it began with
+        raw.setdefault("version", checkpoint_version(checkpoint))
+    return parse_spec(raw)
+
+
+def _export(options: argparse.Namespace, reporter: Reporter) -> None:
+    run = open_run(options.run, reporter)
+    with large_imports():
+        from mtcore.export.ct2 import export_ctranslate2
+
+    export_ctranslate2(run, options.out)
+
+
+def _answer(options: argparse.Namespace, reporter: Reporter) -> None:
+    """One line out for each line in."""
+    translator = Translator(open_run(options.run, reporter))
+    for line in sys.stdin:
+        try:
+            reporter.emit(Answer(segment=translator.translate(Request.model_validate_json(line))))
+        except (InputError, ValueError) as error:
+            reporter.emit(Failed(message=str(error)))
+
+
+def _setup(options: argparse.Namespace, reporter: Reporter) -> None:
+    comet_install.install(reporter.info, options.wheels)
+    reporter.info(f"COMET {comet_install.VERSION} is installed.")
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    print(redact("".join(traceback.format_exception(error))), file=sys.stderr)
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return "out of memory; try LoRA, gradient accumulation or gradient checkpointing"
+    causes = (error, error.__context__)
+    if any(os.strerror(errno.ENOSPC) in str(cause) for cause in causes):
+        return DISK_FULL
+    return f"{type(error).__name__}: {error}"
+
+
+def _json_lines(supervised: bool) -> Callable[[Event], None]:
+    """Events get standard output to themselves; whatever libraries print goes to standard error."""
+    events = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    def write(line: str) -> None:
+        events.write(f"{line}\n")
+        events.flush()
+
+    if supervised:
+        heartbeat.listeners.append(lambda: write(""))
+    return lambda event: write(event.model_dump_json())
+
+
+def _quieten_libraries() -> None:
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    logging.basicConfig(level=logging.WARNING)  # or importing COMET would set it to INFO
+    warnings.filterwarnings("ignore", category=FutureWarning, module="peft|transformers")
+    # Marian's tokenizer asks for it, and never calls it.
+    warnings.filterwarnings("ignore", message="Recommended: pip install sacremoses")

@@ -1,0 +1,1 @@
+"""The options that a user can set, and how they are resolved, stored and upgraded."""

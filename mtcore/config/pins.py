@@ -1,0 +1,80 @@
+"""Pins record what each name in a spec meant at launch, so later edits cannot change a run."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import BaseModel
+
+from mtcore.config.base import Spec
+from mtcore.core.errors import InputError, SpecError
+from mtcore.core.languages import Direction, same_language
+from mtcore.core.segments import SeverityMap
+from mtcore.data.corpus import Corpus
+from mtcore.data.dataset_ref import Data
+from mtcore.runtime import hub
+
+
+class Resolver(Protocol):
+    """Looks up names: the server in its database, the command line on disk.
+
+    Each method raises InputError for a name that it does not know or allow.
+    """
+
+    def corpus(self, data: Data, direction: Direction) -> Path:
+        """The imported corpus file."""
+
+    def severity_map(self, name: str) -> SeverityMap: ...
+
+    def model_folder(self, name: str) -> Path | None:
+        """The folder of a local model, or None if the name is to be looked up on the hub."""
+
+
+class CorpusPin(BaseModel):
+    path: Path
+    digest: str
+
+
+class Pins(BaseModel):
+    corpora: dict[str, CorpusPin] = {}  # by the field that names it, such as `test.0`
+    models: dict[str, hub.ModelPin] = {}
+    severity_maps: dict[str, SeverityMap] = {}
+
+
+def pin(spec: Spec, resolver: Resolver, known: Mapping[str, hub.ModelPin] = {}) -> Pins:
+    """Resolve every name, and raise SpecError for any problem that needs no model loaded.
+
+    A sweep passes the models that it has pinned already.
+    """
+    pins, corpora = Pins(), {}
+    for use in spec.data_uses():
+        with _errors_for_field(use.field):
+            path = resolver.corpus(use.data, use.direction)
+            corpus = corpora[use.field] = Corpus(path)
+            is_target_only = use.role == "system" and not corpus.has_references
+            if not is_target_only and not all(map(same_language, corpus.direction, use.direction)):
+                actual, expected = (" → ".join(pair) for pair in (corpus.direction, use.direction))
+                raise InputError(f"this dataset is {actual}, but the run translates {expected}")
+            if use.references_for and not corpus.has_references:
+                raise InputError(
+                    f"this data has sources only, and {use.references_for} needs references"
+                )
+            pins.corpora[use.field] = CorpusPin(path=path, digest=corpus.digest)
+    spec.check_data(corpora)
+    for field, name in spec.severity_map_uses().items():
+        with _errors_for_field(field):
+            pins.severity_maps[name] = resolver.severity_map(name)
+    for field, name in spec.model_uses().items():
+        with _errors_for_field(field):
+            pins.models[name] = known.get(name) or hub.find_model(name, resolver.model_folder)
+            spec.check_model(field, pins.models[name])
+    return pins
+
+
+@contextmanager
+def _errors_for_field(field: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise SpecError({field: str(error)}) from error

@@ -1,0 +1,1 @@
+"""Plain types and text helpers. This package imports no other package of Errata."""

@@ -1,0 +1,1 @@
+"""Using a tuned model: its model card, its exports, and interactive translation."""

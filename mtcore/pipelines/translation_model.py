@@ -1,0 +1,130 @@
+"""A run with a translation model: score the base model, train it, and score the tuned model."""
+
+from typing import Any
+
+from transformers import set_seed
+
+from mtcore.config.base import RunSpec
+from mtcore.core.errors import InputError
+from mtcore.export.model_card import write_card
+from mtcore.export.verify import check_saved_model, expectations
+from mtcore.methods.base import TrainingMethod
+from mtcore.metrics import METRICS
+from mtcore.pipelines.dry_run import dry_run
+from mtcore.pipelines.preflight import add_demonstrations, check_model, check_references
+from mtcore.pipelines.reward_probe import probe_rewards
+from mtcore.policy.saving import move_to_host, save_policy
+from mtcore.reporting.events import Finished
+from mtcore.reporting.results import HELD_OUT, Result
+from mtcore.run.context import RunContext
+from mtcore.run.evaluation import TestSet, load_test_sets, result_rows, write_test_results
+from mtcore.run.translation import translate_and_score
+from mtcore.runtime.distributed import world
+from mtcore.runtime.hardware import tf32
+from mtcore.training.data import TrainingData
+from mtcore.training.trainer import TrainingOutcome, train
+
+
+def execute(run: RunContext[Any]) -> Finished | None:
+    """Returns None in every process except the main one."""
+    with tf32(run.spec.precision == "tf32"):
+        set_seed(run.spec.seed)
+        run.reporter.muted = bool(run.checkpoints.resume_from)
+        tests = load_test_sets(run)
+        with run.reporter.stage("Load the model"):
+            check_model(run, tests)
+        run.metrics.load_all(run.reporter)
+        if isinstance(run.spec, TrainingMethod):
+            return _train_and_evaluate(run, tests)
+        return _evaluate_only(run, tests)
+
+
+def _evaluate_only(run: RunContext[RunSpec], tests: list[TestSet]) -> Finished | None:
+    add_demonstrations(run, None)
+    dry_run(run, tests)
+    for test in tests:
+        test.systems["base"] = translate_and_score(run, test, "base")
+    if not world.detach():
+        return None
+    verdict = f"Translated {sum(len(test.segments) for test in tests):,} segments."
+    return write_test_results(run, tests, verdict=verdict, prompt=run.policy.family.prompt)
+
+
+def _train_and_evaluate(run: RunContext[TrainingMethod], tests: list[TestSet]) -> Finished | None:
+    spec = run.spec
+    data = TrainingData(run, [segment for test in tests for segment in test.segments])
+    held_out = [segment for segment in data.held_out if segment.direction == spec.direction]
+    if not tests and held_out:
+        tests = [TestSet(HELD_OUT, "the held-out data", held_out)]
+
+    check_references(run, data)
+    add_demonstrations(run, data)
+    probe_rewards(run, data)
+    dry_run(run, tests, data)
+
+    for test in tests:
+        test.systems["base"] = translate_and_score(run, test, "base")
+    outcome = train(run, data, spec.fit)
+    with run.reporter.stage("Save the model"):
+        if world.is_main_process:
+            save_policy(run.policy, run.loader.files, spec, run.folder.model)
+    for test in tests:
+        test.systems["tuned"] = (
+            translate_and_score(run, test, "tuned") if outcome.kept_step else test.systems["base"]
+        )
+    if not world.detach():
+        return None
+
+    verdict, prompt = _verdict(run, outcome, tests), run.policy.family.prompt
+    write_card(run, [result for test in tests for result in result_rows(run, test)], verdict)
+    finished = write_test_results(
+        run,
+        tests,
+        verdict=verdict,
+        prompt=prompt,
+        kept_step=outcome.kept_step,
+        stop_reason=outcome.stop_reason,
+        export_error=_verify_saved_model(run, data),
+    )
+    run.checkpoints.clear()
+    return finished
+
+
+def _verify_saved_model(run: RunContext[TrainingMethod], data: TrainingData) -> str | None:
+    """Returns the error, if there is one. The run still succeeds, with its scores and weights."""
+    try:
+        with run.reporter.stage("Check the saved model"):
+            direction = run.spec.direction
+            segments = [segment for segment in data.peek(100) if segment.direction == direction]
+            expected = expectations(move_to_host(run.policy, run.loader.files, run.spec), segments)
+            run.loader.unload()  # frees memory for loading the saved model
+            check_saved_model(run, expected)
+    except InputError as error:
+        run.reporter.warn(f"The model cannot be exported: {error}")
+        return str(error)
+    return None
+
+
+def _verdict(run: RunContext[RunSpec], outcome: TrainingOutcome, tests: list[TestSet]) -> str:
+    sentences = [outcome.verdict]
+    if outcome.kept_step:
+        for test in tests:
+            if changes := _describe_changes(result_rows(run, test)):
+                sentences.append(f"On {test.label}, {changes}.")
+    return " ".join(sentences)
+
+
+def _describe_changes(results: list[Result]) -> str:
+    base = {result.metric: result.score for result in results if result.system == "base"}
+    phrases = []
+    for tuned in (result for result in results if result.system == "tuned"):
+        metric = METRICS[tuned.metric]
+        before, after = metric.display(base[tuned.metric]), metric.display(tuned.score)
+        if before == after:
+            change = "stayed at"
+        elif metric.gain(base[tuned.metric], tuned.score) > 0:
+            change = f"improved from {before} to"
+        else:
+            change = f"worsened from {before} to"
+        phrases.append(f"{tuned.titled(metric.title)} {change} {after}")
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))

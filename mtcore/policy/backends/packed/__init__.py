@@ -1,0 +1,1 @@
+"""The fast backend, which uses no padding and computes shared prefixes once."""

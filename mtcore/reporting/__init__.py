@@ -1,0 +1,1 @@
+"""The events that a run emits, and the results that it writes."""

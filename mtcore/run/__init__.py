@@ -1,0 +1,1 @@
+"""The services of one run: its data, metrics, model, cache, checkpoints and evaluation."""

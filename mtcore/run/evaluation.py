@@ -1,0 +1,168 @@
+"""Scores a system's translations of a test set, and writes a run's results to its folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_json
+
+from mtcore.analysis.system_stats import Profile, profile
+from mtcore.config.base import ScoringSpec, Spec
+from mtcore.config.launch import Launch
+from mtcore.core.segments import Annotation, Segment
+from mtcore.metrics import METRICS
+from mtcore.metrics.base import CorpusScore
+from mtcore.reporting.events import Finished
+from mtcore.reporting.results import Output, Result, SegmentOutputs, Summary, TestSummary
+from mtcore.run.context import RunContext
+from mtcore.run.metric_set import can_score
+
+
+@dataclass
+class SystemOutput:
+    texts: list[str]
+    scores: dict[str, CorpusScore]
+    annotations: Sequence[Annotation | None]
+    profile: Profile
+    # These are known only when the run's own model made the translations.
+    decoding_signature: str = ""
+    token_offsets: list[list[tuple[int, int]]] | None = None
+    truncated_rows: set[int] = field(default_factory=set)
+
+
+@dataclass
+class TestSet:
+    name: Any  # as the spec gave it
+    label: str
+    segments: list[Segment]
+    systems: dict[str, SystemOutput] = field(default_factory=dict)
+
+    @property
+    def gain_metric(self) -> str | None:
+        """The metric that sorts segments by gain. BLEU is the last choice, as it is coarse on one
+        sentence."""
+        return min(
+            next(iter(self.systems.values())).scores, key=lambda name: name == "bleu", default=None
+        )
+
+
+def load_test_sets(run: RunContext[ScoringSpec]) -> list[TestSet]:
+    uses = [use for use in run.spec.data_uses() if use.role == "test"]
+    return [
+        TestSet(
+            use.data,
+            f"test set {number}" if len(uses) > 1 else "the test set",
+            run.datasets.segments(use),
+        )
+        for number, use in enumerate(uses, 1)
+    ]
+
+
+def evaluate(
+    run: RunContext[ScoringSpec], test: TestSet, system: str, texts: list[str]
+) -> SystemOutput:
+    segments, label = test.segments, f"{test.label} ({system})"
+    scores = {}
+    with run.reporter.stage(f"Score {label}"):
+        for name in run.spec.metrics:
+            metric = run.metrics[name]
+            if not can_score(name, segments):
+                if not test.systems:
+                    run.reporter.warn(
+                        f"{metric.title} needs references, and {test.label} has none."
+                    )
+                continue
+            key = ["scores", run.metrics[name].cache_key, segments, texts]
+            scores[name], _ = run.cache.get_or_compute(
+                key, CorpusScore, partial(metric.score_corpus, segments, texts)
+            )
+            if truncated := metric.count_truncated(segments, texts):
+                run.reporter.warn(
+                    f"{metric.title} reads {metric.max_tokens} tokens, so it saw only "
+                    f"the start of {truncated} segments of {label}."
+                )
+        annotations = run.metrics.annotate(segments, texts)
+        return SystemOutput(
+            texts, scores, annotations, profile(segments, texts, scores, annotations)
+        )
+
+
+def result_rows(run: RunContext[ScoringSpec], test: TestSet) -> list[Result]:
+    source, target = test.segments[0].direction
+    return [
+        Result(
+            test=test.name,
+            source_lang=source,
+            target_lang=target,
+            system=system,
+            metric=name,
+            score=score.score,
+            signature="|".join(filter(None, [score.signature, output.decoding_signature])),
+            higher_is_better=METRICS[name].higher_is_better,
+            trained_on=run.spec.optimises(name),
+            segments=len(test.segments),
+            own_name=run.metrics[name].model_name,
+        )
+        for system, output in test.systems.items()
+        for name, score in output.scores.items()
+    ]
+
+
+def write_test_results(
+    run: RunContext[ScoringSpec], tests: Sequence[TestSet], **summary_fields: Any
+) -> Finished:
+    summary = Summary(
+        tests=[_write_test_files(run, test, index) for index, test in enumerate(tests)],
+        **summary_fields,
+    )
+    return write_results(run, summary, [row for test in tests for row in result_rows(run, test)])
+
+
+def write_results(run: RunContext[Spec], summary: Summary, results: list[Result]) -> Finished:
+    """`results.json` is written last, so a folder that has it is complete."""
+    Launch(run.spec, run.pins).write(run.folder.launch)
+    run.folder.summary.write_bytes(to_json(summary, indent=2))
+    run.folder.results.write_bytes(to_json(results, indent=2))
+    return Finished(summary=summary, results=results)
+
+
+def _write_test_files(run: RunContext[ScoringSpec], test: TestSet, index: int) -> TestSummary:
+    outputs, gain_metric = list(test.systems.values()), test.gain_metric
+    gains: Any = [None] * len(test.segments)
+    if gain_metric and len(outputs) > 1:
+        first, last = (outputs[i].scores[gain_metric].sentences for i in (0, -1))
+        gains = METRICS[gain_metric].gain(first, last)
+    sentences: dict[str, Any] = {
+        name: [output.scores[name].sentences for output in outputs] for name in outputs[0].scores
+    }
+    np.savez(run.folder.sentence_scores(index), **sentences)
+    profiles = {system: output.profile for system, output in test.systems.items()}
+    run.folder.profiles(index).write_bytes(to_json(profiles))
+    with run.folder.translations(index).open("w", encoding="utf-8") as file:
+        for row, segment in enumerate(test.segments):
+            line = SegmentOutputs.of(
+                segment,
+                outputs={
+                    system: _segment_output(output, row) for system, output in test.systems.items()
+                },
+                gain=gains[row],
+            )
+            print(line.model_dump_json(), file=file)
+    return TestSummary(
+        test=test.name,
+        systems=list(test.systems),
+        **run.metrics.span_metric_fields(run.metrics.span_metric(test.segments)),
+        gain_metric=gain_metric if len(outputs) > 1 else None,
+    )
+
+
+def _segment_output(output: SystemOutput, row: int) -> Output:
+    return Output(
+        text=output.texts[row],
+        annotation=output.annotations[row],
+        scores={name: score.sentences[row] for name, score in output.scores.items()},
+        tokens=output.token_offsets[row] if output.token_offsets else None,
+        finished=row not in output.truncated_rows,
+    )

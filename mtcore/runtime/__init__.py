@@ -1,0 +1,1 @@
+"""Processes, devices, the disk cache and the Hugging Face hub."""

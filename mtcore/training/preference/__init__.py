@@ -1,0 +1,1 @@
+"""Preference pairs, and the DPO and CPO updates that learn from them."""

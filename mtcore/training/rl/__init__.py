@@ -1,0 +1,1 @@
+"""The steps that PPO, REINFORCE and GRPO share."""

@@ -1,0 +1,78 @@
+"""Steps and batches for offline methods, which build their examples before they train on them.
+
+Some sources give no example: for instance, all their samples may be identical. So the number of
+steps in an epoch is known only after the examples are built.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from math import ceil
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from mtcore.core.errors import StopTraining
+from mtcore.core.segments import Segment
+
+if TYPE_CHECKING:
+    from mtcore.training.trainer import Trainer
+
+T = TypeVar("T")
+
+
+def training_rounds(trainer: Trainer, count: int) -> Iterator[Round]:
+    """Divide the run into `count` rounds, each with its own sources."""
+    total_steps = trainer.loop.total_steps
+    count = min(count, total_steps)
+    for number in range(1, count + 1):
+        steps = total_steps * number // count - total_steps * (number - 1) // count
+        yield Round(trainer, number, count, steps)
+
+
+class Round:
+    """Call `draw_sources`, build examples from the sources, and then iterate over `batches`."""
+
+    def __init__(
+        self, trainer: Trainer, number: int = 1, count: int = 1, steps: int | None = None
+    ) -> None:
+        self.number = number
+        self.suffix = f", round {number}" if count > 1 else ""  # for the names of its stages
+        self._trainer, self._spec, self._count = trainer, trainer.run.spec, count
+        self._planned_steps = steps or trainer.loop.total_steps
+        self._counts_epochs = not (self._spec.max_steps or trainer.loop.fixed_total_steps)
+        self._source_count = 0
+
+    def draw_sources(self, examples_per_source: int = 1) -> list[Segment]:
+        """Only as many sources as the round can use, because sampling for them is expensive."""
+        count = self._planned_steps * self._spec.batch_size
+        if not self._counts_epochs:
+            count = ceil(count / examples_per_source)
+        self._source_count = min(count, len(self._trainer.data))
+        return self._trainer.data.next(self._source_count)
+
+    def batches(self, examples: Sequence[T]) -> Iterator[list[T]]:
+        """One batch per step. The first epoch is in the given order; later ones are shuffled."""
+        if not examples:
+            raise StopTraining("no source gave an example to learn from")
+        trainer, first_step = self._trainer, self._trainer.step
+        batch_size, steps = min(self._spec.batch_size, len(examples)), self._planned_steps
+        if self._counts_epochs:
+            # Examples in the whole dataset, estimated from this round's sources.
+            epoch_size = len(examples) * len(trainer.data) / self._source_count
+            steps = ceil(self._spec.epochs * epoch_size / (self._count * batch_size))
+            # Later rounds are expected to be as long as this one.
+            trainer.loop.set_total_steps(first_step + steps * (self._count - self.number + 1))
+        rng, stream = np.random.default_rng([self._spec.seed, 1, first_step]), None
+        for step in trainer.steps(steps, f"Train{self.suffix}"):
+            if stream is None:  # a resumed run skips the examples of its finished steps
+                skipped = (step - first_step - 1) * batch_size
+                stream = islice(_epochs(examples, rng), skipped, None)
+            yield list(islice(stream, batch_size))
+
+
+def _epochs(examples: Sequence[T], rng: np.random.Generator) -> Iterator[T]:
+    yield from examples
+    while True:
+        yield from (examples[index] for index in rng.permutation(len(examples)))

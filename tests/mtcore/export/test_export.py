@@ -1,0 +1,125 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from huggingface_hub import metadata_load
+from safetensors.torch import load_file, save_file
+
+from mtcore.core.errors import InputError
+from mtcore.export.ct2 import export_ctranslate2
+from mtcore.export.finished_run import open_run
+from mtcore.pipelines import translation_model
+from mtcore.reporting.results import SegmentOutputs
+from tests.support.shorthand import FAMILIES
+
+QUICK = {"guard": {"enabled": False}, "decode": "greedy"}
+
+
+def spoil(folder):
+    weights = {name: -weight for name, weight in load_file(folder / "model.safetensors").items()}
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+
+
+def reopened(done):
+    return open_run(done.run.folder.root, done.run.reporter)
+
+
+@pytest.mark.parametrize("family", [f.replace("gemma4", "gemma4_dense") for f in FAMILIES])
+def test_each_family_passes_its_check_in_ctranslate2(launch, tmp_path, family):
+    export_ctranslate2(reopened(launch("sft", family, **QUICK)), tmp_path / "fast")
+    assert {"model.bin", "README.md", "errata.json", "tokenizer_config.json"} <= {
+        file.name for file in (tmp_path / "fast").iterdir()
+    }
+
+
+def test_a_model_that_ctranslate2_cannot_take_is_refused_with_its_reason(launch, tmp_path):
+    run = reopened(launch("sft", "gemma4", **QUICK))
+    with pytest.raises(InputError, match=r"cannot take this model: .*KV-shared.*not yet supported"):
+        export_ctranslate2(run, tmp_path / "fast")
+
+
+OUTSIDE = """
+import sys, ctranslate2, transformers
+tokenizer = transformers.AutoTokenizer.from_pretrained("fast")
+inputs = tokenizer("translate English to German: " + sys.argv[2], return_tensors="pt")
+model = transformers.AutoModelForSeq2SeqLM.from_pretrained(sys.argv[1])
+print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))
+[found] = ctranslate2.Translator("fast").translate_batch([inputs.tokens()], beam_size=1)
+print(tokenizer.convert_tokens_to_string(found.hypotheses[0]))
+assert "mtcore" not in sys.modules
+"""
+
+
+def test_both_exports_translate_outside_the_product(launch, tmp_path):
+    folder = launch("sft", tuning="lora", learning_rate=0.01, max_steps=40, **QUICK).run.folder
+    subprocess.run(
+        [sys.executable, "-m", "mtcore", "export", folder.root, "--out", tmp_path / "fast"],
+        check=True,
+    )
+    rows = map(SegmentOutputs.model_validate_json, folder.translations(0).read_text().splitlines())
+    first = next(row for row in rows if row.outputs["tuned"].finished)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", OUTSIDE, folder.model, first.source], cwd=tmp_path, text=True
+    )
+    assert printed.splitlines() == [first.outputs["tuned"].text] * 2
+
+
+def test_a_saved_model_that_differs_from_its_checkpoint_says_so(launch, monkeypatch):
+    """Case 25."""
+    save = translation_model.save_policy
+    monkeypatch.setattr(
+        translation_model, "save_policy", lambda *given: (save(*given), spoil(given[-1]))
+    )
+    assert (
+        "the export differs from its checkpoint"
+        in launch("sft", **QUICK).finished.summary.export_error
+    )
+
+
+def test_a_conversion_that_differs_from_its_checkpoint_fails_and_leaves_nothing(
+    launch, tmp_path, monkeypatch
+):
+    """Case 25."""
+    from ctranslate2.converters import TransformersConverter
+
+    run, convert = reopened(launch("sft", **QUICK)), TransformersConverter.convert
+    monkeypatch.setattr(
+        TransformersConverter,
+        "convert",
+        lambda *given, **options: (spoil(run.folder.model), convert(*given, **options)),
+    )
+    with pytest.raises(InputError, match=r"differs from its checkpoint.*CTranslate2 gives"):
+        export_ctranslate2(run, tmp_path / "exports" / "fast")
+    assert not list((tmp_path / "exports").iterdir())
+
+
+def test_the_card_carries_lineage_scores_and_licences_through_a_chain(launch, tiny, tmp_path):
+    import shutil
+
+    base = shutil.copytree(tiny("t5"), tmp_path / "my-base")
+    (base / "README.md").write_text("---\nlicense: cc-by-nc-4.0\n---\n")
+    first = launch("sft", model=str(base), **QUICK)
+    rewarded = {
+        "reward": {"metric": "xcomet"},
+        "metric_options": {"xcomet": {"model": str(tiny("xcomet"))}},
+    }
+    second = launch("ppo", model=str(first.run.folder.model), **rewarded, **QUICK)
+    folder = second.run.folder.model
+    card = (folder / "README.md").read_text()
+    assert metadata_load(folder / "README.md")["license"] == "cc-by-nc-4.0"
+    for part in (
+        "1. `my-base`",
+        "2. SFT",
+        "3. PPO",
+        "- xCOMET: CC-BY-NC-SA-4.0 (non-commercial)",
+        f"{second.finished.results[-1].score:.1f}",
+    ):
+        assert part in card
+    assert [
+        step["options"]["method"]
+        for step in json.loads((folder / "lineage.json").read_text())["runs"]
+    ] == ["sft", "ppo"]
+    assert not [
+        file.name for file in folder.iterdir() if str(tmp_path.parent).encode() in file.read_bytes()
+    ]

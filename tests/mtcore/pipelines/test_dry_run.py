@@ -1,0 +1,57 @@
+"""What will fail in a run fails before its long work."""
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from mtcore.pipelines import translation_model
+from mtcore.pipelines.dry_run import DRY_RUN_STAGE
+
+SPANS = {"reward": {"metric": "reference_spans"}}
+
+
+def fail(*_, **__):
+    raise OSError("planted")
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "part"),
+    [
+        ("translate", {}, "mtcore.metrics.chrf.Chrf.score_corpus"),
+        ("dpo_mbr", {}, "mtcore.metrics.chrf.Chrf.score_pairwise"),
+        ("dpo_mbr", {}, "torch.optim.AdamW.step"),
+        ("dpo_mbr", {"temperature": 0.001}, "torch.Tensor.backward"),  # no samples differ
+        ("ppo", SPANS, "mtcore.training.rl.rewards.span_rewards"),
+        ("sft", {"tuning": "lora"}, "transformers.PreTrainedModel.save_pretrained"),
+        ("annotator", {}, "torch.save"),
+    ],
+)
+def test_a_fault_in_a_late_part_shows_in_the_trial(
+    prepare, tiny, monkeypatch, method, options, part
+):
+    own = {"model": str(tiny("encoder"))} if method == "annotator" else {}
+    launched = prepare(method, **options, **own)
+    monkeypatch.setattr(part, fail)
+    with pytest.raises(OSError, match="planted"):
+        launched.execute()
+    assert (launched.of("stage")[-1].name, launched.of("stage")[-1].state) == (
+        DRY_RUN_STAGE,
+        "stopped",
+    )
+    assert not any(stage.name.startswith(("Translate", "Sample")) for stage in launched.of("stage"))
+    assert not list(launched.run.folder.root.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [("sft", {"tuning": "lora"}), ("sft", {"weight_decay": 0.1}), ("dpo_mbr", {}), ("ppo", SPANS)],
+)
+def test_the_trial_changes_nothing_in_the_run(launch, monkeypatch, method, options):
+    options = options | {"guard": {"enabled": False}, "decode": "greedy"}
+    tried = launch(method, **options)
+    monkeypatch.setattr(translation_model, "dry_run", lambda *_: None)
+    untried = launch(method, **options)
+    for kind in ("step", "check", "samples", "note", "finished"):
+        assert tried.of(kind) == untried.of(kind)
+    weights = (load_file(one.run.folder.model / "model.safetensors") for one in (tried, untried))
+    torch.testing.assert_close(*weights, atol=0, rtol=0)

@@ -1,0 +1,86 @@
+"""Case 23: a run that dies and goes on is the run that it would have been."""
+
+import errno
+import os
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from mtcore.cli.main import _explain
+from mtcore.core.errors import InputError
+from mtcore.policy.policy import Policy
+from tests.support.launching import die_at
+
+SPANS = {"reward": {"metric": "reference_spans"}}
+SETTINGS = {
+    "max_steps": 12,
+    "learning_rate": 0.001,
+    "checkpoint_seconds": 0,
+    "max_sources": 18,  # so that it dies in a later epoch
+    "decode": "greedy",
+    "guard": {"every": 3},
+}
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("sft", {}),
+        ("sft", {"targets": "mbr", "tuning": "lora"}),
+        ("cpo", {}),
+        ("dpo_mbr", {"rounds": 3}),
+        ("ppo", SPANS | {"kl_target": 0.01}),
+        ("reinforce", SPANS | {"optimizer": "rmsprop"}),
+        ("grpo", SPANS),
+    ],
+)
+def test_a_resumed_run_has_the_same_weights_and_curves(prepare, method, options):
+    whole, first, second = (prepare(method, **SETTINGS, **options) for _ in range(3))
+    second.run.checkpoints.resume_from = die_at(first, 11)
+    whole.execute()
+    second.execute()
+    for kind in ("step", "check", "margins"):
+        assert first.of(kind) + second.of(kind) == whole.of(kind)
+    assert second.finished == whole.finished
+    weights = (load_file(each.run.folder.model / "model.safetensors") for each in (whole, second))
+    torch.testing.assert_close(*weights, atol=0, rtol=0)
+    assert [path.name for path in whole.run.folder.root.glob("*/")] == ["model"]
+
+
+def test_a_checkpoint_of_another_spec_is_refused(prepare):
+    other = prepare("sft", **SETTINGS, seed=1)
+    other.run.checkpoints.resume_from = die_at(prepare("sft", **SETTINGS), 2)
+    with pytest.raises(InputError, match="another spec"):
+        other.execute()
+
+
+def test_a_full_disk_is_named_and_spares_the_last_checkpoint(prepare, monkeypatch):
+    launched, save = prepare("sft", **SETTINGS), torch.save
+
+    def fill(state, file):
+        if state["step"] == 3:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        save(state, file)
+
+    monkeypatch.setattr(torch, "save", fill)
+    with pytest.raises(OSError) as raised:
+        launched.execute()
+    assert "the disk is full" in _explain(raised.value)
+    assert [path.name for path in launched.run.folder.root.glob("checkpoint*")] == [
+        "checkpoint-000000002"
+    ]
+
+
+def test_a_step_that_runs_out_of_memory_is_taken_in_smaller_passes(launch, monkeypatch):
+    roomy, score = launch("ppo", **SPANS), Policy.score
+
+    def cramped(policy, segments, *arguments, **options):
+        if torch.is_grad_enabled() and len(segments) > 1:
+            raise torch.OutOfMemoryError
+        return score(policy, segments, *arguments, **options)
+
+    monkeypatch.setattr(Policy, "score", cramped)
+    tight = launch("ppo", **SPANS)
+    assert "each step now has 4 micro-batches" in tight.notes
+    assert tight.curve("grad_norm") == pytest.approx(roomy.curve("grad_norm"), rel=1e-3)

@@ -1,0 +1,1 @@
+"""Turns stored data into tables, HTML and files."""

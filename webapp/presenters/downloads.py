@@ -1,0 +1,68 @@
+"""Sending files, streamed and never gathered in memory."""
+
+from collections.abc import AsyncIterator, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.http import StreamingHttpResponse
+from zipstream import ZipStream
+
+from jobs.models import Run
+from mtcore.data.corpus import Corpus
+from mtcore.reporting.results import SegmentOutputs
+
+_CHUNK_BYTES = 1 << 20
+_TYPES = {
+    ".zip": "application/zip",
+    ".csv": "text/csv; charset=utf-8",
+    ".txt": "text/plain; charset=utf-8",
+    ".tsv": "text/tab-separated-values; charset=utf-8",
+    ".jsonl": "application/jsonl; charset=utf-8",
+    ".tex": "application/x-tex; charset=utf-8",
+    ".html": "text/html; charset=utf-8",
+}
+
+
+def attachment(name: str, pieces: Iterable[bytes]) -> StreamingHttpResponse:
+    """The name is ours, never a user's."""
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    kind = _TYPES[Path(name).suffix]
+    return StreamingHttpResponse(_stream(iter(pieces)), content_type=kind, headers=headers)
+
+
+def zipped(folder: Path, name: str) -> StreamingHttpResponse:
+    archive = ZipStream(sized=True)
+    archive.add_path(folder, name)
+    response = attachment(f"{name}.zip", archive)
+    response["Content-Length"] = len(archive)
+    return response
+
+
+def translation_rows(run: Run, test: int) -> Iterator[list[Any]]:
+    systems = (run.summary or {})["tests"][test]["systems"]
+    yield ["segment", "source", "reference", *systems, "gain"]
+    with run.folder.translations(test).open("rb") as lines:
+        for number, row in enumerate(map(SegmentOutputs.model_validate_json, lines), 1):
+            texts = (row.outputs[system].text for system in systems)
+            yield [number, row.source, row.reference, *texts, row.gain]
+
+
+def source_lines(corpus: Corpus) -> Iterator[bytes]:
+    """Whatever any tool might take for a line's end becomes a space, or the lines would shift."""
+    return (f"{' '.join(segment.source.splitlines())}\n".encode() for segment in corpus)
+
+
+async def _stream(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
+    """Under ASGI, Django would gather all that a plain iterator yields before sending any of it."""
+
+    def read() -> bytes:
+        chunk = bytearray()
+        for piece in pieces:
+            chunk += piece
+            if len(chunk) >= _CHUNK_BYTES:
+                break
+        return bytes(chunk)
+
+    while chunk := await sync_to_async(read, thread_sensitive=False)():
+        yield chunk

@@ -1,0 +1,23 @@
+"""The names and values of options, as pages show them."""
+
+import json
+from typing import Any
+
+_WORDS = {
+    "kl": "KL",
+    "gae": "GAE",
+    "ppo": "PPO",
+    "nll": "NLL",
+    "lang": "language",
+    "lora": "LoRA",
+    "mbr": "MBR",
+}
+
+
+def label_of(name: str) -> str:
+    words = " ".join(_WORDS.get(word, word) for word in name.replace(".", "_").split("_"))
+    return words[0].upper() + words[1:]
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
