@@ -1,14 +1,16 @@
-"""What a run reports while it works. As JSON, a number that is not finite becomes null."""
+"""The events that a run reports. In JSON, a number that is not finite is written as null."""
 
 from typing import Literal
 
 from pydantic import BaseModel
 
 from mtcore.core.segments import Annotation
-from mtcore.reporting.results import Result, SegmentFields, SegmentOutputs, Summary
+from mtcore.reporting.results import FloatOrNaN, Result, SegmentFields, SegmentOutputs, Summary
 
 
 class Stage(BaseModel):
+    """A stage of the run has started, has finished, or was stopped before it finished."""
+
     type: Literal["stage"] = "stage"
     name: str
     state: Literal["started", "finished", "stopped"]
@@ -17,7 +19,7 @@ class Stage(BaseModel):
 
 
 class Progress(BaseModel):
-    """How far the named stage is; at most about one a second."""
+    """The progress of the named stage. It is sent at most about once a second."""
 
     type: Literal["progress"] = "progress"
     stage: str
@@ -34,16 +36,21 @@ class Step(BaseModel):
 
 
 class TokenReward(BaseModel):
-    """Ranges may overlap or be empty; the end token's is empty, at the end of the text."""
+    """A token's offsets and its reward.
+
+    Offsets may overlap or be empty. The end token has an empty range at the end of the text.
+    """
 
     start: int
     end: int
-    reward: float
+    reward: FloatOrNaN
 
 
 class Sample(SegmentFields):
+    """One translation that was made during training."""
+
     label: str
-    """What the translation is to the method: `rollout`, `chosen`, `rejected` or `held-out`."""
+    """The role of the translation: `rollout`, `chosen`, `rejected` or `held-out`."""
     text: str
     annotation: Annotation | None
     tokens: list[TokenReward] = []
@@ -54,7 +61,7 @@ class Samples(BaseModel):
     """A few of a step's translations, with their errors marked by `span_metric`."""
 
     type: Literal["samples", "held_out"] = "samples"
-    """`held_out` has the same sentences at each checkpoint."""
+    """A `held_out` event has the same sources at each checkpoint."""
     step: int
     span_metric: str | None
     span_model: str | None = None
@@ -62,15 +69,18 @@ class Samples(BaseModel):
 
 
 class Check(BaseModel):
-    """The guard's look at the held-out slice; step 0 is the base model."""
+    """The result of validation on the held-out data. Step 0 is the base model."""
 
     type: Literal["check"] = "check"
     step: int
     metric: str | None
-    values: dict[str, float]
-    """`score` by `metric`, `length_ratio`, and shares: `repeating`, `copied`, `wrong_language`."""
+    values: dict[str, FloatOrNaN]
+    """The `score` by `metric`, the `length_ratio`, and the shares of translations that are
+    `repeating`, `copied` or in the `wrong_language`."""
     faults: list[str]
+    """The ways in which this checkpoint is worse than the base model."""
     kept: bool
+    """True if this is the best checkpoint so far."""
 
 
 class Margins(BaseModel):
@@ -82,20 +92,25 @@ class Margins(BaseModel):
 
 
 class Ranked(BaseModel):
+    """One sample with its expected utility."""
+
     text: str
-    utility: float
+    utility: FloatOrNaN
     flawed: bool
+    """True if the sample is degenerate: empty, cut off or copied from the source."""
 
 
 class Ranking(SegmentFields):
+    """The samples of one source, and the preference pairs that were made from them."""
+
     samples: list[Ranked]
-    """Best first."""
+    """The best sample comes first."""
     pairs: list[tuple[int, int]]
-    """Chosen and rejected, as places in `samples`."""
+    """The chosen and the rejected sample of each pair, as indices into `samples`."""
 
 
 class Rankings(BaseModel):
-    """The first sources of a DPO-MBR round, with their samples and the pairs made of them."""
+    """The rankings of the first sources of a DPO-MBR round."""
 
     type: Literal["rankings"] = "rankings"
     step: int
@@ -103,13 +118,15 @@ class Rankings(BaseModel):
 
 
 class Note(BaseModel):
+    """A message for the user."""
+
     type: Literal["note"] = "note"
     level: Literal["info", "warning"]
     message: str
 
 
 class Checkpoint(BaseModel):
-    """From here the run can go on, if it is stopped."""
+    """A checkpoint was saved. If the run is stopped, it can resume from this checkpoint."""
 
     type: Literal["checkpoint"] = "checkpoint"
     step: int
@@ -117,7 +134,7 @@ class Checkpoint(BaseModel):
 
 
 class Finished(BaseModel):
-    """The last event of a run that succeeded; its output folder is complete."""
+    """The last event of a run that succeeded. Its output folder is complete."""
 
     type: Literal["finished"] = "finished"
     summary: Summary
@@ -125,13 +142,15 @@ class Finished(BaseModel):
 
 
 class Answer(BaseModel):
-    """A translation that was asked of a finished run."""
+    """The translations of one typed text by a finished run's models."""
 
     type: Literal["answer"] = "answer"
     segment: SegmentOutputs
 
 
 class Failed(BaseModel):
+    """The command failed, or one typed text could not be translated."""
+
     type: Literal["failed"] = "failed"
     message: str
 

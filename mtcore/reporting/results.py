@@ -1,38 +1,58 @@
-"""What a finished run leaves in its output folder."""
+"""The results, the summary and the other files that a finished run writes."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from mtcore.core.languages import Direction
 from mtcore.core.segments import Annotation, Segment
 
 HELD_OUT = "held-out"  # the `test` of a training run that was given no test set
 
+# JSON has no NaN or infinity, so they are written as null. This type reads null back as NaN.
+FloatOrNaN = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
+
 
 class Result(BaseModel):
+    """One system's score by one metric on one test set."""
+
     test: Any
     """The test set as the spec named it: a dataset id, or a path."""
     source_lang: str
     target_lang: str
     system: str
     metric: str
-    score: float
+    score: FloatOrNaN
     signature: str
+    """The metric's settings, followed by the decoding settings if a model was run."""
     higher_is_better: bool
     trained_on: bool
-    """The run optimised this metric, so its gain flatters."""
+    """True if training optimised this metric. Its gain is then probably too optimistic."""
     segments: int
     own_name: str | None = None
-    """Which trained annotator gave the score, if one did."""
+    """The name of the trained annotator that gave the score, if one did."""
+
+    @property
+    def metric_signature(self) -> str:
+        """The metric's own settings. Two scores are comparable only if these are equal."""
+        return self.signature.partition("|decode:")[0]
+
+    @property
+    def engine(self) -> str:
+        """The engine that decoded the translations. It is empty for an outside system."""
+        return self.signature.partition("|engine:")[2]
 
     def titled(self, title: str) -> str:
+        """The metric's title, followed by the annotator's name if there is one."""
         return f"{title} {self.own_name}" if self.own_name else title
 
 
 class SegmentFields(BaseModel):
+    """The source side of a segment, for the models that add translations to it."""
+
     source: str
     reference: str | None
     source_lang: str
@@ -59,15 +79,16 @@ class Output(BaseModel):
 
     text: str
     annotation: Annotation | None
-    """None if no span metric could score it."""
+    """The marked errors, or None if no span metric could score the translation."""
     scores: dict[str, float] = {}
     tokens: list[tuple[int, int]] | None = None
-    """Each token's start and end in the text; None for an outside system."""
+    """The token offsets in the text, or None for an outside system."""
     finished: bool = True
+    """False if the translation was cut off at the length limit."""
 
 
 class SegmentOutputs(SegmentFields):
-    """One segment, as every system translated it."""
+    """One segment, with the translation of each system."""
 
     outputs: dict[str, Output]
     gain: float | None = None
@@ -75,27 +96,34 @@ class SegmentOutputs(SegmentFields):
 
 
 class DetectionCount(BaseModel):
+    """An annotator marked an error in `flagged` out of `of` examples."""
+
     flagged: int
     of: int
 
 
 class TestSummary(BaseModel):
+    """The systems and the metrics of one test set."""
+
     test: Any
     systems: list[str]
     span_metric: str | None
     gain_metric: str | None
     span_model: str | None = None
-    """Which trained annotator marked the errors, if one did."""
+    """The name of the trained annotator that marked the errors, if one did."""
     caught: dict[str, DetectionCount] = {}
-    """For an annotator, how many planted errors of each kind it flagged, and false alarms."""
+    """For an annotator: its detections of each type of synthetic error, and its false alarms."""
 
 
 class Summary(BaseModel):
+    """The outcome of a run."""
+
     verdict: str
-    """One or two plain sentences on how the run went."""
+    """One or two plain sentences that describe the outcome."""
     tests: list[TestSummary]
     kept_step: int | None = None
-    """The checkpoint that is `tuned`; 0 is the base model, None a run that does not train."""
+    """The step of the `tuned` checkpoint. It is 0 for the base model, and None if the run does not
+    train."""
     stop_reason: str | None = None
     """Why a guard ended training early."""
     export_error: str | None = None
@@ -105,6 +133,8 @@ class Summary(BaseModel):
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The paths of the files in a run's output folder."""
+
     root: Path
 
     @property
@@ -122,20 +152,20 @@ class RunFolder:
         return self.root / "model"
 
     def translations(self, index: int) -> Path:
-        """JSON Lines of Comparison, for `Summary.tests[index]`."""
+        """JSON Lines of SegmentOutputs, for `Summary.tests[index]`."""
         return self.root / f"translations-{index}.jsonl"
 
     def profiles(self, index: int) -> Path:
-        """JSON: each system's analysis.Profile."""
+        """A JSON object with the statistics of each system; see `analysis/system_stats.py`."""
         return self.root / f"profiles-{index}.json"
 
     def sentence_scores(self, index: int) -> Path:
-        """For each metric, an array of (systems, segments)."""
+        """For each metric, an array of shape (systems, segments)."""
         return self.root / f"sentence-scores-{index}.npz"
 
     @property
     def in_use_file(self) -> Path:
-        """The cached stages that the run depends on until it has finished."""
+        """Lists the cache entries that must be kept until the run has finished."""
         return self.root / "cached-stages.txt"
 
     @property
