@@ -42,15 +42,13 @@ class Round:
         self._trainer, self._spec, self._count = trainer, trainer.run.spec, count
         self._planned_steps = steps or trainer.loop.total_steps
         self._counts_epochs = not (self._spec.max_steps or trainer.loop.fixed_total_steps)
-        self._source_count = 0
 
     def draw_sources(self, examples_per_source: int = 1) -> list[Segment]:
         """Only as many sources as the round can use, because sampling for them is expensive."""
         count = self._planned_steps * self._spec.batch_size
         if not self._counts_epochs:
             count = ceil(count / examples_per_source)
-        self._source_count = min(count, len(self._trainer.data))
-        return self._trainer.data.next(self._source_count)
+        return self._trainer.data.next(min(count, len(self._trainer.data)))
 
     def batches(self, examples: Sequence[T]) -> Iterator[list[T]]:
         """One batch per step. The first epoch is in the given order; later ones are shuffled."""
@@ -59,9 +57,9 @@ class Round:
         trainer, first_step = self._trainer, self._trainer.step
         batch_size, steps = min(self._spec.batch_size, len(examples)), self._planned_steps
         if self._counts_epochs:
-            # Examples in the whole dataset, estimated from this round's sources.
-            epoch_size = len(examples) * len(trainer.data) / self._source_count
-            steps = ceil(self._spec.epochs * epoch_size / (self._count * batch_size))
+            # A round of less than one epoch has drawn only its share of the sources.
+            passes = max(self._spec.epochs / self._count, 1)
+            steps = ceil(passes * len(examples) / batch_size)
             # Later rounds are expected to be as long as this one.
             trainer.loop.set_total_steps(first_step + steps * (self._count - self.number + 1))
         rng, stream = np.random.default_rng([self._spec.seed, 1, first_step]), None

@@ -32,7 +32,6 @@ PPO = {"method": "ppo", "reward": {"metric": "xcomet"}}
     ],
 )
 def test_a_bad_spec_names_its_field(change, field, message):
-    """Cases 16 and 26."""
     with pytest.raises(SpecError) as caught:
         parse_spec(SPEC | change, ids_only=True)
     assert list(caught.value.problems) == [field]
@@ -76,4 +75,5 @@ def test_a_preset_in_a_spec_of_version_1_keeps_its_old_values():
     spec = {"preset": "dpo_mbr", "source_lang": "en", "target_lang": "pt-BR", "train": 1}
     old, new = parse_spec(spec | {"version": 1}), parse_spec(spec)
     assert (old.precision, old.language_variants) == ("fp32", "loose")
+    assert (old.batch_size, old.batch_unit, old.reference_model) == (2, "sources", "round")
     assert (new.precision, new.language_variants) == ("tf32", None)

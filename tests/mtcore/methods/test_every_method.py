@@ -3,6 +3,7 @@
 import json
 from math import isfinite, log
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 import torch
@@ -46,7 +47,7 @@ def assert_trained(done, base):
     assert all(isfinite(value) for step in done.of("step") for value in step.values.values())
 
 
-def test_the_contract_covers_the_registry():
+def test_this_file_covers_every_method():
     assert {*OPTIONS, "translate", "score", "annotator"} == set(METHODS)
 
 
@@ -83,7 +84,7 @@ def test_every_method_trains_every_family(launch, tiny, method, family):
             pytest.approx(log(2)),
             pytest.approx(0, abs=1e-5),
         )
-    if "kl" in first:  # case 15
+    if "kl" in first:
         assert first["kl"] == pytest.approx(0, abs=1e-4)
     if method == "grpo":
         assert first["ratio"] == pytest.approx(1)
@@ -116,7 +117,7 @@ def test_every_method_trains_every_family(launch, tiny, method, family):
     ],
 )
 @pytest.mark.parametrize("family", ["nllb", "gemma"])
-def test_options_train_too(launch, tiny, family, method, options):
+def test_other_options_train(launch, tiny, family, method, options):
     assert_trained(launch(method, family, **QUICK, **options), tiny(family))
 
 
@@ -139,18 +140,34 @@ def test_neural_metrics_drive_training(launch, tiny, method, options, metric):
     ("method", "options"),
     [
         ("sft", {}),
+        ("cpo", {}),
         ("ppo", {"reward": SPANS}),
         ("ppo", {"reward": SENTENCE}),
         ("reinforce", {"reward": SENTENCE}),
         ("grpo", {"reward": SPANS, "batch_size": 12, "max_steps": 40, "learning_rate": 3e-3}),
     ],
 )
-def test_methods_learn(launch, method, options):
+def test_a_method_raises_chrf_on_the_test_set(launch, method, options):
     done = launch(
         method, **QUICK | {"max_steps": 30, "learning_rate": 4e-3, "batch_size": 24} | options
     )
     base, tuned = (result.score for result in done.finished.results if result.metric == "chrf")
     assert tuned > base + 2
+
+
+def test_dpo_mbr_learns_from_sources_alone(launch, write):
+    sources = write("sources.tsv", tsv([pair[:1] for pair in TRAIN], "en"))
+    options = {
+        "max_steps": 20,
+        "learning_rate": 1e-3,
+        "batch_size": 16,
+        "samples": 16,
+        "pairs": "bw",
+    }
+    done = launch("dpo_mbr", train=sources, **QUICK | options | {"guard": {"enabled": False}})
+    base, tuned = (result.score for result in done.finished.results if result.metric == "chrf")
+    assert tuned > base + 1
+    assert fmean(done.of("margins")[-1].margins) > 0  # on pairs that it did not train on
 
 
 def test_token_level_reinforce_raises_its_reward(launch):
@@ -163,16 +180,17 @@ def test_token_level_reinforce_raises_its_reward(launch):
 @pytest.mark.parametrize("method", ["dpo_mbr", "cpo", "ppo"])
 def test_accumulation_and_checkpointing_change_nothing(launch, method):
     options = QUICK | OPTIONS[method] | {"optimizer": "sgd", "learning_rate": 0.1}
-    plain, frugal = (
+    plain, low_memory = (
         launch(method, **options, **extra)
         for extra in ({}, {"gradient_accumulation": 4, "gradient_checkpointing": True})
     )
-    torch.testing.assert_close(weights(plain.run.folder.model), weights(frugal.run.folder.model))
-    assert plain.curve("loss") == pytest.approx(frugal.curve("loss"), abs=1e-5)
+    torch.testing.assert_close(
+        weights(plain.run.folder.model), weights(low_memory.run.folder.model)
+    )
+    assert plain.curve("loss") == pytest.approx(low_memory.curve("loss"), abs=1e-5)
 
 
-def test_the_first_dpo_step_on_t5_small_at_default_precision(launch):
-    """Cases 14 and 20."""
+def test_the_first_dpo_loss_on_t5_small_is_ln_2_at_default_precision(launch):
     done = launch(
         "dpo_mbr",
         model=T5_SMALL,
@@ -187,7 +205,6 @@ def test_the_first_dpo_step_on_t5_small_at_default_precision(launch):
 
 
 def test_characters_that_the_model_cannot_write_are_reported_before_training(prepare, write):
-    """Case 20."""
     train = write("accents.tsv", tsv([("One", "ñ{ab}"), ("Two", "čabcd")]))
     done = prepare("sft", model=T5_SMALL, train=train, test=[], max_steps=1).execute()
     [warning] = [event for event in done.of("note") if "cannot write" in event.message]
@@ -202,12 +219,6 @@ def test_margins_on_held_out_pairs_come_at_five_checkpoints(launch):
     assert "more were identical or tied" in done.notes
 
 
-def test_each_round_samples_from_the_model_so_far(launch):
-    done = launch("dpo_mbr", **QUICK | {"max_steps": 4, "rounds": 2})
-    assert sum(stage.name.startswith("Sample training") for stage in done.of("stage")) == 4
-    assert done.curve("margin")[2] == pytest.approx(0, abs=1e-5) != done.curve("margin")[1]
-
-
 def test_the_learning_rate_warms_up_and_decays(launch):
     done = launch("sft", **QUICK | {"max_steps": 5, "warmup_steps": 1})
     assert done.curve("learning_rate") == pytest.approx([5e-4, 1e-3, 7.5e-4, 5e-4, 2.5e-4])
@@ -215,7 +226,6 @@ def test_the_learning_rate_warms_up_and_decays(launch):
 
 @pytest.mark.parametrize("family", ["nllb", "m2m100", "mbart50", "mbart25"])
 def test_a_saved_model_translates_into_the_runs_language_by_itself(launch, family):
-    """Case 16."""
     done = launch("ppo", family, target_lang="de-DE", reward=SPANS, **QUICK)
     folder = done.run.folder
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder.model)
@@ -237,7 +247,7 @@ def test_a_saved_model_translates_into_the_runs_language_by_itself(launch, famil
     assert rollout.tokens[0].end > 0  # the first rewarded token is text, and not the tag
 
 
-def test_a_run_starts_from_anothers_model_with_its_prompt(launch):
+def test_a_run_that_starts_from_a_tuned_model_uses_its_prompt(launch):
     first = launch("sft", "bloom", prompt="{source} =", **QUICK)
     second = launch("translate", model=str(first.run.folder.model), max_length=24, decode="greedy")
     assert second.finished.summary.prompt == "{source} ="

@@ -119,14 +119,14 @@ def test_translations_that_do_not_line_up_are_refused_at_launch(prepare, write):
 
 def test_error_rates_lengths_and_lost_numbers_are_as_counted_by_hand(launch, write):
     mine = write("mine.txt", lines(["Zimmer 21 ist frei", "Um 19 Uhr", "Hallo, willkommen"]))
-    found = profiles(
+    result = profiles(
         launch("score", test=[write("three.tsv", tsv(THREE))], systems={"mine": mine})
     )["mine"]
     # A changed number and a dropped placeholder, in nine words.
     # The 7 is not due: the reference has 19.
-    assert found["errors"] == {"minor": 0, "major": 0, "critical": pytest.approx(200 / 9)}
-    assert found["lost"] == {"number": 1, "placeholder": 1}
-    assert {label: bucket["segments"] for label, bucket in found["by_length"].items()} == {
+    assert result["errors"] == {"minor": 0, "major": 0, "critical": pytest.approx(200 / 9)}
+    assert result["lost"] == {"number": 1, "placeholder": 1}
+    assert {label: bucket["segments"] for label, bucket in result["by_length"].items()} == {
         "1–5": 2,
         "6–10": 1,
     }
@@ -138,7 +138,7 @@ def test_a_glossary_term_is_whole_words_and_its_target_may_be_inflected():
         segment("green door", "grüne Tür"),
         segment("公园", "Park"),
     ]
-    found = check_terms(
+    result = check_terms(
         glossary,
         [
             ("A Table.", "Zwei Tische."),
@@ -147,4 +147,4 @@ def test_a_glossary_term_is_whole_words_and_its_target_may_be_inflected():
             ("我们去公园吧", "Garten"),
         ],
     )
-    assert (found.due, found.missed) == (3, {"table": 1, "公园": 1})
+    assert (result.due, result.missed) == (3, {"table": 1, "公园": 1})

@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file
 
 SHARED = {"max_steps": 4, "decode": "greedy", "guard": {"enabled": False}, "batch_size": 5}
-# Adam would blow rounding errors in gradients of about 0 up to whole steps.
+# With Adam, a rounding error in a gradient near 0 would become a full-size step.
 DPO = SHARED | {"samples": 4, "optimizer": "sgd", "learning_rate": 0.05}
 PPO = SHARED | {"reward": {"metric": "reference_spans"}, "learning_rate": 0.001}
 
@@ -35,30 +35,30 @@ def curve(events, name):
     return [event["values"][name] for event in events if event["type"] == "step"]
 
 
-def until(process, kind):
+def events_until(process, event_type):
     events = []
     for event in map(json.loads, process.stdout):
         events.append(event)
-        if event["type"] == kind:
+        if event["type"] == event_type:
             return events
     raise AssertionError(events[-1])
 
 
 @pytest.mark.parametrize("sharding", ["ddp", "fsdp"])
 def test_two_processes_give_the_dpo_result_of_one(launch, start, tmp_path, tiny, sharding):
-    one = launch("dpo_mbr", **DPO)
+    single_process = launch("dpo_mbr", **DPO)
     with start("dpo_mbr", **DPO, devices=2, sharding=sharding) as process:
-        events = until(process, "finished")
+        events = events_until(process, "finished")
     assert process.returncode == 0
     for name in ("loss", "grad_norm"):
-        assert curve(events, name) == pytest.approx(one.curve(name), rel=1e-3)
-    assert events[-1]["results"] == [row.model_dump() for row in one.finished.results]
-    alone, shared, base = (
+        assert curve(events, name) == pytest.approx(single_process.curve(name), rel=1e-3)
+    assert events[-1]["results"] == [row.model_dump() for row in single_process.finished.results]
+    single_weights, parallel_weights, base = (
         load_file(folder / "model.safetensors")
-        for folder in (one.run.folder.model, tmp_path / "out/model", tiny("t5"))
+        for folder in (single_process.run.folder.model, tmp_path / "out/model", tiny("t5"))
     )
-    torch.testing.assert_close(shared, alone, atol=1e-5, rtol=0)
-    assert max((alone[name] - base[name]).abs().max() for name in alone) > 1e-3
+    torch.testing.assert_close(parallel_weights, single_weights, atol=1e-5, rtol=0)
+    assert max((single_weights[name] - base[name]).abs().max() for name in single_weights) > 1e-3
 
 
 @pytest.mark.parametrize(
@@ -68,23 +68,25 @@ def test_two_processes_give_the_dpo_result_of_one(launch, start, tmp_path, tiny,
 )
 def test_two_processes_stop_resume_and_complete_a_ppo_run(launch, start, options):
     options = PPO | options | {"max_steps": 8}
-    one = launch("ppo", **options)
+    single_process = launch("ppo", **options)
     with start("ppo", **options, devices=2) as process:
-        before = until(process, "step")
-        [helper] = psutil.Process(process.pid).children()
+        before = events_until(process, "step")
+        [second_process] = psutil.Process(process.pid).children()
         process.send_signal(signal.SIGTERM)
-        before += until(process, "checkpoint")
-        assert until(process, "failed")[-1]["message"] == "interrupted"
-    assert not helper.is_running()
+        before += events_until(process, "checkpoint")
+        assert events_until(process, "failed")[-1]["message"] == "interrupted"
+    assert not second_process.is_running()
     with start("ppo", **options, devices=2) as process:
-        after = until(process, "finished")
+        after = events_until(process, "finished")
     assert curve(after, "reward")
-    assert curve(before + after, "reward") == pytest.approx(one.curve("reward"), rel=1e-3)
+    assert curve(before + after, "reward") == pytest.approx(
+        single_process.curve("reward"), rel=1e-3
+    )
 
 
 def test_the_death_of_a_second_process_ends_the_run_with_the_reason(start):
     with start("ppo", **PPO | {"max_steps": 10**5}, devices=2) as process:
-        until(process, "step")
+        events_until(process, "step")
         psutil.Process(process.pid).children()[0].kill()
-        assert "killed (SIGKILL)" in until(process, "failed")[-1]["message"]
+        assert "killed (SIGKILL)" in events_until(process, "failed")[-1]["message"]
     assert process.returncode == 1

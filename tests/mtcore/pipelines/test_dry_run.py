@@ -1,4 +1,4 @@
-"""What will fail in a run fails before its long work."""
+"""The dry run shows an error in any stage before the long work starts."""
 
 import pytest
 import torch
@@ -11,7 +11,7 @@ SPANS = {"reward": {"metric": "reference_spans"}}
 
 
 def fail(*_, **__):
-    raise OSError("planted")
+    raise OSError("injected")
 
 
 @pytest.mark.parametrize(
@@ -26,13 +26,13 @@ def fail(*_, **__):
         ("annotator", {}, "torch.save"),
     ],
 )
-def test_a_fault_in_a_late_part_shows_in_the_trial(
+def test_an_error_in_a_late_stage_appears_in_the_dry_run(
     prepare, tiny, monkeypatch, method, options, part
 ):
-    own = {"model": str(tiny("encoder"))} if method == "annotator" else {}
-    launched = prepare(method, **options, **own)
+    encoder = {"model": str(tiny("encoder"))} if method == "annotator" else {}
+    launched = prepare(method, **options, **encoder)
     monkeypatch.setattr(part, fail)
-    with pytest.raises(OSError, match="planted"):
+    with pytest.raises(OSError, match="injected"):
         launched.execute()
     assert (launched.of("stage")[-1].name, launched.of("stage")[-1].state) == (
         DRY_RUN_STAGE,
@@ -46,12 +46,15 @@ def test_a_fault_in_a_late_part_shows_in_the_trial(
     ("method", "options"),
     [("sft", {"tuning": "lora"}), ("sft", {"weight_decay": 0.1}), ("dpo_mbr", {}), ("ppo", SPANS)],
 )
-def test_the_trial_changes_nothing_in_the_run(launch, monkeypatch, method, options):
+def test_the_dry_run_changes_nothing_in_the_run(launch, monkeypatch, method, options):
     options = options | {"guard": {"enabled": False}, "decode": "greedy"}
-    tried = launch(method, **options)
+    with_dry_run = launch(method, **options)
     monkeypatch.setattr(translation_model, "dry_run", lambda *_: None)
-    untried = launch(method, **options)
+    without_dry_run = launch(method, **options)
     for kind in ("step", "check", "samples", "note", "finished"):
-        assert tried.of(kind) == untried.of(kind)
-    weights = (load_file(one.run.folder.model / "model.safetensors") for one in (tried, untried))
+        assert with_dry_run.of(kind) == without_dry_run.of(kind)
+    weights = (
+        load_file(done.run.folder.model / "model.safetensors")
+        for done in (with_dry_run, without_dry_run)
+    )
     torch.testing.assert_close(*weights, atol=0, rtol=0)

@@ -18,8 +18,8 @@ def gigabytes(tmp_path):
     )
 
     def parts(**options):
-        found = estimate(parse_spec(SPEC | options), {"7b": pin}, on_gpu=True)
-        return {name: size / 1e9 for name, size in found.parts.items()}
+        result = estimate(parse_spec(SPEC | options), {"7b": pin}, on_gpu=True)
+        return {name: size / 1e9 for name, size in result.parts.items()}
 
     return parts
 
@@ -36,6 +36,11 @@ def test_rl_keeps_a_reference_model_unless_it_uses_lora(gigabytes):
     assert gigabytes(**ppo)["reference model"] == 14
     lora = gigabytes(**ppo, tuning="lora")
     assert (lora["weights"], lora.get("reference model")) == (14, None)
+
+
+def test_dpo_needs_a_reference_model_only_if_later_rounds_use_the_starting_model(gigabytes):
+    assert "reference model" not in gigabytes(rounds=2) | gigabytes(reference_model="start")
+    assert gigabytes(rounds=2, reference_model="start")["reference model"] == 14
 
 
 def test_bloomz_is_counted_in_16_bits_though_its_configuration_does_not_say_so(tmp_path):

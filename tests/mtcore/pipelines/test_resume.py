@@ -1,4 +1,4 @@
-"""Case 23: a run that dies and goes on is the run that it would have been."""
+"""A run that crashes and is resumed gives the same result as one that never stopped."""
 
 import errno
 import os
@@ -43,7 +43,7 @@ def test_a_resumed_run_has_the_same_weights_and_curves(prepare, method, options)
     for kind in ("step", "check", "margins"):
         assert first.of(kind) + second.of(kind) == whole.of(kind)
     assert second.finished == whole.finished
-    weights = (load_file(each.run.folder.model / "model.safetensors") for each in (whole, second))
+    weights = (load_file(done.run.folder.model / "model.safetensors") for done in (whole, second))
     torch.testing.assert_close(*weights, atol=0, rtol=0)
     assert [path.name for path in whole.run.folder.root.glob("*/")] == ["model"]
 
@@ -55,15 +55,15 @@ def test_a_checkpoint_of_another_spec_is_refused(prepare):
         other.execute()
 
 
-def test_a_full_disk_is_named_and_spares_the_last_checkpoint(prepare, monkeypatch):
+def test_a_full_disk_is_reported_and_keeps_the_last_checkpoint(prepare, monkeypatch):
     launched, save = prepare("sft", **SETTINGS), torch.save
 
-    def fill(state, file):
+    def save_to_full_disk(state, file):
         if state["step"] == 3:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         save(state, file)
 
-    monkeypatch.setattr(torch, "save", fill)
+    monkeypatch.setattr(torch, "save", save_to_full_disk)
     with pytest.raises(OSError) as raised:
         launched.execute()
     assert "the disk is full" in _explain(raised.value)
@@ -72,15 +72,15 @@ def test_a_full_disk_is_named_and_spares_the_last_checkpoint(prepare, monkeypatc
     ]
 
 
-def test_a_step_that_runs_out_of_memory_is_taken_in_smaller_passes(launch, monkeypatch):
-    roomy, score = launch("ppo", **SPANS), Policy.score
+def test_a_step_that_runs_out_of_memory_is_taken_in_smaller_micro_batches(launch, monkeypatch):
+    normal, score = launch("ppo", **SPANS), Policy.score
 
-    def cramped(policy, segments, *arguments, **options):
+    def score_with_little_memory(policy, segments, *arguments, **options):
         if torch.is_grad_enabled() and len(segments) > 1:
             raise torch.OutOfMemoryError
         return score(policy, segments, *arguments, **options)
 
-    monkeypatch.setattr(Policy, "score", cramped)
-    tight = launch("ppo", **SPANS)
-    assert "each step now has 4 micro-batches" in tight.notes
-    assert tight.curve("grad_norm") == pytest.approx(roomy.curve("grad_norm"), rel=1e-3)
+    monkeypatch.setattr(Policy, "score", score_with_little_memory)
+    low_memory = launch("ppo", **SPANS)
+    assert "each step now has 4 micro-batches" in low_memory.notes
+    assert low_memory.curve("grad_norm") == pytest.approx(normal.curve("grad_norm"), rel=1e-3)

@@ -53,7 +53,6 @@ def test_sources_alone_are_translated_and_shown_as_not_scored(launch, write):
 
 
 def test_a_language_that_the_model_lacks_is_refused_before_any_work(prepare, write):
-    """Case 16."""
     launched = prepare(
         "translate", "nllb", target_lang="br", test=[write("br.tsv", tsv(TEST, "en\tbr"))]
     )

@@ -68,7 +68,7 @@ def trl_loss(kind, config, policy, tmp_path, columns, reference=None, **options)
     return trainer.evaluate()["eval_loss"]
 
 
-def test_dpo(trainer_of, tmp_path):
+def test_the_dpo_loss_equals_trls(trainer_of, tmp_path):
     trainer = trainer_of("gpt2")
     policy, pairs = trainer.policy, examples(trainer.policy)
     reference, batch = (
@@ -85,14 +85,14 @@ def test_dpo(trainer_of, tmp_path):
     assert dpo_update(trainer, batch, 0.7)["loss"] == pytest.approx(theirs, abs=1e-4)
 
 
-def test_sft(trainer_of, tmp_path):
+def test_the_sft_loss_equals_trls(trainer_of, tmp_path):
     trainer = trainer_of("gpt2")
     theirs = trl_loss(SFTTrainer, SFTConfig, trainer.policy, tmp_path, ["completion"])
     batch = [(example.segment, example.targets[0]) for example in examples(trainer.policy)]
     assert sft_update(trainer, batch)["loss"] == pytest.approx(theirs, abs=1e-4)
 
 
-def test_cpo(trainer_of, tmp_path):
+def test_the_cpo_loss_equals_trls(trainer_of, tmp_path):
     trainer = trainer_of("t5")
     theirs = trl_loss(
         CPOTrainer,

@@ -14,11 +14,11 @@ HELD_OUT = [
     segment(f"{a[0]} {b[0]} {c[0]}", f"{a[1]} {b[1]} {c[1]}")
     for a, b, c in zip(PAIRS[:20], PAIRS[25:], PAIRS[50:], strict=False)
 ]
-GOOD = [one.reference for one in HELD_OUT]
+GOOD = [held_out.reference for held_out in HELD_OUT]
 FRENCH = "Nous avons besoin aujourd'hui de deux tables et d'une porte verte pour l'hôpital."
 
 
-def faults_of(texts):
+def regressions_of(texts):
     length = sum(map(len, GOOD))
     base, now = (
         measure_degeneration(HELD_OUT, list(map(hypothesis, side)), length)
@@ -33,63 +33,65 @@ def faults_of(texts):
         ([text[:30] for text in GOOD], "too short"),
         ([f"{text} {text[::-1]}" for text in GOOD], "too long"),
         (["Wir sehen es ja. " * 5] * 20, "repeat themselves"),
-        ([one.source for one in HELD_OUT], "copy the source"),
+        ([held_out.source for held_out in HELD_OUT], "copy the source"),
         ([FRENCH] * 20, "wrong language"),
     ],
 )
-def test_each_sign_of_damage_is_named(texts, fault):
-    assert fault in faults_of(texts)
+def test_each_kind_of_degeneration_is_named(texts, fault):
+    assert fault in regressions_of(texts)
 
 
-def test_sound_translations_show_no_sign():
-    assert faults_of(GOOD[1:] + GOOD[:1]) == ""
+def test_good_translations_show_no_degeneration():
+    assert regressions_of(GOOD[1:] + GOOD[:1]) == ""
 
 
 @pytest.fixture
-def watching(prepare):
-    """Feed a guard one set of translations a check; gives it and its reasons to stop."""
+def run_guard(prepare):
+    """Gives a guard one set of translations per check. Returns it and its reasons to stop."""
 
-    def watch(checks, segments=HELD_OUT, method="sft", **options):
+    def check_all(checks, segments=HELD_OUT, method="sft", **options):
         run = prepare(method, **options).run
         guard, outputs = Guard(run, segments), iter(checks)
         run.policy.search = lambda *_, **__: list(map(hypothesis, next(outputs)))
         return guard, [guard.check(step) for step in range(len(checks))]
 
-    return watch
+    return check_all
 
 
-def spoilt(count):
+def misspelt(count):
     return [text.replace("e", "o") for text in GOOD[:count]] + GOOD[count:]
 
 
-def test_the_best_checkpoint_is_kept_and_not_the_last(watching):
-    guard, reasons = watching([spoilt(6), spoilt(1), spoilt(3)])
+def test_the_best_checkpoint_is_kept_and_not_the_last(run_guard):
+    guard, reasons = run_guard([misspelt(6), misspelt(1), misspelt(3)])
     assert (guard.kept_step, reasons) == (1, [None] * 3)
 
 
-@pytest.mark.parametrize(("spoilt_at_first", "is_doubtful"), [(1, True), (12, False)])
-def test_the_verdict_says_when_a_gain_could_be_chance(watching, spoilt_at_first, is_doubtful):
-    guard, _ = watching([spoilt(spoilt_at_first), GOOD, spoilt(2)])
+@pytest.mark.parametrize(("misspelt_at_first", "is_doubtful"), [(1, True), (12, False)])
+def test_the_verdict_says_when_a_gain_could_be_chance(run_guard, misspelt_at_first, is_doubtful):
+    guard, _ = run_guard([misspelt(misspelt_at_first), GOOD, misspelt(2)])
     assert guard.kept_step == 1
     assert guard.verdict().endswith("on 20 segments, that could be chance.") == is_doubtful
 
 
-def test_one_dip_is_forgiven_and_two_stop_the_run(watching):
-    _, reasons = watching([spoilt(1), spoilt(20), spoilt(1), spoilt(20), spoilt(20)])
+def test_one_bad_check_is_allowed_and_two_in_a_row_stop_the_run(run_guard):
+    _, reasons = run_guard([misspelt(1), misspelt(20), misspelt(1), misspelt(20), misspelt(20)])
     assert reasons[:4] == [None] * 4
     assert "held-out chrF has gone from" in reasons[4]
 
 
-def test_training_that_has_stopped_helping_ends_early(watching):
-    guard, reasons = watching([GOOD, spoilt(1), spoilt(1)], guard={"patience": 2})
+def test_training_that_has_stopped_helping_ends_early(run_guard):
+    guard, reasons = run_guard([GOOD, misspelt(1), misspelt(1)], guard={"patience": 2})
     assert reasons[2] == "held-out chrF has not improved in 2 checks"
     assert guard.verdict().startswith("No checkpoint beat the base model")
 
 
-def test_with_no_references_the_signs_still_guard(watching):
+def test_with_no_references_degeneration_still_stops_the_run(run_guard):
     short = [text[:20] for text in GOOD]
-    guard, reasons = watching(
-        [GOOD, spoilt(2), short, short], [segment(one.source) for one in HELD_OUT], "dpo_mbr"
+    guard, reasons = run_guard(
+        [GOOD, misspelt(2), short, short],
+        [segment(held_out.source) for held_out in HELD_OUT],
+        "dpo_mbr",
     )
     assert "too short" in reasons[3]
     assert guard.kept_step == 1
@@ -117,21 +119,20 @@ def test_a_run_that_only_harms_succeeds_and_gives_back_the_base_model(launch, ti
 
 
 def test_a_loss_that_is_not_a_number_stops_the_run_at_its_last_good_checkpoint(launch, monkeypatch):
-    """Case 24."""
     options = {"schedule": "constant", "warmup_steps": 0, "guard": {"enabled": False, "every": 2}}
-    sound = launch("sft", max_steps=2, **options)
+    healthy = launch("sft", max_steps=2, **options)
     update = trainer_module.Trainer.update
 
-    def poisoned(self, *arguments):
+    def update_with_nan(self, *arguments):
         if self.step == 4:
             self.policy.model.shared.weight.data.fill_(torch.nan)
         return update(self, *arguments)
 
-    monkeypatch.setattr(trainer_module.Trainer, "update", poisoned)
+    monkeypatch.setattr(trainer_module.Trainer, "update", update_with_nan)
     done = launch("sft", max_steps=6, **options)
     assert done.finished.summary.stop_reason == "the loss is no longer a number"
     assert json.loads(done.of("step")[-1].model_dump_json())["values"]["loss"] is None
-    torch.testing.assert_close(weights(done.run.folder.model), weights(sound.run.folder.model))
+    torch.testing.assert_close(weights(done.run.folder.model), weights(healthy.run.folder.model))
 
 
 def test_a_run_on_sources_alone_says_how_its_checkpoint_was_chosen(launch, write):

@@ -20,20 +20,20 @@ def rows(*values):
     return [np.array(row, float) for row in values]
 
 
-def assert_rows(found, *expected):
-    assert [row.tolist() for row in found] == [pytest.approx(row, abs=1e-4) for row in expected]
+def assert_rows(actual, *expected):
+    assert [row.tolist() for row in actual] == [pytest.approx(row, abs=1e-4) for row in expected]
 
 
-def test_dpo():
+def test_the_dpo_margin_and_loss():
     # Log-ratios of -10 - -11 and -14 - -12; 0.5 * 3 = 1.5; ln(1 + e^-1.5) = 0.20141.
     margin = losses.preference_margin(tensor([1.0, 0]), tensor([-2.0, 0]), beta=0.5)
     assert margin.tolist() == [1.5, 0]
     assert losses.preference_loss(margin).tolist() == pytest.approx([0.20141, 0.69315], abs=1e-5)
 
 
-def test_the_clipped_loss_stops_paying_past_the_clip_but_never_stops_charging():
+def test_the_clipped_loss_limits_gains_but_not_losses():
     log_ratio = tensor([log(1.5), log(1.5), log(0.5), log(0.5), log(1.1)])
-    loss = losses.ppo_clip_loss(log_ratio, tensor([2.0, -2, 2, -2, 2]), clip=0.2)
+    loss = losses.ppo_clip_loss(log_ratio, tensor([2.0, -2, 2, -2, 2]), clip_range=0.2)
     assert loss.tolist() == pytest.approx([-2.4, 3, -1, 1.6, -2.2])
 
 
@@ -47,7 +47,7 @@ def test_reinforce_loss_and_kl_estimate():
 
 def test_gae():
     # Deltas: 1 + 0.9 - 0.5 = 1.4; 0 + 1.35 - 1 = 0.35; 2 - 1.5 = 0.5. They decay by 0.9 * 0.5.
-    assert gae(*rows([1, 0, 2], [0.5, 1, 1.5]), gamma=0.9, lam=0.5) == pytest.approx(
+    assert gae(*rows([1, 0, 2], [0.5, 1, 1.5]), gamma=0.9, gae_lambda=0.5) == pytest.approx(
         [1.65875, 0.575, 0.5]
     )
 
@@ -65,7 +65,7 @@ def test_grpo_advantages():
     assert_rows(group_advantages(rows([8, 2], [2, 8]), "token", 0.5), [0.5, -1], [-0.5, 1])
 
 
-def test_equal_rewards_standardise_to_nothing():
+def test_equal_rewards_are_whitened_to_zero():
     assert_rows(whiten(rows([8, 8], [8])), [0, 0], [0])
 
 
@@ -93,12 +93,13 @@ def test_a_sample_is_its_own_evidence_and_duplicates_keep_their_weight():
 def pairs_of(source, scored, strategy="cp"):
     samples = [hypothesis(text.rstrip("…"), not text.endswith("…")) for text, _ in scored]
     ranking = rank(source, samples, [score for _, score in scored])
-    found = build_pairs(segment(source), ranking, pair_ranks(strategy, len(scored)))
-    return [tuple(found.candidates[side].hypothesis.text for side in pair) for pair in found.pairs]
+    example = build_pairs(segment(source), ranking, pair_ranks(strategy, len(scored)))
+    return [
+        tuple(example.candidates[side].hypothesis.text for side in pair) for pair in example.pairs
+    ]
 
 
 def test_a_copy_of_the_source_is_never_chosen():
-    """Case 5."""
     scored = [("Good morning", 0.9), ("Guten Morgen", 0.5), ("Guten Tag", 0.4)]
     assert pairs_of("Good morning!", scored) == [
         ("Guten Morgen", "Guten Tag"),
@@ -107,12 +108,11 @@ def test_a_copy_of_the_source_is_never_chosen():
     assert pairs_of("12:30", [("12:30", 0.9), ("13:20", 0.1)]) == [("12:30", "13:20")]
 
 
-def test_a_copied_name_is_neither_taught_nor_trained_away():
+def test_a_copied_name_is_neither_chosen_nor_rejected():
     assert pairs_of("John Smith", [("John Smith", 0.9), ("Johann Schmidt", 0.1)]) == []
 
 
-def test_empty_cut_off_identical_and_tied_samples():
-    """Cases 6 and 18."""
+def test_empty_and_cut_off_samples_are_rejected_and_ties_give_no_pair():
     assert pairs_of("Yes", [("", 0.9), ("Ja", 0.5), ("Jo", 0.4)], "bw") == [("Ja", "")]
     assert pairs_of("Yes", [("Ja ja…", 0.9), ("Ja", 0.5)]) == [("Ja", "Ja ja")]
     assert pairs_of("Yes", [("Ja", 1.0)] * 8) == []

@@ -4,31 +4,37 @@ import pytest
 from mtcore.core.segments import SEVERITY_MAPS, Annotation, Omission, Span
 from mtcore.metrics import METRICS
 from mtcore.training.data import TrainingData
-from mtcore.training.rl.rewards import reward
-from mtcore.training.rl.rollouts import Collector
+from mtcore.training.reference_model import ReferenceModel
+from mtcore.training.rl.rewards import RewardFunction
+from mtcore.training.rl.rollouts import Rollouts
 from mtcore.training.rl.token_rewards import add_length_omission, partial_scores, span_rewards
-from mtcore.training.trainer import Trainer
 from tests.support.shorthand import T5_SMALL, segment
 from tests.support.texts import TRAIN, tsv
 
 GRADED = SEVERITY_MAPS["graded"]
 
 
+def reward(run, segments, groups):
+    function = RewardFunction(run, run.spec.reward, ReferenceModel(run).translate_greedily)
+    rollouts = Rollouts(segments, groups)
+    return function.compute(rollouts, function.find_error_spans(rollouts))
+
+
 def rewards_of(policy, text, annotation, finished=True):
     ids = policy.family.target_ids(text)[: None if finished else -1]
-    spelled = policy.decode_with_offsets(ids)
-    rewards = span_rewards(spelled.text, spelled.offsets, finished, annotation, GRADED, 1)
+    decoded = policy.decode_with_offsets(ids)
+    rewards = span_rewards(decoded.text, decoded.offsets, finished, annotation, GRADED, 1)
     return list(
         zip(policy.family.tokenizer.convert_ids_to_tokens(ids), rewards.tolist(), strict=True)
     )
 
 
 def test_every_piece_of_a_marked_word_gets_its_weight(policy_of):
-    """Cases 1 and 2: the span starts at the space, and covers only part of the word."""
-    found = rewards_of(
+    """The span starts at the space, and covers only part of the word."""
+    rewards = rewards_of(
         policy_of(T5_SMALL), "Das Krankenhausbett, dort", Annotation((Span(3, 11, "major"),))
     )
-    assert found == [
+    assert rewards == [
         ("▁Das", 8),
         ("▁Krankenhaus", 2),
         ("bett", 2),
@@ -39,8 +45,8 @@ def test_every_piece_of_a_marked_word_gets_its_weight(policy_of):
 
 
 def test_without_spaces_only_the_marked_characters_are_penalised(policy_of):
-    found = rewards_of(policy_of("gemma"), "我们去公园", Annotation((Span(3, 5, "critical"),)))
-    assert found == [("我", 8), ("们", 8), ("去", 8), ("公", 1), ("园", 1), ("<end_of_turn>", 8)]
+    rewards = rewards_of(policy_of("gemma"), "我们去公园", Annotation((Span(3, 5, "critical"),)))
+    assert rewards == [("我", 8), ("们", 8), ("去", 8), ("公", 1), ("园", 1), ("<end_of_turn>", 8)]
 
 
 def test_the_token_written_in_an_omissions_place_pays_for_it(policy_of):
@@ -55,7 +61,6 @@ def test_the_token_written_in_an_omissions_place_pays_for_it(policy_of):
 
 
 def test_a_cut_off_sample_ends_on_a_critical_error(policy_of):
-    """Case 18."""
     assert rewards_of(policy_of(T5_SMALL), "Das Haus", Annotation(), finished=False) == [
         ("▁Das", 8),
         ("▁Haus", 1),
@@ -63,26 +68,30 @@ def test_a_cut_off_sample_ends_on_a_critical_error(policy_of):
 
 
 def test_a_sentence_that_t5_drops_is_shown_and_costs_reward(prepare):
-    """Case 19."""
     run = prepare("ppo", model=T5_SMALL, reward={"metric": "reference_spans"}).run
-    one = segment("Sounds good. Where should we meet?", "Klingt gut. Wo sollen wir uns treffen?")
-    [dropped] = run.policy.search([one], 4)
-    whole = run.policy.hypothesis(run.policy.family.target_ids(one.reference))
-    found = reward(run, run.spec.reward, [one, one], [dropped, whole])
-    assert any(
-        "gut" in lost.text or "treffen" in lost.text for lost in found.annotations[0].omissions
+    source_segment = segment(
+        "Sounds good. Where should we meet?", "Klingt gut. Wo sollen wir uns treffen?"
     )
-    assert found.tokens[0].min() < GRADED.critical
-    assert found.shaped[0].sum() < 0 < found.shaped[1].sum()
+    [dropped] = run.policy.search([source_segment], 4)
+    whole = run.policy.hypothesis(run.policy.family.target_ids(source_segment.reference))
+    rewards = reward(run, [source_segment, source_segment], [[dropped], [whole]])
+    assert any(
+        "gut" in omission.text or "treffen" in omission.text
+        for omission in rewards.annotations[0].omissions
+    )
+    assert rewards.raw_per_token[0].min() < GRADED.critical
+    assert rewards.per_token[0].sum() < 0 < rewards.per_token[1].sum()
 
 
-@pytest.mark.parametrize(("text", "lost"), [("aa bb cc dd ee", 0), ("x" * 13, 0), ("aa bb", 3)])
-def test_a_shortfall_in_length_costs_the_end_token_as_missing_words(text, lost):
+@pytest.mark.parametrize(
+    ("text", "word_count"), [("aa bb cc dd ee", 0), ("x" * 13, 0), ("aa bb", 3)]
+)
+def test_the_end_token_pays_for_the_words_by_which_a_rollout_is_too_short(text, word_count):
     """Against 5 words in 14 characters, `aa bb` lacks 9/14 of them: 3.2."""
     annotation = add_length_omission(Annotation(), text, "aa bb cc dd ee")
     ranges = [(0, len(text)), (len(text), len(text))]
     rewards = span_rewards(text, ranges, True, annotation, GRADED, 1.5)
-    assert rewards.tolist() == [8, 8 + 1.5 * lost * (2 - 8)]
+    assert rewards.tolist() == [8, 8 + 1.5 * word_count * (2 - 8)]
 
 
 @pytest.mark.parametrize(
@@ -107,58 +116,86 @@ def test_a_span_model_does_not_let_a_rollout_say_less(
         **options,
     )
     run = launched.run
-    trainer = Trainer(run, TrainingData(run, []))
-    brief = run.policy.hypothesis(run.policy.family.target_ids("Wir"))
-    sample = run.policy.sample  # under LoRA, the reference decodes greedily through it too
-    run.policy.sample = lambda segments, count, temperature, **more: (
-        [[brief]] * len(segments) if temperature else sample(segments, count, 0, **more)
-    )
-    Collector(trainer, run.spec).collect()
-    [shown] = launched.of("samples")
-    assert [bool(one.annotation.omissions) for one in shown.samples] == [infer] * 3
+    short = run.policy.hypothesis(run.policy.family.target_ids("Wir"))
+    rewards = reward(run, TrainingData(run, []).next(3), [[short]] * 3)
+    assert [bool(annotation.omissions) for annotation in rewards.annotations] == [infer] * 3
 
 
 def test_partial_bleu_adds_up_to_the_sentences_bleu(policy_of):
     policy, bleu = policy_of(T5_SMALL), METRICS["bleu"]()
-    one, text = segment("", "Wir sehen heute einen kleinen Vogel."), "Wir sehen heute einen Hund."
-    rises = partial_scores(
-        bleu, one, text, policy.decode_with_offsets(policy.family.target_ids(text)).offsets
+    source_segment, text = (
+        segment("", "Wir sehen heute einen kleinen Vogel."),
+        "Wir sehen heute einen Hund.",
     )
-    assert rises.sum() == pytest.approx(bleu.score_sentences([one], [text])[0])
+    rises = partial_scores(
+        bleu,
+        source_segment,
+        text,
+        policy.decode_with_offsets(policy.family.target_ids(text)).offsets,
+    )
+    assert rises.sum() == pytest.approx(bleu.score_sentences([source_segment], [text])[0])
     assert rises[:4].min() > 0
 
 
 @pytest.fixture
-def three(prepare):
-    def rewarded(**options):
+def rewards_with(prepare):
+    def compute(**options):
         run = prepare("ppo", reward=options).run
         perfect, wrong = (
             run.policy.family.target_ids(text)
             for text in ("Wir sehen einen Vogel.", "Wir sehen eine Tür.")
         )
         rollouts = list(map(run.policy.hypothesis, (perfect, wrong, perfect[:-1])))
-        return reward(run, run.spec.reward, [segment("", "Wir sehen einen Vogel.")] * 3, rollouts)
+        return reward(run, [segment("", "Wir sehen einen Vogel.")] * 3, [[r] for r in rollouts])
 
-    return rewarded
+    return compute
 
 
 @pytest.mark.parametrize("metric", ["chrf", "ter"])
-def test_a_sentence_reward_is_on_the_last_token_and_least_when_cut_off(three, metric):
-    """Case 18."""
-    shaped = three(level="sentence", metric=metric).shaped
-    assert not any(row[:-1].any() for row in shaped)
-    assert shaped[0][-1] > shaped[1][-1] > shaped[2][-1]
+def test_a_sentence_reward_is_on_the_last_token_and_least_when_cut_off(rewards_with, metric):
+    per_token = rewards_with(level="sentence", metric=metric).per_token
+    assert not any(row[:-1].any() for row in per_token)
+    assert per_token[0][-1] > per_token[1][-1] > per_token[2][-1]
 
 
-def test_token_rewards_are_standardised_unless_asked_for_raw(three):
-    flat = np.concatenate(three(metric="reference_spans").shaped)
+def test_token_rewards_are_standardised_unless_asked_for_raw(rewards_with):
+    flat = np.concatenate(rewards_with(metric="reference_spans").per_token)
     assert (flat.mean(), flat.std()) == (pytest.approx(0), pytest.approx(1))
-    assert set(three(metric="reference_spans", normalize=False).shaped[0]) == {8}
+    assert set(rewards_with(metric="reference_spans", normalize=False).per_token[0]) == {8}
 
 
-def test_a_mixed_reward_adds_a_weighted_sentence_bonus_to_the_same_token_rewards(three):
-    mixed = three(metric="reference_spans", sentence_metric="chrf", sentence_weight=3)
-    alone, sentence = three(metric="reference_spans"), three(level="sentence", metric="chrf")
-    np.testing.assert_allclose(np.concatenate(mixed.shaped), np.concatenate(alone.shaped))
-    np.testing.assert_allclose(mixed.bonus, [3 * row[-1] for row in sentence.shaped])
-    assert not alone.bonus.any()
+def test_a_mixed_reward_adds_a_weighted_sentence_bonus_to_the_same_token_rewards(rewards_with):
+    mixed = rewards_with(metric="reference_spans", sentence_metric="chrf", sentence_weight=3)
+    alone, sentence = (
+        rewards_with(metric="reference_spans"),
+        rewards_with(level="sentence", metric="chrf"),
+    )
+    np.testing.assert_allclose(np.concatenate(mixed.per_token), np.concatenate(alone.per_token))
+    np.testing.assert_allclose(mixed.sentence_bonus, [3 * row[-1] for row in sentence.per_token])
+    assert not alone.sentence_bonus.any()
+
+
+def hypotheses(run, *texts):
+    return [run.policy.hypothesis(run.policy.family.target_ids(text)) for text in texts]
+
+
+def test_grpo_compares_an_added_sentence_reward_only_within_a_group(prepare):
+    run = prepare("grpo", reward={"metric": "reference_spans", "sentence_metric": "chrf"}).run
+    right, wrong = hypotheses(run, "Wir sehen einen Vogel.", "Tür")
+    groups = [[right] * 4, [wrong] * 4, [right, wrong] * 2]
+    rewards = reward(run, [segment("", right.text)] * 3, groups)
+    assert rewards.sentence_bonus.tolist() == pytest.approx([0] * 8 + [0.25, -0.25] * 2)
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@pytest.mark.parametrize(
+    ("level", "metric"), [("sentence", "bleu"), ("sentence", "ter"), ("token", "bleu")]
+)
+def test_an_empty_rollout_ranks_last_when_all_have_the_same_score(
+    prepare, level, metric, normalize
+):
+    run = prepare("ppo", reward={"level": level, "metric": metric, "normalize": normalize}).run
+    groups = [[rollout] for rollout in hypotheses(run, "Tür", "Tür", "")]
+    rewards = reward(run, [segment("", "Vogel")] * 3, groups)
+    first, second, empty = (row.sum() for row in rewards.per_token)
+    assert first == second > empty

@@ -11,11 +11,10 @@ def data_of(launched, test=()):
 
 
 def sources(segments):
-    return [one.source for one in segments]
+    return [row.source for row in segments]
 
 
 def test_test_dev_and_held_out_sources_stay_out_of_training(prepare, write):
-    """Case 22."""
     leaked = [source.upper() for source, _ in TRAIN[:3]]
     launched = prepare(
         "sft", train=write("twice.tsv", tsv(TRAIN * 2)), dev=write("dev.tsv", tsv(TRAIN[3:5]))
