@@ -1,9 +1,9 @@
-"""Times us beside each peer, in turn: `make bench`. It prints docs/performance.md's table.
+"""`make bench`: times Errata and each peer in turn, and prints the table in docs/performance.md.
 
     python -m tests.benchmarks.speed OUT [--tuning] [ROW ...]
 
-Each side of a row has a process of its own, so that its peak memory is its own. The code was tuned
-on the `--tuning` data, and the figures are from other sentences.
+Each side of a row runs in a separate process, so that its peak memory can be measured. The code was
+tuned on the `--tuning` data. The published figures come from other sentences.
 """
 
 import json
@@ -18,13 +18,14 @@ from statistics import fmean
 from tests.benchmarks.speed.workload import SETS
 from tests.support import official_comet
 
-# Each is laid over our own environment, whose torch it shares.
+OLD_DATASETS = "datasets==5.0.1 fsspec==2026.6.0"  # later releases need a newer huggingface-hub
+# Each peer's packages come first on its path. The rest, such as torch, are ours.
 PACKAGES = {
     "mbrs": "mbrs==0.1.8 fastchrf==0.2.1 bleurt-pytorch bert-score simple-parsing docstring-parser "
     "matplotlib<3.11 contourpy<1.3.4 cycler fonttools kiwisolver pillow pyparsing",
     "fastchrf": "fastchrf==0.2.1",
-    "trl-0.28": "trl==0.28.0 fastchrf==0.2.1",
-    "trl-0.11": "trl==0.11.4 tyro docstring-parser typeguard shtab",
+    "trl-0.28": f"trl==0.28.0 fastchrf==0.2.1 {OLD_DATASETS}",
+    "trl-0.11": f"trl==0.11.4 tyro docstring-parser typeguard shtab {OLD_DATASETS}",
 }
 ON_TRANSFORMERS_4 = {"mbrs", "comet", "trl-0.28", "trl-0.11"}  # they do not run on 5
 # Row: its title, the peer, the peer's packages, and the ratio to reach.
@@ -43,10 +44,10 @@ ROWS = {
     "ppo": ("A PPO step with its rollouts", "TRL 0.11.4", "trl-0.11", 2.5),
     "job": ("Whole DPO-MBR job", "`generate` + fastchrf + TRL", "trl-0.28", 3),
 }
-WHOLE = ("mbr", "job")  # these count the process's start, imports and all
+WHOLE_PROCESS_ROWS = ("mbr", "job")  # these count the process's start, imports and all
 
 
-def call(out, module, *arguments, packages=None):
+def run_module(out, module, *arguments, packages=None):
     path = [Path(__file__).parents[3]]
     if PACKAGES.get(packages):
         path.append(out / "peers" / packages)
@@ -77,15 +78,15 @@ def call(out, module, *arguments, packages=None):
 
 
 def measure(out, side, row, packages=None):
-    found = {}
-    for names in [[name] for name in SETS] if row in WHOLE else [SETS]:
-        wall = call(out, side, row, *names, packages=packages)
-        found |= json.loads((out / "scratch" / "result.json").read_text())
-        if row in WHOLE:
-            one = found[names[0]]
-            for key in {"seconds", "ctranslate2"} & set(one):
-                one[key] += wall - one["inside"]
-    return found
+    results = {}
+    for names in [[name] for name in SETS] if row in WHOLE_PROCESS_ROWS else [SETS]:
+        wall = run_module(out, side, row, *names, packages=packages)
+        results |= json.loads((out / "scratch" / "result.json").read_text())
+        if row in WHOLE_PROCESS_ROWS:
+            item = results[names[0]]
+            for key in {"seconds", "ctranslate2"} & set(item):
+                item[key] += wall - item["inside"]
+    return results
 
 
 def product_rates():
@@ -105,19 +106,19 @@ def product_rates():
     return rate(torch.float32), rate(torch.bfloat16) if half else 0
 
 
-def line(title, peer, target, ours, theirs, rates, key="seconds"):
+def print_row(title, peer, target, ours, theirs, rates, key="seconds"):
     cells = [
         f"**{theirs[name][key] / ours[name]['seconds']:.1f}x** "
         f"({ours[name]['seconds']:.3g} s, {theirs[name][key]:.3g} s)"
         for name in SETS
     ]
     peaks = ", ".join(
-        f"{max(one['peak'] for one in side.values()):,.0f}" for side in (ours, theirs)
+        f"{max(item['peak'] for item in side.values()):,.0f}" for side in (ours, theirs)
     )
     shares = [
-        one["flops"] / one["seconds"] / rates[one["half"]]
-        for one in ours.values()
-        if "flops" in one
+        item["flops"] / item["seconds"] / rates[item["half"]]
+        for item in ours.values()
+        if "flops" in item
     ]
     share = f"{fmean(shares):.0%}" if shares else ""
     print(
@@ -128,19 +129,28 @@ def line(title, peer, target, ours, theirs, rates, key="seconds"):
 def main(out, *arguments):
     out, rates = Path(out).resolve(), product_rates()
     out.mkdir(parents=True, exist_ok=True)
-    call(out, "prepare", *arguments)
+    run_module(out, "prepare", *arguments)
     print(f"Matrix products: {rates[0] / 1e9:.0f} GFLOP/s in fp32, {rates[1] / 1e9:.0f} in bf16\n")
     print("| Work | Peer | Target | Chat | News | Peak MB | Share |", "|---" * 7 + "|", sep="\n")
     for row in [row for row in arguments if row in ROWS] or ROWS:
         title, peer, packages, target = ROWS[row]
         ours, theirs = measure(out, "ours", row), measure(out, "peers", row, packages)
         (out / f"result-{row}.json").write_text(json.dumps({"ours": ours, "peer": theirs}))
-        line(title, peer, target, ours, theirs, rates)
+        print_row(title, peer, target, ours, theirs, rates)
         if row == "job":
-            line("", "CTranslate2 int8 + fastchrf + TRL", 2, ours, theirs, rates, "ctranslate2")
+            print_row(
+                "", "CTranslate2 int8 + fastchrf + TRL", 2, ours, theirs, rates, "ctranslate2"
+            )
         elif row in ("sample8", "sample32", "beam"):
-            beside = measure(out, "peers", f"{row}-ctranslate2")
-            line("", f"CTranslate2 {'fp32' if row == 'beam' else 'int8'}", "", ours, beside, rates)
+            ctranslate2_results = measure(out, "peers", f"{row}-ctranslate2")
+            print_row(
+                "",
+                f"CTranslate2 {'fp32' if row == 'beam' else 'int8'}",
+                "",
+                ours,
+                ctranslate2_results,
+                rates,
+            )
 
 
 if __name__ == "__main__":

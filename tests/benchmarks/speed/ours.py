@@ -33,7 +33,7 @@ def segments(rows):
     return [Segment(row["source"], (row["reference"],), EN_DE) for row in rows]
 
 
-def data(rows):
+def write_data(rows):
     path = Path(mkdtemp(dir="scratch"), "data.jsonl")
     path.write_text(
         "".join(json.dumps({"en": r["source"], "de": r["reference"]}) + "\n" for r in rows)
@@ -41,7 +41,7 @@ def data(rows):
     return str(path)
 
 
-def prepared(**options):
+def prepare_run(**options):
     spec, folder = parse_spec(SPEC | options), Path(mkdtemp(dir="scratch"))
     cache, reporter = Cache(folder / "cache"), Reporter(lambda event: None)
     return RunContext.create(
@@ -54,14 +54,14 @@ def trainer_for(rows, **options):
     from mtcore.training.data import TrainingData
     from mtcore.training.trainer import Trainer
 
-    run = prepared(train=data(rows), **options)
+    run = prepare_run(train=write_data(rows), **options)
     run.policy.network.bf16 = uses_bf16(run.spec, training=True)
     training = TrainingData(run, [])
     training.held_out = []  # the peers have no guard; the whole job's row counts ours
     return Trainer(run, training)
 
 
-def counted(policy, sources, found):
+def count_flops(policy, sources, outputs):
     """Operations in linear layers, for one pass over each source and each distinct prefix."""
     model = policy.model
     encoder = (
@@ -70,9 +70,9 @@ def counted(policy, sources, found):
         else 0
     )
     decoder = model.num_parameters() - encoder
-    read = sum(len(policy.prompt(one).ids) for one in sources)
+    read = sum(len(policy.prompt(item).ids) for item in sources)
     written = sum(
-        len({tuple(ids[: i + 1]) for ids in group for i in range(len(ids))}) for group in found
+        len({tuple(ids[: i + 1]) for ids in group for i in range(len(ids))}) for group in outputs
     )
     return 2 * (read * (encoder or decoder) + written * decoder)
 
@@ -82,12 +82,12 @@ def sample(row, count, name, **options):
     policy = trainer_for(rows, method="dpo_mbr", **options).policy
 
     def work():
-        found = policy.sample(segments(rows), count, w.TEMPERATURE)
-        ids = [[one.ids for one in group] for group in found]
-        tokens = sum(len(one) for group in ids for one in group)
+        outputs = policy.sample(segments(rows), count, w.TEMPERATURE)
+        ids = [[item.ids for item in group] for group in outputs]
+        tokens = sum(len(item) for group in ids for item in group)
         return {
             "tokens": tokens,
-            "flops": counted(policy, segments(rows), ids),
+            "flops": count_flops(policy, segments(rows), ids),
             "half": policy.network.bf16,
         }
 
@@ -96,19 +96,21 @@ def sample(row, count, name, **options):
 
 def beam(name):
     rows = w.rows(name, "beam")
-    policy = prepared(method="translate", test=[data(rows)]).policy
+    policy = prepare_run(method="translate", test=[write_data(rows)]).policy
 
     def work():
-        found = [[one.ids] for one in policy.search(segments(rows), 4)]
-        flops = counted(policy, segments(rows), found * 4)
-        return {"flops": flops, "tokens": sum(len(ids) for [ids] in found), "half": False}
+        outputs = [[item.ids] for item in policy.search(segments(rows), 4)]
+        flops = count_flops(policy, segments(rows), outputs * 4)
+        return {"flops": flops, "tokens": sum(len(ids) for [ids] in outputs), "half": False}
 
     return work
 
 
 def with_metric(metric, rows):
     options = {} if metric == "chrf" else {metric: {"model": str(Path(metric).resolve())}}
-    run = prepared(method="translate", test=[data(rows)], metrics=[metric], metric_options=options)
+    run = prepare_run(
+        method="translate", test=[write_data(rows)], metrics=[metric], metric_options=options
+    )
     run.metrics.load_all(run.reporter)
     return run.metrics[metric]
 
@@ -118,11 +120,11 @@ def mbr_utility(metric, count, name):
     utility = with_metric(metric, rows)
 
     def work():
-        found = [
+        outputs = [
             expected_utilities(utility, segment, row["samples"][:count])
             for segment, row in zip(segments(rows), rows, strict=True)
         ]
-        return {"check": sum(map(max, found)) / len(found)}
+        return {"check": sum(map(max, outputs)) / len(outputs)}
 
     return work
 
@@ -136,7 +138,7 @@ def xcomet(name):
     return lambda: [metric.annotate(segments(b), [r["samples"][0] for r in b]) for b in batches]
 
 
-def bmw(segment, texts, ids_of):
+def bmw_example(segment, texts, ids_of):
     from mtcore.metrics.chrf import Chrf
 
     hypotheses = [Hypothesis(tuple(ids_of(text)), text, True) for text in texts]
@@ -152,8 +154,8 @@ def dpo(row, name, **options):
     trainer = trainer_for(rows, method="dpo_mbr", **options)
     policy = trainer.policy
     examples = [
-        bmw(segment, one["samples"][:8], policy.family.target_ids)
-        for segment, one in zip(segments(rows), rows, strict=True)
+        bmw_example(segment, item["samples"][:8], policy.family.target_ids)
+        for segment, item in zip(segments(rows), rows, strict=True)
     ]
     examples = [example for example in examples if example.pairs]
 
@@ -163,7 +165,7 @@ def dpo(row, name, **options):
             dpo_update(
                 trainer, list(zip(batch, sentence_log_probs(policy, batch), strict=True)), 0.7
             )
-        flops = counted(policy, [e.segment for e in examples], [e.targets for e in examples])
+        flops = count_flops(policy, [e.segment for e in examples], [e.targets for e in examples])
         return {"flops": 4 * flops, "half": policy.network.bf16}
 
     return work
@@ -186,13 +188,13 @@ def ppo(name):
         trainer.spec.fit(trainer)
         policy, sources = trainer.policy, segments(rows)
         typical = [[policy.family.target_ids(row["reference"])] for row in rows]
-        flops = 5 * counted(policy, sources, typical) / len(ends)
+        flops = 5 * count_flops(policy, sources, typical) / len(ends)
         return {"flops": flops, "half": policy.network.bf16, "seconds": w.step_seconds(ends)}
 
     return work
 
 
-def whole(**options):
+def whole_command(**options):
     folder = Path(mkdtemp(dir="scratch"))
     (folder / "spec.json").write_text(json.dumps(SPEC | options))
 
@@ -205,13 +207,16 @@ def whole(**options):
 
 
 def mbr(name):
-    return whole(method="translate", test=[data(w.rows(name, "mbr"))], decode="mbr")
+    return whole_command(method="translate", test=[write_data(w.rows(name, "mbr"))], decode="mbr")
 
 
 def job(name):
     rows = w.rows(name, "job")
-    return whole(
-        method="dpo_mbr", train=data(rows), test=[data(w.job_test(name))], max_steps=len(rows) // 8
+    return whole_command(
+        method="dpo_mbr",
+        train=write_data(rows),
+        test=[write_data(w.job_test(name))],
+        max_steps=len(rows) // 8,
     )
 
 

@@ -46,7 +46,7 @@ def sampling(count):
 @torch.inference_mode()
 def generate(model, tokenizer, rows, **options):
     """Each row's translations."""
-    texts, found = prompts(rows, tokenizer), {}
+    texts, outputs = prompts(rows, tokenizer), {}
     order = sorted(range(len(rows)), key=lambda index: len(texts[index]))
     if "num_beams" in options:
         size = 16
@@ -58,14 +58,14 @@ def generate(model, tokenizer, rows, **options):
         batch = order[start : start + size]
         inputs = tokenizer([texts[index] for index in batch], padding=True, return_tensors="pt")
         output = model.eval().generate(**inputs, max_new_tokens=limit, **options)
-        written = (
+        output_ids = (
             output if model.config.is_encoder_decoder else output[:, inputs.input_ids.shape[1] :]
         )
-        decoded = tokenizer.batch_decode(written, skip_special_tokens=True)
-        found.update(
+        decoded = tokenizer.batch_decode(output_ids, skip_special_tokens=True)
+        outputs.update(
             zip(batch, np.array(decoded, object).reshape(len(batch), -1).tolist(), strict=True)
         )
-    return [found[index] for index in range(len(rows))]
+    return [outputs[index] for index in range(len(rows))]
 
 
 def ctranslate2_engine(precision, model=w.T5):
@@ -90,7 +90,9 @@ def ctranslate2_engine(precision, model=w.T5):
             num_hypotheses=count,
             **options,
         )
-        return [list(map(tokenizer.convert_tokens_to_string, one.hypotheses)) for one in results]
+        return [
+            list(map(tokenizer.convert_tokens_to_string, result.hypotheses)) for result in results
+        ]
 
     return translate
 
@@ -140,15 +142,18 @@ def mbrs(metric, name):
         mbrs.metrics.comet.download_model = lambda _: "comet/checkpoints/model.ckpt"
     else:
         mbrs.metrics.bleurt.BleurtTokenizer = LocalBleurtTokenizer
-    kind = {"comet": mbrs.metrics.MetricCOMET, "bleurt": mbrs.metrics.MetricBLEURT}[metric]
-    decoder, rows = DecoderMBR(DecoderMBR.Config(), kind(kind.Config(metric))), w.rows(name, metric)
+    metric_class = {"comet": mbrs.metrics.MetricCOMET, "bleurt": mbrs.metrics.MetricBLEURT}[metric]
+    decoder, rows = (
+        DecoderMBR(DecoderMBR.Config(), metric_class(metric_class.Config(metric))),
+        w.rows(name, metric),
+    )
 
     @torch.inference_mode()
     def work():
-        found = [
+        outputs = [
             decoder.decode(row["samples"][:8], row["samples"][:8], row["source"]) for row in rows
         ]
-        return {"check": np.mean([one.score[0] for one in found])}
+        return {"check": np.mean([result.score[0] for result in outputs])}
 
     return work
 
@@ -211,7 +216,7 @@ def train_dpo(name, rows, steps):
 
 
 def dpo(row, model, name):
-    rows = [one for one in w.rows(name, row) if one["pairs"]]
+    rows = [result for result in w.rows(name, row) if result["pairs"]]
     return train_dpo(model, rows, math.ceil(len(rows) / 8))
 
 

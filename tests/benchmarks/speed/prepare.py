@@ -29,11 +29,13 @@ def write_sets(tuning):
         rows = [{"source": source, "reference": reference} for source, reference in pairs]
         first = rows[: w.SIZES["chrf"][w.SETS.index(name)]]
         policy, segments = ours.trainer_for(first, method="dpo_mbr").policy, ours.segments(first)
-        drawn = policy.sample(segments, 32, w.TEMPERATURE)
-        for row, segment, samples in zip(first, segments, drawn, strict=True):
+        all_samples = policy.sample(segments, 32, w.TEMPERATURE)
+        for row, segment, samples in zip(first, segments, all_samples, strict=True):
             row["samples"] = [sample.text for sample in samples]
-            found = ours.bmw(segment, row["samples"][:8], policy.family.target_ids)
-            row["pairs"] = [[found.candidates[i].hypothesis.text for i in p] for p in found.pairs]
+            example = ours.bmw_example(segment, row["samples"][:8], policy.family.target_ids)
+            row["pairs"] = [
+                [example.candidates[i].hypothesis.text for i in p] for p in example.pairs
+            ]
         Path(f"{name}.json").write_text(json.dumps(rows))
 
 

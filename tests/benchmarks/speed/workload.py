@@ -46,10 +46,10 @@ def job_test(name):
 
 
 def turns(source):
-    said = [text for shown, translation in SHOTS for text in (INSTRUCTION + shown, translation)]
+    messages = [text for shown, translation in SHOTS for text in (INSTRUCTION + shown, translation)]
     return [
         {"role": "assistant" if index % 2 else "user", "content": text}
-        for index, text in enumerate([*said, INSTRUCTION + source])
+        for index, text in enumerate([*messages, INSTRUCTION + source])
     ]
 
 
@@ -64,14 +64,14 @@ def peak_megabytes():
 
 def main(functions):
     """`ROW SET…`. A row's function sets up and returns the work; only that is timed."""
-    row, found = sys.argv[1], {}
+    row, results = sys.argv[1], {}
     for name in sys.argv[2:]:
         work = functions[row](name)
         started = time.perf_counter()
-        facts = work()
+        details = work()
         seconds = time.perf_counter() - started
-        found[name] = {"seconds": seconds, "inside": seconds, "peak": peak_megabytes()}
-        found[name] |= facts if isinstance(facts, dict) else {}
-        del work, facts
+        results[name] = {"seconds": seconds, "inside": seconds, "peak": peak_megabytes()}
+        results[name] |= details if isinstance(details, dict) else {}
+        del work, details
         gc.collect()  # or the next set's peak would include this one's model
-    Path(os.environ["BENCH_RESULT"]).write_text(json.dumps(found))
+    Path(os.environ["BENCH_RESULT"]).write_text(json.dumps(results))

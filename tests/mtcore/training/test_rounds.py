@@ -88,6 +88,18 @@ def test_rounds_divide_an_epoch_and_can_be_resumed(prepare, batches, few_usable_
     torch.testing.assert_close(*weights, atol=0, rtol=0)
 
 
+def test_a_checkpoint_of_format_1_keeps_its_number_of_steps(prepare, few_usable_sources):
+    options = few_usable_sources("dpo_mbr") | {"checkpoint_seconds": 0}
+    first, second = (prepare("dpo_mbr", **options) for _ in range(2))
+    second.run.checkpoints.resume_from = checkpoint = die_at(first, 2)
+    state = torch.load(checkpoint / "state.pt")
+    del state["version"], state["fixed_total_steps"]
+    state["parts"]["passes"] = {"least": state["parts"].pop("accumulator")["min_micro_batches"]}
+    state["step"] = 5  # format 1 planned 18 steps, where there are now 2
+    torch.save(state, checkpoint / "state.pt")
+    assert [event.step for event in second.execute().of("step")] == list(range(6, 19))
+
+
 def test_max_steps_is_kept_however_few_sources_give_an_example(launch, few_usable_sources):
     done = launch("dpo_mbr", **few_usable_sources("dpo_mbr") | {"max_steps": 18})
     assert len(done.of("step")) == 18
