@@ -4,9 +4,9 @@ ENV ERRATA_HOME=/data HF_HOME=/data/hub PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1
 RUN useradd --create-home --uid 1000 errata && install -d -o errata /data
 COPY requirements.lock /tmp/
 
-# It also does imports, exports and typed text, for which torch's CPU build is enough.
+# The web image also runs imports, exports and "Try it". The CPU build of torch is enough for them.
 FROM base AS web
-# pg_dump, for `errata backup`. Its version is that of the server in compose.yaml.
+# `errata backup` needs pg_dump. Its version must match the PostgreSQL server in compose.yaml.
 RUN apt-get update && apt-get install -y --no-install-recommends postgresql-client-15 \
     && rm -rf /var/lib/apt/lists/*
 RUN pip install --no-deps -c /tmp/requirements.lock torch --index-url https://download.pytorch.org/whl/cpu
@@ -16,9 +16,9 @@ USER errata
 EXPOSE 8000
 CMD ["errata", "serve", "--host", "0.0.0.0", "--port", "8000", "--no-run-workers"]
 
-# Torch's default build brings CUDA's libraries, and the container runtime brings the driver.
+# Torch's default build includes the CUDA libraries. The container runtime provides the driver.
 FROM base AS worker
-# The image has no C compiler, which torch would need to compile operations when first used.
+# The image has no C compiler, which torch would need to compile operations at their first use.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility TORCH_DISABLE_NATIVE_JIT=1
 RUN pip install -c /tmp/requirements.lock torch
 COPY . /src

@@ -6,7 +6,7 @@ x-errata: &errata
   stop_grace_period: 150s  # a run has two minutes to save a checkpoint
   volumes: ["data:/data"]
   environment:
-    DATABASE_URL: postgres://errata:${POSTGRES_PASSWORD:?choose one of letters and digits}@postgres:5432/errata
+    DATABASE_URL: postgres://errata:${POSTGRES_PASSWORD:?set a password that has only letters and digits}@postgres:5432/errata
     REDIS_URL: redis://redis:6379/0
     ERRATA_ALLOWED_HOSTS: ${ERRATA_ALLOWED_HOSTS:-localhost}
     ERRATA_HTTPS: ${ERRATA_HTTPS:-false}
@@ -25,7 +25,7 @@ services:
       interval: 10s
       start_period: 60s
 
-  # For each further GPU, copy this service and give it that GPU's id.
+  # For each additional GPU, copy this service and give it that GPU's id.
   worker:
     <<: *errata
     build: {context: .., dockerfile: docker/Dockerfile, target: worker}
@@ -47,7 +47,7 @@ services:
     volumes: ["database:/var/lib/postgresql/data"]
     environment:
       POSTGRES_USER: errata
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose one of letters and digits}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set a password that has only letters and digits}
     healthcheck:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, errata]
       interval: 5s
@@ -55,7 +55,7 @@ services:
   redis:
     image: valkey/valkey:9
     restart: unless-stopped
-    command: [valkey-server, --save, ""]  # it holds nothing that matters
+    command: [valkey-server, --save, ""]  # the broker has no data that must be saved
     healthcheck:
       test: [CMD, valkey-cli, ping]
       interval: 5s

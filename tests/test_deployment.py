@@ -20,7 +20,7 @@ BIN = Path(sys.executable).parent
 PRODUCTION = {"ERRATA_HTTPS": "true", "ERRATA_ALLOWED_HOSTS": "errata.example.com"}
 
 
-def test_the_compose_file_fits_the_specification():
+def test_the_compose_file_matches_the_compose_specification():
     schema = ["--builtin-schema", "vendor.compose-spec", DOCKER / "compose.yaml"]
     assert subprocess.run([BIN / "check-jsonschema", *schema]).returncode == 0
 
@@ -32,15 +32,16 @@ def test_production_settings_pass_the_deployment_checks(tmp_path):
 
 @pytest.fixture(scope="module")
 def composed(tmp_path_factory, model_dir, tiny, postgres, server):
-    """Each container's command, with its neighbours' names replaced by their addresses here."""
+    """The containers' commands as local processes, with local addresses for the service names."""
     tiny("t5")
     services = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]
-    web, worker = map(
+    web_command, worker_command = map(
         json.loads, re.findall(r"^CMD (.*)", (DOCKER / "Dockerfile").read_text(), re.M)
     )
-    assert (web[:2], worker) == (["errata", "serve"], ["errata", "worker"])
+    assert (web_command[:2], worker_command) == (["errata", "serve"], ["errata", "worker"])
     broker = server.broker().exe()
-    port, home = free_port(), tmp_path_factory.mktemp("composed")
+    port = free_port()
+    home = tmp_path_factory.mktemp("composed")
     listen = ["--bind", "127.0.0.1", "--port", str(port), "--dir", home, "--logfile", home / "log"]
     environment = {
         name: re.sub(r"\$\{\w+:-(.*)\}", r"\1", value)
@@ -48,44 +49,47 @@ def composed(tmp_path_factory, model_dir, tiny, postgres, server):
     }
     environment["DATABASE_URL"] = postgres.new_database()
     environment["REDIS_URL"] = environment["REDIS_URL"].replace("redis:6379", f"127.0.0.1:{port}")
-    environment["HF_HUB_OFFLINE"] = "1"  # Schemathesis invents names of models
-    own = {"0.0.0.0": "127.0.0.1", "8000": str(free_port())}
-    options = [own.get(part, part) for part in web[2:]]
+    environment["HF_HUB_OFFLINE"] = "1"  # Schemathesis sends random model names
+    local_addresses = {"0.0.0.0": "127.0.0.1", "8000": str(free_port())}
+    options = [local_addresses.get(part, part) for part in web_command[2:]]
     with subprocess.Popen([broker, *services["redis"]["command"][1:], *listen]) as redis:
         try:
-            with Server(home, model_dir, options=options, **environment) as site:
-                site.services = services
-                yield site
+            with Server(home, model_dir, options=options, **environment) as composed_server:
+                composed_server.services = services
+                yield composed_server
         finally:
             redis.kill()
 
 
 def test_the_containers_commands_serve_and_finish_a_run(composed):
     def is_healthy(service):
-        _, program, *rest = composed.services[service]["healthcheck"]["test"]
-        command = [BIN / program, *(part.replace("8000", composed.port) for part in rest)]
+        _, program, *arguments = composed.services[service]["healthcheck"]["test"]
+        command = [BIN / program, *(part.replace("8000", composed.port) for part in arguments)]
         return (
-            subprocess.run(command, env=composed._environment, capture_output=True).returncode == 0
+            subprocess.run(command, env=composed.environment, capture_output=True).returncode == 0
         )
 
-    pk = composed.launch()
+    run_id = composed.launch()
     assert is_healthy("web")
     assert not is_healthy("worker")
-    assert (composed.run(pk)["place"], composed.run(pk)["obstacle"]) == (1, "no worker is running")
+    queued = composed.run(run_id)
+    assert (queued["place"], queued["obstacle"]) == (1, "no worker is running")
     composed.add_worker()
     assert is_healthy("worker")
-    assert composed.ended(pk)["status"] == "succeeded"
+    assert composed.ended(run_id)["status"] == "succeeded"
 
 
 def test_text_with_a_nul_is_stored_on_postgresql(composed):
-    rows = "".join(json.dumps({"en": f"{a}\0", "de": f"{b}\0"}) + "\n" for a, b in TEST * 2)
+    rows = "".join(
+        json.dumps({"en": f"{source}\0", "de": f"{target}\0"}) + "\n" for source, target in TEST * 2
+    )
     fields = {"source_lang": "en", "target_lang": "de"}
-    data = composed.api.post("datasets/", data=fields, files={"file": ("a.jsonl", rows)}).json()
+    dataset = composed.api.post("datasets/", data=fields, files={"file": ("a.jsonl", rows)}).json()
     if not composed.workers:
         composed.add_worker()
-    pk = composed.launch(dev=data["id"])
-    assert composed.ended(pk)["status"] == "succeeded"
-    assert "\ufffd" in composed.events(pk, type="held_out")[0]["samples"][0]["source"]
+    run_id = composed.launch(dev=dataset["id"])
+    assert composed.ended(run_id)["status"] == "succeeded"
+    assert "\ufffd" in composed.events(run_id, type="held_out")[0]["samples"][0]["source"]
 
 
 def test_schemathesis_finds_no_server_error(composed, tmp_path):
@@ -93,8 +97,8 @@ def test_schemathesis_finds_no_server_error(composed, tmp_path):
     command = [BIN / "schemathesis", "run", f"{composed.url}/api/v1/schema/", "--seed", "1"]
     command += ["--header", f"Authorization: Token {composed.token}"]
     command += ["--checks", "not_a_server_error", "--suppress-health-check", "all"]
-    command += ["--request-timeout", "60"]  # typed text waits for its models to load
+    command += ["--request-timeout", "60"]  # the translate endpoint first loads its models
     command += ["--max-examples", os.environ.get("ERRATA_API_EXAMPLES", "8"), "--phases", "fuzzing"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-6000:]
-    assert int(re.search(r"(\d+) generated", done.stdout)[1]) > 200
+    process = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert process.returncode == 0, process.stdout[-6000:]
+    assert int(re.search(r"(\d+) generated", process.stdout)[1]) > 200

@@ -1,3 +1,5 @@
+"""What the web process imports, and the wheel in a new environment."""
+
 import os
 import shutil
 import subprocess
@@ -20,10 +22,11 @@ def test_neither_the_web_process_nor_a_worker_loads_torch():
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "set()\n"
 
 
-def test_the_wheel_installs_comet_runs_a_job_and_serves_its_styles_away_from_the_checkout(
+def test_the_installed_wheel_sets_up_comet_runs_a_job_and_serves_static_files(
     tmp_path, model_dir, tiny
 ):
-    tiny("t5"), tiny("xcomet")
+    tiny("t5")
+    tiny("xcomet")
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
         cwd=ROOT,
@@ -31,35 +34,28 @@ def test_the_wheel_installs_comet_runs_a_job_and_serves_its_styles_away_from_the
     )
     environment = tmp_path / "venv"
     venv.create(environment, symlinks=True)
-    # It borrows our dependencies. Their own .pth files are not read, so the checkout is not.
     [packages] = environment.glob("lib/*/site-packages")
-    install = [
-        "-m",
-        "pip",
-        "--python",
-        environment / "bin/python",
-        "install",
-        "-q",
-        "--no-deps",
-        "--no-index",
-    ]
+    install = ["-m", "pip", "--python", environment / "bin/python", "install"]
+    install += ["-q", "--no-deps", "--no-index"]
     subprocess.run([sys.executable, *install, *tmp_path.glob("*.whl")], check=True)
-    borrowed = tmp_path / "dependencies"  # all but COMET, which the first start installs
-    borrowed.mkdir()
+    # Reuse the current environment's packages, except COMET, which the first start installs. Their
+    # .pth files are not read, so the checkout is not on the path.
+    dependencies = tmp_path / "dependencies"
+    dependencies.mkdir()
     for package in Path(sysconfig.get_path("purelib")).iterdir():
         if "comet" not in package.name:
-            (borrowed / package.name).symlink_to(package)
-    (packages / "dependencies.pth").write_text(str(borrowed))
+            (dependencies / package.name).symlink_to(package)
+    (packages / "dependencies.pth").write_text(str(dependencies))
     errata = environment / "bin/errata"
 
-    # A wheel with another hash is refused, and `errata setup` writes no state.
+    # A COMET wheel with the wrong hash is refused, and `errata setup` writes no state.
     altered = tmp_path / "altered"
     altered.mkdir()
     shutil.copy(*tmp_path.glob("*.whl"), altered / "unbabel_comet-2.2.7-py3-none-any.whl")
-    own = os.environ | {"ERRATA_HOME": str(tmp_path / "home")}
-    done = subprocess.run([errata, "setup", "--from", altered], env=own, capture_output=True)
-    assert (done.returncode, list(packages.glob("comet"))) == (1, [])
-    assert b"DO NOT MATCH THE HASHES" in done.stderr
+    variables = os.environ | {"ERRATA_HOME": str(tmp_path / "home")}
+    setup = subprocess.run([errata, "setup", "--from", altered], env=variables, capture_output=True)
+    assert (setup.returncode, list(packages.glob("comet"))) == (1, [])
+    assert b"DO NOT MATCH THE HASHES" in setup.stderr
 
     (tmp_path / "home").mkdir()
     with Server(tmp_path / "home", model_dir, [errata]) as server:

@@ -1,4 +1,4 @@
-"""`python -m mtcore`: runs, exports and translations, with no server."""
+"""`python -m mtcore`: runs a spec, exports a model or translates text, with no server."""
 
 import argparse
 import errno
@@ -37,29 +37,32 @@ from mtcore.runtime.imports import large_imports
 
 
 def main(arguments: list[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
-    _quieten_libraries()
-    emit = _json_lines(bool(getattr(options, "pins", None))) if options.json else Terminal().show
+    options = _build_parser().parse_args(arguments)
+    _silence_libraries()
+    is_supervised = bool(getattr(options, "pins", None))  # only the server passes --pins
+    emit = _json_lines_writer(send_heartbeats=is_supervised) if options.json else Terminal().show
     try:
         options.command(options, Reporter(emit))
     except KeyboardInterrupt:
         emit(Failed(message="interrupted"))
         return 130
     except Exception as error:
-        emit(Failed(message=redact(_explain(error))))
+        emit(Failed(message=redact(_error_message(error))))
         return 1
     return 0
 
 
-def _parser() -> argparse.ArgumentParser:
+def _build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m mtcore")
     commands = parser.add_subparsers(required=True)
     run = commands.add_parser("run", help="run one spec")
     run.add_argument("spec", type=Path, help="a JSON file")
-    run.add_argument("--pins", type=Path, help=argparse.SUPPRESS)  # the server's names
-    run.add_argument("--resume", type=Path, help=argparse.SUPPRESS)  # and its checkpoint
-    run.add_argument("--rank", type=int, default=0, help=argparse.SUPPRESS)  # see launcher.py
     run.add_argument("--require-gpu", action="store_true", help="fail if no GPU can be used")
+    # The server passes the models and data that it has resolved, and a checkpoint to resume from.
+    run.add_argument("--pins", type=Path, help=argparse.SUPPRESS)
+    run.add_argument("--resume", type=Path, help=argparse.SUPPRESS)
+    # pipelines/launcher.py passes these to the other processes of a run with several devices.
+    run.add_argument("--rank", type=int, default=0, help=argparse.SUPPRESS)
     run.add_argument("--rendezvous-dir", type=Path, help=argparse.SUPPRESS)
     export = commands.add_parser("export", help="convert a run's model to CTranslate2")
     answer = commands.add_parser(
@@ -72,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--json", action="store_true", help="print events as JSON Lines")
     setup = commands.add_parser("setup", help="install COMET into this Python environment")
     setup.add_argument(
-        "--from", type=Path, dest="wheels", metavar="DIR", help="a folder that holds its wheel"
+        "--from", type=Path, dest="wheels", metavar="DIR", help="a folder with the COMET wheel"
     )
     setup.set_defaults(command=_setup, json=False)
     run.set_defaults(command=_run)
@@ -82,9 +85,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(options: argparse.Namespace, reporter: Reporter) -> None:
-    start = options.resume or max(checkpoints_in(options.out), default=None)
-    spec = _read_spec(options.spec, start)
-    folder, budget = RunFolder(options.out), cache_budget()
+    checkpoint = options.resume or max(checkpoints_in(options.out), default=None)
+    spec = _read_spec(options.spec, checkpoint)
+    folder = RunFolder(options.out)
+    cache_limit = cache_budget()
     if folder.results.exists() or (folder.model.exists() and not (options.out / "work").exists()):
         raise InputError(f"{options.out} holds an earlier run; choose another folder, or remove it")
     folder.root.mkdir(parents=True, exist_ok=True)
@@ -94,13 +98,13 @@ def _run(options: argparse.Namespace, reporter: Reporter) -> None:
     else:
         pins = pin(spec, LocalResolver(cache, reporter))
     if not options.rank:
-        cache.prune(budget)
+        cache.prune(cache_limit)
     run = RunContext.create(spec, pins, folder, cache, reporter)
     run.checkpoints.keep_all = bool(options.pins)
-    run.checkpoints.resume_from = start
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, run.checkpoints.request_stop)
-    faulthandler.register(signal.SIGUSR1)  # the watchdog asks a hung run where it is
+    run.checkpoints.resume_from = checkpoint
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, run.checkpoints.request_stop)
+    faulthandler.register(signal.SIGUSR1)  # the watchdog sends this to get a stack trace
     with on_devices(run, options.rank, options.rendezvous_dir):
         if spec.model_uses():  # a run with no model never imports torch
             check_device(reporter, options.require_gpu)
@@ -112,12 +116,12 @@ def _run(options: argparse.Namespace, reporter: Reporter) -> None:
 
 def _read_spec(file: Path, checkpoint: Path | None) -> Spec:
     try:
-        raw = json.loads(file.read_bytes())
+        spec_data = json.loads(file.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"{file} cannot be read as JSON: {error}") from error
-    if checkpoint and isinstance(raw, dict):  # the run goes on with the defaults that it began with
-        raw.setdefault("version", checkpoint_version(checkpoint))
-    return parse_spec(raw)
+    if checkpoint and isinstance(spec_data, dict):  # a resumed run keeps its original defaults
+        spec_data.setdefault("version", checkpoint_version(checkpoint))
+    return parse_spec(spec_data)
 
 
 def _export(options: argparse.Namespace, reporter: Reporter) -> None:
@@ -129,7 +133,7 @@ def _export(options: argparse.Namespace, reporter: Reporter) -> None:
 
 
 def _answer(options: argparse.Namespace, reporter: Reporter) -> None:
-    """One line out for each line in."""
+    """Print one event for each JSON line on standard input."""
     translator = Translator(open_run(options.run, reporter))
     for line in sys.stdin:
         try:
@@ -143,7 +147,7 @@ def _setup(options: argparse.Namespace, reporter: Reporter) -> None:
     reporter.info(f"COMET {comet_install.VERSION} is installed.")
 
 
-def _explain(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
     print(redact("".join(traceback.format_exception(error))), file=sys.stderr)
@@ -155,24 +159,24 @@ def _explain(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _json_lines(supervised: bool) -> Callable[[Event], None]:
-    """Events get standard output to themselves; whatever libraries print goes to standard error."""
-    events = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
+def _json_lines_writer(send_heartbeats: bool) -> Callable[[Event], None]:
+    """Reserve standard output for events. Text that libraries print goes to standard error."""
+    event_stream = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
-    def write(line: str) -> None:
-        events.write(f"{line}\n")
-        events.flush()
+    def write_line(line: str) -> None:
+        event_stream.write(f"{line}\n")
+        event_stream.flush()
 
-    if supervised:
-        heartbeat.listeners.append(lambda: write(""))
-    return lambda event: write(event.model_dump_json())
+    if send_heartbeats:
+        heartbeat.listeners.append(lambda: write_line(""))
+    return lambda event: write_line(event.model_dump_json())
 
 
-def _quieten_libraries() -> None:
+def _silence_libraries() -> None:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    logging.basicConfig(level=logging.WARNING)  # or importing COMET would set it to INFO
+    logging.basicConfig(level=logging.WARNING)  # otherwise importing COMET sets it to INFO
     warnings.filterwarnings("ignore", category=FutureWarning, module="peft|transformers")
-    # Marian's tokenizer asks for it, and never calls it.
+    # Marian's tokenizer recommends sacremoses, but never uses it.
     warnings.filterwarnings("ignore", message="Recommended: pip install sacremoses")

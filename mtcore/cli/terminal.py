@@ -1,7 +1,7 @@
 """Shows a run's events in a terminal."""
 
 from rich.console import Console
-from rich.progress import Progress as Bars
+from rich.progress import Progress as ProgressBars
 from rich.progress import TaskID
 from rich.table import Table
 
@@ -11,17 +11,16 @@ from mtcore.reporting.events import Check, Event, Failed, Finished, Note, Progre
 
 class Terminal:
     def __init__(self) -> None:
-        # Users' text and paths may hold [brackets] and :colons:.
+        # Markup and emoji are off, because users' text may contain [brackets] and :colons:.
         self._console = Console(
             stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True
         )
-        self._bars = Bars(
+        self._bars = ProgressBars(
             console=self._console, transient=True, disable=not self._console.is_terminal
         )
         self._tasks: dict[str, TaskID] = {}
 
     def show(self, event: Event) -> None:
-        say = self._console.print
         match event:
             case Stage(state="started"):
                 self._bars.start()
@@ -29,7 +28,8 @@ class Terminal:
             case Stage():
                 self._bars.remove_task(self._tasks.pop(event.name))
                 if event.state == "finished":
-                    say(f"{event.name}: {'cached' if event.cached else f'{event.seconds:.1f} s'}")
+                    duration = "cached" if event.cached else f"{event.seconds:.1f} s"
+                    self._console.print(f"{event.name}: {duration}")
             case Progress():
                 self._bars.update(self._tasks[event.stage], completed=event.done, total=event.total)
             case Step() if self._tasks:
@@ -41,12 +41,14 @@ class Terminal:
                     f"{event.metric if name == 'score' else name} {value:.2f}"
                     for name, value in event.values.items()
                 )
-                say(f"Held-out check at step {event.step}: {values}")
+                self._console.print(f"Held-out check at step {event.step}: {values}")
             case Note():
-                say(event.message, style="yellow" if event.level == "warning" else None)
+                self._console.print(
+                    event.message, style="yellow" if event.level == "warning" else None
+                )
             case Failed():
                 self._bars.stop()
-                say(f"Error: {event.message}", style="red")
+                self._console.print(f"Error: {event.message}", style="red")
             case Finished():
                 self._bars.stop()
                 _print_results(event)

@@ -1,17 +1,17 @@
-"""Faults that are shown as a message, with no traceback."""
+"""Exceptions that are shown to the user as a message, with no traceback."""
 
 from collections.abc import Mapping
 from typing import Any
 
-DISK_FULL = "the disk is full; make room, and resume the run"
+DISK_FULL = "the disk is full; free some space, and then resume the run"
 
 
 class InputError(Exception):
-    """Bad data, a bad model or a bad option. The message names the cause."""
+    """The data, the model or an option is invalid. The message gives the cause."""
 
 
 class SpecError(InputError):
-    """What is wrong with a spec, by option: `{"reward.metric": "..."}`."""
+    """A spec is invalid. `problems` has a message for each option: `{"beta": "..."}`."""
 
     def __init__(self, problems: dict[str, str]) -> None:
         super().__init__("; ".join(f"{field}: {message}" for field, message in problems.items()))
@@ -23,9 +23,9 @@ class NotANumberError(ArithmeticError):
 
 
 class StopTraining(Exception):
-    """Ends training early, for the reason in its message. The run still succeeds."""
+    """Stops training early. The message gives the reason. The run still succeeds."""
 
 
-def message_of(problem: Mapping[str, Any]) -> str:
-    """One of a pydantic error's problems, without what pydantic puts before our own words."""
-    return str(problem["msg"]).removeprefix("Value error, ")
+def message_of(error_details: Mapping[str, Any]) -> str:
+    """The message of one item in `ValidationError.errors()`, without pydantic's prefix."""
+    return str(error_details["msg"]).removeprefix("Value error, ")

@@ -1,4 +1,4 @@
-"""Language codes: `en-GB`, `EN` and `eng_Latn` are all understood."""
+"""Parsing and matching language codes, such as `en-GB`, `EN` and `eng_Latn`."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -7,9 +7,9 @@ from typing import Annotated, NamedTuple
 import langcodes
 from pydantic import AfterValidator, Field
 
-# langcodes rates regional variants below this; other scripts and related languages, above it.
-_SAME_LANGUAGE = 9
-_RIGHT_TO_LEFT = {"Adlm", "Arab", "Hebr", "Nkoo", "Rohg", "Syrc", "Thaa"}
+# In langcodes, regional variants are within this distance. Other scripts and languages are not.
+_MAX_VARIANT_DISTANCE = 9
+_RIGHT_TO_LEFT_SCRIPTS = {"Adlm", "Arab", "Hebr", "Nkoo", "Rohg", "Syrc", "Thaa"}
 
 
 class Direction(NamedTuple):
@@ -19,41 +19,43 @@ class Direction(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def standardize(code: str) -> str:
-    """The BCP 47 form of a code. Raises ValueError for what is no language."""
+    """The BCP 47 form of a code. Raises ValueError if the code is not a language."""
     try:
         tag = langcodes.standardize_tag(code.strip())
-        is_twi = tag.partition("-")[0] == "tw"  # its macrolanguage, Akan, has a tag of its own
+        # Twi is kept distinct from its macrolanguage, Akan, which has its own tag.
+        is_twi = tag.partition("-")[0] == "tw"
         language = langcodes.Language.get(langcodes.standardize_tag(tag, macro=not is_twi))
         if language.language and language.is_valid():
             return str(language)
     except ValueError:
         pass
-    raise ValueError(f"{code!r} is not a language code; use one such as en, de-DE or zho_Hans")
+    raise ValueError(f"{code!r} is not a language code; use a code such as en, de-DE or zho_Hans")
 
 
 LanguageCode = Annotated[str, Field(max_length=35), AfterValidator(standardize)]
 
 
 def closest(code: str, candidates: Iterable[str]) -> str | None:
-    """The candidate that best names the same language, as the candidate spells it."""
+    """The best match among the candidates, unchanged. None if none is the same language."""
     wanted = standardize(code)
-    distances = {}
+    sort_keys = {}
     for candidate in candidates:
         try:
             tag = standardize(candidate)
         except ValueError:
             continue
-        distances[candidate] = (langcodes.tag_distance(wanted, tag), tag != wanted)
-    best = min(distances, key=distances.__getitem__, default=None)
-    return best if best is not None and distances[best][0] <= _SAME_LANGUAGE else None
+        distance = langcodes.tag_distance(wanted, tag)
+        if distance <= _MAX_VARIANT_DISTANCE:
+            sort_keys[candidate] = (distance, tag != wanted)  # an exact match wins a tie
+    return min(sort_keys, key=sort_keys.__getitem__, default=None)
 
 
-def same_language(a: str, b: str) -> bool:
-    return closest(a, [b]) is not None
+def same_language(code: str, other_code: str) -> bool:
+    return closest(code, [other_code]) is not None
 
 
 def primary(code: str) -> str:
-    """`de` for `de-CH`."""
+    """The primary language subtag: `de` for `de-CH`."""
     return standardize(code).split("-")[0]
 
 
@@ -65,4 +67,4 @@ def english_name(code: str) -> str:
 
 @lru_cache(maxsize=4096)
 def is_right_to_left(code: str) -> bool:
-    return langcodes.Language.get(code).maximize().script in _RIGHT_TO_LEFT
+    return langcodes.Language.get(code).maximize().script in _RIGHT_TO_LEFT_SCRIPTS

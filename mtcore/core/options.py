@@ -1,4 +1,4 @@
-"""The base of everything a user can set."""
+"""The base class of all options that a user can set."""
 
 from typing import Any, ClassVar
 
@@ -6,13 +6,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class Options(BaseModel):
-    """Frozen, and strict about names, so that a typing slip never trains with a default."""
+    """Immutable. An unknown name is an error, so a misspelt option is never silently ignored."""
 
     model_config: ClassVar[ConfigDict] = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
 
 
-def essential(*default: Any, **limits: Any) -> Any:
-    """A field that forms show above the folded advanced options."""
-    return Field(*default, json_schema_extra={"x-essential": True}, **limits)
+def essential(*default: Any, **constraints: Any) -> Any:
+    """A pydantic `Field` that forms always show. Other fields are among the advanced options."""
+    return Field(*default, json_schema_extra={"x-essential": True}, **constraints)

@@ -1,4 +1,4 @@
-"""Where Errata keeps its state."""
+"""The folder that holds Errata's state, and the size limit of the cache in it."""
 
 import os
 from pathlib import Path
@@ -14,9 +14,9 @@ def errata_home() -> Path:
 
 
 def cache_budget() -> float:
-    """In bytes."""
-    given = os.environ.get("ERRATA_CACHE_GB") or "20"
+    """The size to which the cache is pruned, in bytes."""
+    gigabytes = os.environ.get("ERRATA_CACHE_GB") or "20"
     try:
-        return float(given) * 1e9
+        return float(gigabytes) * 1e9
     except ValueError:
-        raise InputError(f"ERRATA_CACHE_GB must be a number, not {given!r}") from None
+        raise InputError(f"ERRATA_CACHE_GB must be a number, not {gigabytes!r}") from None

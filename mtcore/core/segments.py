@@ -7,7 +7,7 @@ from mtcore.core.languages import Direction
 from mtcore.core.options import Options
 
 Severity = Literal["minor", "major", "critical"]
-SEVERITIES: tuple[Severity, ...] = ("minor", "major", "critical")  # mildest first
+SEVERITIES: tuple[Severity, ...] = ("minor", "major", "critical")  # least severe first
 MQM_PENALTY: dict[Severity, int] = {"minor": 1, "major": 5, "critical": 10}
 
 
@@ -31,7 +31,7 @@ class Segment:
 
 @dataclass(frozen=True, slots=True)
 class Hypothesis:
-    """A translation as the model wrote it. `ids` has the end token, and no forced language tag."""
+    """A model's translation. `ids` includes the end token, but not a forced language tag."""
 
     ids: tuple[int, ...]
     text: str
@@ -55,7 +55,7 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Omission:
-    """Something missing at offset `at` of the translation; `text` is what should be there."""
+    """The translation is missing `text` at character offset `at`."""
 
     at: int
     text: str
@@ -64,19 +64,20 @@ class Omission:
 
 @dataclass(frozen=True, slots=True)
 class Annotation:
-    """What a span metric found in one translation. Spans are in order and do not overlap."""
+    """The errors that a span metric found in one text. Spans are sorted and do not overlap."""
 
     spans: tuple[Span, ...] = ()
     omissions: tuple[Omission, ...] = ()
-    unscored_from: int | None = None  # where the metric's length limit cut the text off
+    unscored_from: int | None = None  # the offset at which the metric truncated the text
 
     @property
     def severities(self) -> list[Severity]:
-        return [span.severity for span in self.spans] + [lost.severity for lost in self.omissions]
+        errors: list[Span | Omission] = [*self.spans, *self.omissions]
+        return [error.severity for error in errors]
 
 
 class SeverityMap(Options):
-    """The reward of a token, by the severity of the error it is part of."""
+    """The reward of a token, by the severity of the error that contains it."""
 
     correct: float
     minor: float
@@ -88,7 +89,7 @@ class SeverityMap(Options):
         return weight
 
 
-# Table 3 of the severity-rewards paper.
+# Table 3 of Ramos et al. (2024), https://arxiv.org/abs/2411.05986.
 SEVERITY_MAPS = {
     "graded": SeverityMap(correct=8, minor=4, major=2, critical=1),
     "mqm": SeverityMap(correct=0, minor=-1, major=-5, critical=-25),

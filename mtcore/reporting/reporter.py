@@ -1,4 +1,4 @@
-"""Sends a run's events to whoever listens."""
+"""Sends a run's events to a callback, which prints or stores them."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -9,23 +9,28 @@ from mtcore.reporting.events import Event, Failed, Note, Progress, Stage
 
 
 class StageProgress:
+    """Reports the progress of one stage, at most once a second."""
+
     def __init__(self, emit: Callable[[Event], None], name: str, total: int) -> None:
         self.cached = False
-        self._emit, self._name, self._total = emit, name, total
+        self._emit = emit
+        self._name = name
+        self._total = total
         self._done = 0
-        self._reported = -float("inf")
+        self._last_report_time = -float("inf")
 
     def advance(self, count: int = 1) -> None:
         self._done = min(self._done + count, self._total)
-        if time.monotonic() - self._reported >= 1:
-            self._reported = time.monotonic()
+        if time.monotonic() - self._last_report_time >= 1:
+            self._last_report_time = time.monotonic()
             self._emit(Progress(stage=self._name, done=self._done, total=self._total))
 
 
 class Reporter:
     def __init__(self, emit: Callable[[Event], None]) -> None:
         self._emit = emit
-        self.muted = False  # while a resumed run retraces what it has reported already
+        # True while a resumed run repeats the work before its checkpoint, which it has reported.
+        self.muted = False
 
     def emit(self, event: Event) -> None:
         if not self.muted or isinstance(event, Stage | Progress | Failed):

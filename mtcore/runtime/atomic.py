@@ -1,4 +1,4 @@
-"""Writing a file or a folder so that a reader sees all of it or none of it."""
+"""Atomic writes: a reader never sees a partly written file or folder."""
 
 import shutil
 import uuid
@@ -9,20 +9,20 @@ from pathlib import Path
 
 @contextmanager
 def atomic_directory(target: Path) -> Iterator[Path]:
-    """Gives an empty folder to fill. If no error is raised, that folder then replaces `target`."""
-    building = target.with_name(f"{target.name}.partial")
-    shutil.rmtree(building, ignore_errors=True)  # a killed process may have left one
-    building.mkdir(parents=True)
+    """Yield an empty folder to fill. If no exception is raised, it then replaces `target`."""
+    temporary = target.with_name(f"{target.name}.partial")
+    shutil.rmtree(temporary, ignore_errors=True)  # a killed process may have left one
+    temporary.mkdir(parents=True)
     try:
-        yield building
+        yield temporary
         shutil.rmtree(target, ignore_errors=True)
-        building.rename(target)
+        temporary.rename(target)
     finally:
-        shutil.rmtree(building, ignore_errors=True)
+        shutil.rmtree(temporary, ignore_errors=True)
 
 
 def atomic_write(target: Path, content: bytes) -> None:
-    """Several processes may write the same target at once. The last one to finish is kept."""
-    building = target.with_suffix(f".{uuid.uuid4().hex}")
-    building.write_bytes(content)
-    building.replace(target)
+    """Several processes may write the same target at once. The last write is kept."""
+    temporary = target.with_suffix(f".{uuid.uuid4().hex}")
+    temporary.write_bytes(content)
+    temporary.replace(target)

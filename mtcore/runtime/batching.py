@@ -1,4 +1,4 @@
-"""Batches of similar length."""
+"""Grouping sequences of similar length into batches, to reduce padding."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -11,18 +11,18 @@ T = TypeVar("T")
 def by_length(
     lengths: Sequence[int], max_tokens: int, overhead: float = float("inf")
 ) -> Iterator[list[int]]:
-    """Indices in batches of at most `max_tokens` once padded.
+    """Yield batches of indices. A batch has at most `max_tokens` tokens, including padding.
 
-    The longest come first, so that a lack of memory shows at once. A batch also ends where a new
-    one would save more padding than `overhead`, the fixed cost of a batch in tokens.
+    The longest sequences come first, so that an out-of-memory error happens early. A batch also
+    ends if a new batch would save more padding than `overhead`, a batch's fixed cost in tokens.
     """
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
     batch: list[int] = []
     for position, index in enumerate(order):
         if batch:
-            width = max(lengths[batch[0]], 1)
-            room = min(len(order) - position, max_tokens // width - len(batch))
-            if room <= 0 or (width - lengths[index]) * room > overhead:
+            padded_length = max(lengths[batch[0]], 1)
+            rows_to_add = min(len(order) - position, max_tokens // padded_length - len(batch))
+            if rows_to_add <= 0 or (padded_length - lengths[index]) * rows_to_add > overhead:
                 yield batch
                 batch = []
         batch.append(index)
@@ -31,14 +31,14 @@ def by_length(
 
 
 def map_by_length(
-    work: Callable[[list[int]], Sequence[T]],
+    process_batch: Callable[[list[int]], Sequence[T]],
     lengths: Sequence[int],
     max_tokens: int,
     overhead: float = float("inf"),
 ) -> list[T]:
-    """Call `work` on each batch of indices, and return its answers in the original order."""
-    answers: dict[int, T] = {}
+    """Call `process_batch` on each batch of indices. The results are in the original order."""
+    results: dict[int, T] = {}
     for batch in by_length(lengths, max_tokens, overhead):
-        answers.update(zip(batch, work(batch), strict=True))
+        results.update(zip(batch, process_batch(batch), strict=True))
         heartbeat()
-    return [answers[index] for index in range(len(lengths))]
+    return [results[index] for index in range(len(lengths))]

@@ -1,4 +1,4 @@
-"""A cache of expensive stages, keyed by their inputs, and kept within a budget."""
+"""A disk cache for the results of expensive stages, keyed by a hash of their inputs."""
 
 import hashlib
 import os
@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
@@ -17,77 +17,92 @@ from mtcore.runtime.distributed import world
 
 T = TypeVar("T")
 
-# Raise it when the same inputs come to give another result. Checkpoints hold entries too, which
-# would then need a step in upgrades.py.
+# Increase this when a code change gives a different result for the same inputs. Checkpoints also
+# contain cache entries, so config/upgrades.py then needs a new step.
 _VERSION = 2
-_WAIT_SECONDS = 600  # for another run to build the same value; it may be frozen
-_IN_USE = "in-use"  # a link to each unfinished run's ledger
+# How long to wait for another run that is computing the same value. That run may be frozen.
+_LOCK_TIMEOUT_SECONDS = 600
+_IN_USE_DIR = "in-use"  # has a symbolic link to each unfinished run's `in_use_file`
+
+
+class _CachedFile(NamedTuple):
+    path: Path
+    size: int
+    last_used: float
 
 
 class Cache:
     def __init__(self, root: Path, in_use_file: Path | None = None) -> None:
-        """A run's `ledger` lists what it has used. While that file exists, none of it is pruned."""
-        self.root, self._in_use_file = root, in_use_file
+        """`in_use_file` lists the keys that a run uses. While it exists, they are not pruned."""
+        self.root = root
+        self._in_use_file = in_use_file
 
-    def path(self, inputs: Any, suffix: str) -> Path:
-        """A file that is used, kept and pruned with the value for these inputs."""
+    def path(self, inputs: object, suffix: str) -> Path:
+        """The path of a file in the entry for these inputs. An entry is pruned as a whole."""
         return self.root / (hashlib.sha256(to_json([_VERSION, inputs])).hexdigest() + suffix)
 
-    def get_or_compute(self, inputs: Any, kind: type[T], build: Callable[[], T]) -> tuple[T, bool]:
-        """The value for these inputs, and whether it was already there.
+    def get_or_compute(
+        self, inputs: object, value_type: type[T], compute: Callable[[], T]
+    ) -> tuple[T, bool]:
+        """Return the value for these inputs, and whether it was already in the cache.
 
-        Runs that want the same value wait for the first; a killed one leaves no partial entry.
+        If several runs need the same value, the first computes it and the others wait. A run that
+        is killed leaves no partial entry.
         """
-        path, adapter, stored = self.path(inputs, ".json"), TypeAdapter(kind), None
+        path = self.path(inputs, ".json")
+        adapter = TypeAdapter(value_type)
+        stored = None
         with ExitStack() as stack:
             if world.is_main_process:
                 self.root.mkdir(parents=True, exist_ok=True)
-                self._note(path.stem)
+                self._mark_in_use(path.stem)
                 with suppress(Timeout):
-                    stack.enter_context(FileLock(path.with_suffix(".lock"), _WAIT_SECONDS))
+                    stack.enter_context(FileLock(path.with_suffix(".lock"), _LOCK_TIMEOUT_SECONDS))
                 with suppress(FileNotFoundError):
                     os.utime(path)
                     stored = path.read_bytes()
             if stored := world.broadcast(stored):
                 return adapter.validate_json(stored), True
-            value = build()
+            value = compute()
             if world.is_main_process:
                 atomic_write(path, adapter.dump_json(value))
         return value, False
 
-    def prune(self, budget: float) -> None:
-        """Remove what has gone unused longest, until no more than `budget` bytes are left."""
-        entries: dict[str, list[tuple[Path, os.stat_result]]] = defaultdict(list)
-        for file in filter(Path.is_file, self.root.glob("*")):
-            with suppress(FileNotFoundError):  # another run prunes too
-                entries[file.name.partition(".")[0]].append((file, file.stat()))
-        excess = sum(stat.st_size for files in entries.values() for _, stat in files) - budget
-        free = entries.keys() - self._in_use()
-        for key in sorted(free, key=lambda key: max(stat.st_mtime for _, stat in entries[key])):
+    def prune(self, max_bytes: float) -> None:
+        """Delete the least recently used entries, until the cache has at most `max_bytes`."""
+        entries: dict[str, list[_CachedFile]] = defaultdict(list)
+        for path in filter(Path.is_file, self.root.glob("*")):
+            with suppress(FileNotFoundError):  # another run may be pruning at the same time
+                stat = path.stat()
+                key = path.name.partition(".")[0]
+                entries[key].append(_CachedFile(path, stat.st_size, stat.st_mtime))
+        excess = sum(file.size for files in entries.values() for file in files) - max_bytes
+        prunable = entries.keys() - self._keys_in_use()
+        for key in sorted(prunable, key=lambda key: max(file.last_used for file in entries[key])):
             if excess <= 0:
                 break
-            # The value goes first, so that it never names a file which has gone.
-            for file, stat in sorted(entries[key], key=lambda pair: pair[0].suffix != ".json"):
-                file.unlink(missing_ok=True)
-                excess -= stat.st_size
+            # Delete the JSON value first, so that it never refers to a deleted file.
+            for file in sorted(entries[key], key=lambda file: file.path.suffix != ".json"):
+                file.path.unlink(missing_ok=True)
+                excess -= file.size
 
     def release(self) -> None:
-        """The run has finished, and needs nothing more."""
+        """Allow the entries that this run used to be pruned. Call it when the run has finished."""
         if self._in_use_file:
             self._in_use_file.unlink(missing_ok=True)
 
-    def _note(self, key: str) -> None:
+    def _mark_in_use(self, key: str) -> None:
         if self._in_use_file:
             with self._in_use_file.open("a") as file:
                 print(key, file=file)
-            link = self.root / _IN_USE / hashlib.sha256(bytes(self._in_use_file)).hexdigest()
+            link = self.root / _IN_USE_DIR / hashlib.sha256(bytes(self._in_use_file)).hexdigest()
             link.parent.mkdir(exist_ok=True)
             with suppress(FileExistsError):
                 link.symlink_to(self._in_use_file)
 
-    def _in_use(self) -> set[str]:
+    def _keys_in_use(self) -> set[str]:
         keys = set()
-        for link in self.root.glob(f"{_IN_USE}/*"):
+        for link in self.root.glob(f"{_IN_USE_DIR}/*"):
             try:
                 keys.update(link.read_text().split())
             except FileNotFoundError:

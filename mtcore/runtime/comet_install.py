@@ -1,7 +1,8 @@
 """Installing unbabel-comet without its dependencies.
 
-It demands transformers 4 and NumPy 1, though it runs on their successors with the changes in
-`metrics/comet_compat.py`. So Errata does not depend on it, only on what it imports.
+It requires transformers 4 and NumPy 1, but it works with later versions after the patches in
+`metrics/comet_compat.py`. So Errata's dependencies list the packages that COMET imports, but not
+COMET itself.
 """
 
 import subprocess
@@ -15,7 +16,7 @@ from mtcore.core.errors import InputError
 
 VERSION = "2.2.7"
 REQUIREMENT = f"unbabel-comet=={VERSION}"
-_SHA256 = "581df65c145d8710cf70bf6fac421a8799791ba318c236136e3d3321f3732dc6"  # of the wheel
+_WHEEL_SHA256 = "581df65c145d8710cf70bf6fac421a8799791ba318c236136e3d3321f3732dc6"
 
 
 def is_installed() -> bool:
@@ -26,29 +27,30 @@ def is_installed() -> bool:
 
 
 def require() -> None:
-    """A job never installs anything."""
+    """Raise an InputError if COMET is missing. A job never installs packages itself."""
     if not is_installed():
         raise InputError(f"COMET {VERSION} is not installed; run `errata setup` on this host")
 
 
-def install(say: Callable[[str], None], wheels: Path | None = None) -> None:
-    """Into the running Python environment, from pip's index or from a folder of wheels."""
+def install(log: Callable[[str], None], wheel_dir: Path | None = None) -> None:
+    """Install COMET into the current Python environment, from pip's index or from `wheel_dir`."""
     if is_installed():
         return
-    say(f"Installing COMET {VERSION}, once.")
+    log(f"Installing COMET {VERSION}. This is needed only once.")
     with TemporaryDirectory() as folder:
         requirements = Path(folder, "requirements.txt")
-        requirements.write_text(f"{REQUIREMENT} --hash=sha256:{_SHA256}\n")
+        requirements.write_text(f"{REQUIREMENT} --hash=sha256:{_WHEEL_SHA256}\n")
         options = ["--no-deps", "--require-hashes", "--only-binary", ":all:"]
-        options += ["--retries", "1", "--timeout", "15"]  # an offline server must still start soon
-        options += ["--no-index", "--find-links", str(wheels)] if wheels else []
+        options += ["--retries", "1", "--timeout", "15"]  # so that an offline server starts quickly
+        options += ["--no-index", "--find-links", str(wheel_dir)] if wheel_dir else []
         command = [sys.executable, "-P", "-m", "pip", "install", *options, "-r", str(requirements)]
-        done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        errors = [line for line in done.stderr.splitlines() if line.lower().startswith("error")]
+        pip = subprocess.run(command, capture_output=True, text=True)
+    if pip.returncode:
+        errors = [line for line in pip.stderr.splitlines() if line.lower().startswith("error")]
+        reason = errors[-1] if errors else pip.stderr.strip()
         raise InputError(
-            f"COMET could not be installed ({(errors or [done.stderr.strip()])[-1]}). With no "
-            f"network, run `pip download --no-deps {REQUIREMENT}` on another machine, copy the "
-            "wheel to a folder here, and run `errata setup --from FOLDER`"
+            f"COMET could not be installed ({reason}). If this host has no network, run "
+            f"`pip download --no-deps {REQUIREMENT}` on another machine, copy the wheel to a "
+            "folder on this host, and run `errata setup --from FOLDER`"
         )
     invalidate_caches()

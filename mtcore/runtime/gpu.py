@@ -1,19 +1,23 @@
-"""Whether torch can use the GPU. `python -m mtcore.gpu` prints why not, or nothing if it can."""
+"""Checking whether torch can use the GPU.
+
+`python -m mtcore.runtime.gpu` prints the reason if it cannot, and an empty line if it can.
+"""
 
 import warnings
 
 
 def gpu_fault(index: int | None = None) -> str | None:
-    """Why torch cannot compute on this GPU, by default its current one; None if it can."""
+    """The reason why torch cannot use this GPU, or None if it can. Default: the current GPU."""
     import torch
 
     if not torch.backends.cuda.is_built():
         return f"torch {torch.__version__} is built without CUDA; install a CUDA build of torch"
-    with warnings.catch_warnings(record=True) as caught:  # torch gives some reasons only as these
+    # Torch reports some reasons only as warnings.
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
             if torch.cuda.is_available():
-                # A card that is too old or too new for this build fails only at its first kernel.
+                # A GPU that is too old or too new for this build fails only at its first kernel.
                 ones = torch.ones(2, 2, device="cuda" if index is None else f"cuda:{index}")
                 (ones @ ones).cpu()
                 return None
@@ -23,7 +27,7 @@ def gpu_fault(index: int | None = None) -> str | None:
     reason = reason.strip().splitlines()[0].partition(" Please ")[0].rstrip(".")
     return (
         f"torch {torch.__version__}, built for CUDA {torch.version.cuda}, cannot use the GPU "
-        f"({reason}); update the NVIDIA driver, or install a build of torch that suits it"
+        f"({reason}); update the NVIDIA driver, or install a compatible build of torch"
     )
 
 

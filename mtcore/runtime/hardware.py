@@ -1,12 +1,13 @@
-"""The device that a run uses, and what suits it."""
+"""The device that a run uses, and the precision and batch sizes for that device."""
 
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -19,10 +20,10 @@ CPU = torch.device("cpu")
 class Hardware:
     device: torch.device
     fast_bf16: bool
-    decode_rows: int  # in a batch that is decoded
-    batch_tokens: int  # padded tokens in a batch that is scored or trained on
+    decode_rows: int  # the most sequences in a batch for decoding
+    batch_tokens: int  # the most tokens, including padding, in a batch for scoring or training
     batch_overhead: int  # the fixed cost of one more batch, in tokens
-    own_metric_device: ClassVar[torch.device | None] = None  # set for a run that has one
+    own_metric_device: ClassVar[torch.device | None] = None  # set by the option `metric_device`
     current: ClassVar["Hardware | None"] = None
 
     @property
@@ -34,50 +35,57 @@ class Hardware:
         return self.own_metric_device or self.device
 
     def decode_bytes(self) -> int:
-        """For the keys and values of a batch that is decoded."""
+        """The memory limit for the key-value cache of one batch in decoding."""
         if not self.is_gpu:
             return 2**27
-        # Of all its memory and not of what is free, so that a seed always gives the same batches.
+        # Use total memory and not free memory, so that a seed always gives the same batches.
         properties = torch.get_device_module(self.device).get_device_properties(self.device)
         return int(properties.total_memory) // 16
 
 
 def hardware() -> Hardware:
-    """The GPU if torch can use it, or else the CPU."""
+    """The current hardware. Default: the GPU if torch can use it, and otherwise the CPU."""
     return Hardware.current or use_device(CPU if gpu_fault() else torch.device("cuda"))
 
 
 def use_device(device: torch.device) -> Hardware:
-    """Models that are loaded from now on go to this device."""
+    """Set the device for all models that are loaded after this call."""
     if device == CPU:
         fast_bf16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-        Hardware.current = Hardware(device, fast_bf16, 384, 2048, 160)
+        Hardware.current = Hardware(
+            device, fast_bf16, decode_rows=384, batch_tokens=2048, batch_overhead=160
+        )
     else:
-        # cuDNN's attention plans for half a second at each new shape, and ours change every step.
+        # cuDNN's attention needs 0.5 s to plan each new shape, and our shapes change every step.
         torch.backends.cuda.enable_cudnn_sdp(False)
         fast_bf16 = torch.get_device_module(device).is_bf16_supported(False)
-        Hardware.current = Hardware(device, fast_bf16, 4096, 4096, 2048)
+        Hardware.current = Hardware(
+            device, fast_bf16, decode_rows=4096, batch_tokens=4096, batch_overhead=2048
+        )
     return Hardware.current
 
 
 @contextmanager
 def tf32(enabled: bool) -> Iterator[None]:
-    """Whether a GPU may round the inputs of fp32 matrix products, to use its tensor cores."""
+    """Set whether a GPU may round the inputs of fp32 matrix products, to use its tensor cores."""
     matmul = torch.backends.cuda.matmul
-    before, matmul.fp32_precision = matmul.fp32_precision, "tf32" if enabled else "ieee"
+    previous = matmul.fp32_precision
+    matmul.fp32_precision = "tf32" if enabled else "ieee"
     try:
         yield
     finally:
-        matmul.fp32_precision = before
+        matmul.fp32_precision = previous
 
 
-def to_device(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
-    """A plain copy would first wait for all the work that is queued on the GPU."""
+def to_device(
+    values: Tensor | ArrayLike, device: torch.device, dtype: torch.dtype | None = None
+) -> Tensor:
+    """Copy without blocking. A blocking copy would wait for all the GPU's queued work."""
     return torch.as_tensor(values, dtype=dtype).to(device, non_blocking=True)
 
 
 def move_to_device(model: nn.Module, device: torch.device | None = None) -> None:
-    """Move a model to the run's device, or to another."""
+    """Move a model to a device. Default: the run's device."""
     device = device or hardware().device
     model.to(device)
     if device == CPU and platform.machine() == "x86_64":
@@ -87,11 +95,11 @@ def move_to_device(model: nn.Module, device: torch.device | None = None) -> None
 
 
 class _OneDnnLinear(nn.Linear):
-    """Torch sends fp32 products to MKL, which on AMD processors runs at half oneDNN's speed."""
+    """Uses oneDNN for fp32 products. Torch's default, MKL, is half as fast on AMD processors."""
 
     def forward(self, input: Tensor) -> Tensor:
-        plain = input.dtype == self.weight.dtype == torch.float32 and input.numel() > 0
-        if not plain or torch.is_autocast_enabled("cpu"):
+        is_supported = input.dtype == self.weight.dtype == torch.float32 and input.numel() > 0
+        if not is_supported or torch.is_autocast_enabled("cpu"):
             return super().forward(input)
         if not torch.is_grad_enabled():
             return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")

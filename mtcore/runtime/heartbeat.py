@@ -1,4 +1,4 @@
-"""Signs of life from long work that has no event to send, for whoever watches for a hang."""
+"""Heartbeats tell the watchdog that long work is progressing, although it sends no events."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Importing torch and transformers, which is most of the time that a short command takes."""
+"""Faster imports of torch and transformers, which take most of a short command's time."""
 
 import gc
 import sys
@@ -8,12 +8,12 @@ from contextlib import contextmanager
 
 @contextmanager
 def large_imports() -> Iterator[None]:
-    """Saves a third of their time, which the garbage collector would spend on their objects."""
-    modules = len(sys.modules)
+    """Pause the garbage collector during imports, which saves a third of their time."""
+    module_count = len(sys.modules)
     gc.disable()
     try:
         yield
     finally:
-        if len(sys.modules) > modules:
-            gc.freeze()  # they last as long as the process, so no later collection need visit them
+        if len(sys.modules) > module_count:
+            gc.freeze()  # modules are never freed, so later collections can skip their objects
         gc.enable()

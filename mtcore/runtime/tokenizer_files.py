@@ -1,30 +1,39 @@
 """Copying a tokenizer into a saved model.
 
-Its files are copied and not saved anew, because transformers 4 cannot read what 5 writes, and
-users run exports, and COMET, with either.
+The files are copied, and `save_pretrained` is not used, because transformers 4 cannot read the
+files that transformers 5 writes. Users load exported models and COMET models with both versions.
 """
+
+from __future__ import annotations
 
 import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-_FILES = ["tokenizer.json", "special_tokens_map.json", "added_tokens.json"]
-_FILES += ["chat_template.jinja", "chat_template.json"]
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+_COMMON_FILES = ["tokenizer.json", "special_tokens_map.json", "added_tokens.json"]
+_COMMON_FILES += ["chat_template.jinja", "chat_template.json"]
 
 
-def copy_tokenizer(tokenizer: Any, out: Path, changes: Mapping[str, str] = {}) -> None:
-    """From the folder that it was loaded from, with `changes` to its settings."""
+def copy_tokenizer(
+    tokenizer: PreTrainedTokenizerBase, out: Path, changes: Mapping[str, str] = {}
+) -> None:
+    """Copy a tokenizer's original files to `out`, and apply `changes` to its settings."""
     source = Path(tokenizer.name_or_path)
-    for name in (*tokenizer.vocab_files_names.values(), *_FILES):
+    for name in (*tokenizer.vocab_files_names.values(), *_COMMON_FILES):
         if (source / name).is_file():
             shutil.copyfile(source / name, out / name)
-    file = source / "tokenizer_config.json"
-    settings = json.loads(file.read_bytes()) if file.exists() else {}
-    # These hold paths of the machine that saved the tokenizer.
-    settings = {k: v for k, v in settings.items() if not k.endswith(("_file", "name_or_path"))}
+    config_file = source / "tokenizer_config.json"
+    settings = json.loads(config_file.read_bytes()) if config_file.exists() else {}
+    # Drop the settings that are paths on the machine that saved the tokenizer.
+    settings = {
+        key: value for key, value in settings.items() if not key.endswith(("_file", "name_or_path"))
+    }
     if isinstance(settings.get("extra_special_tokens"), list):  # both versions read the older name
         settings["additional_special_tokens"] = settings.pop("extra_special_tokens")
     settings.setdefault("tokenizer_class", type(tokenizer).__name__)
-    (out / file.name).write_text(json.dumps({**settings, **changes}, indent=2))
+    (out / config_file.name).write_text(json.dumps({**settings, **changes}, indent=2))

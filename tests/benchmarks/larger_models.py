@@ -1,8 +1,9 @@
-"""Both papers' methods on larger real models, through the queue: `make quality-models`.
+"""`make quality-models`: runs both papers' methods on larger real models, through the queue.
 
     python -m tests.benchmarks.larger_models OUT [WORD ...]
 
-Every option but the number of steps has its default. Words choose runs by their names.
+Every option has its default, except the number of steps. If words are given, only the runs whose
+names contain one of them are started.
 """
 
 import json
@@ -10,6 +11,7 @@ import os
 import random
 import sys
 import time
+from itertools import product
 from pathlib import Path
 
 from tests.support.server import ENDED, Server
@@ -19,18 +21,32 @@ METHODS = {
     "DPO-MBR": {"method": "dpo_mbr"},
     "PPO by token": {"method": "ppo", "reward": {"metric": "reference_spans"}},
 }
-STEPS, TRAIN, TEST = 40, 1000, 200
+STEPS = 40
+TRAIN_SIZE = 1000
+TEST_SIZE = 200
 
 
 def chat_data():
-    """Test sources are those of the dev set that are not in train."""
+    """Training pairs and test pairs. The test pairs are dev pairs whose source is not in train."""
     root = Path(os.environ["ERRATA_TEST_DATA"], "parallel", "bcontrast")
     train, dev = (
         dict(line.split("\t")[:2] for line in (root / name).read_text().splitlines()[1:])
         for name in ("train.en-de.tsv", "dev.en-de.tsv")
     )
-    unseen = [pair for pair in dev.items() if pair[0] not in train]
-    return random.Random(0).sample([*train.items()], TRAIN), random.Random(0).sample(unseen, TEST)
+    unseen = [(source, target) for source, target in dev.items() if source not in train]
+    train_pairs = random.Random(0).sample([*train.items()], TRAIN_SIZE)
+    return train_pairs, random.Random(0).sample(unseen, TEST_SIZE)
+
+
+def print_row(name, run, checks):
+    scores = [
+        " → ".join(f"{row['score']:.1f}" for row in run["results"] if row["metric"] == metric)
+        for metric in ("bleu", "chrf")
+    ]
+    first_and_last = checks[0], checks[-1]
+    ratios = " → ".join(f"{check['values']['length_ratio']:.2f}" for check in first_and_last)
+    faults = "; ".join(fault for check in checks for fault in check["faults"])
+    print("", name, *scores, ratios, run["summary"]["kept_step"], faults, sep=" | ", flush=True)
 
 
 def main(out, *words):
@@ -40,7 +56,7 @@ def main(out, *words):
     with Server(home, home) as server:
         train, test = map(server.upload, chat_data())
         shared = {"source_lang": "en", "target_lang": "de", "train": train, "test": [test]}
-        for model, (title, method) in ((m, pair) for m in MODELS for pair in METHODS.items()):
+        for model, (title, method) in product(MODELS, METHODS.items()):
             name = f"{model.partition('/')[2]}, {title}"
             if words and not any(word in name for word in words):
                 continue
@@ -51,22 +67,7 @@ def main(out, *words):
             assert run["status"] == "succeeded", run["error"]
             checks = server.events(run["id"], type="check")
             (home / f"{name}.json").write_text(json.dumps({"run": run, "checks": checks}))
-            scores = [
-                " → ".join(f"{row['score']:.1f}" for row in run["results"] if row["metric"] == one)
-                for one in ("bleu", "chrf")
-            ]
-            ratios = " → ".join(f"{checks[i]['values']['length_ratio']:.2f}" for i in (0, -1))
-            faults = "; ".join(fault for check in checks for fault in check["faults"])
-            print(
-                "",
-                name,
-                *scores,
-                ratios,
-                run["summary"]["kept_step"],
-                faults,
-                sep=" | ",
-                flush=True,
-            )
+            print_row(name, run, checks)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""`make gpu-check`: everything that needs a GPU, with no network.
+"""`make gpu-check`: runs every check that needs a GPU. It needs no network.
 
     python -m tests.gpu [--device cuda|cpu|simulated] [WORD ...]
 
-It holds every method and metric against the CPU, and then times the device. With words, it runs
-only the parts whose names have one. On `cpu` the timed models are tiny; `simulated` counts waits.
+It compares every method and metric with its result on the CPU, and then times the device. If words
+are given, it runs only the checks whose names contain one of them. With `cpu`, the timed models are
+tiny. With `simulated`, it counts how often the host waits for the device, and times nothing.
 """
 
 import argparse
@@ -35,35 +36,38 @@ def main():
         import transformers
 
         from tests.gpu import checks, simulated, timing, waits
-        from tests.gpu.runs import Runs
+        from tests.gpu.runs import RunFactory
 
     def print_times(runs, device):
-        size = timing.FULL if device.type == "cuda" else timing.TINY
-        for line in timing.rows(runs, device, size):
+        workload = timing.FULL if device.type == "cuda" else timing.TINY
+        for line in timing.table_lines(runs, device, workload):
             print(line, flush=True)
 
-    parts = checks.all_checks()
+    checks_by_title = checks.all_checks()
     if options.device == "simulated":
-        device, parts = simulated.install(), parts | waits.all_checks()
+        device = simulated.install()
+        checks_by_title |= waits.all_checks()
     else:
-        device, parts = torch.device(options.device), parts | {"timing": print_times}
-    name = torch.cuda.get_device_name() if device.type == "cuda" else device.type
-    print(f"{name}, torch {torch.__version__}, transformers {transformers.__version__}")
+        device = torch.device(options.device)
+        checks_by_title["timing"] = print_times
+    device_name = torch.cuda.get_device_name() if device.type == "cuda" else device.type
+    print(f"{device_name}, torch {torch.__version__}, transformers {transformers.__version__}")
 
-    failed, started = [], time.perf_counter()
+    failed = []
+    started = time.perf_counter()
     with TemporaryDirectory() as root:
-        runs = Runs(root)
-        for title, part in parts.items():
+        runs = RunFactory(root)
+        for title, check in checks_by_title.items():
             if options.words and not any(word in title for word in options.words):
                 continue
-            began = time.perf_counter()
+            check_started = time.perf_counter()
             try:
-                part(runs, device)
-            except Exception:  # the others still run, since time on a GPU is scarce
+                check(runs, device)
+            except Exception:  # continue with the other checks, because GPU time is expensive
                 failed.append(title)
                 traceback.print_exc(file=sys.stdout)
             state = "FAILED" if title in failed else "passed"
-            print(f"{state}: {title} ({time.perf_counter() - began:.1f} s)", flush=True)
+            print(f"{state}: {title} ({time.perf_counter() - check_started:.1f} s)", flush=True)
     print(f"{len(failed)} failed, in {time.perf_counter() - started:.0f} s")
     sys.exit(bool(failed))
 

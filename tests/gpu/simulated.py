@@ -1,7 +1,8 @@
-"""An accelerator that is simulated on the CPU, by torch's backend for new devices.
+"""An accelerator that is simulated on the CPU, with torch's PrivateUse1 backend.
 
-Like CUDA, it refuses an operation on tensors of two devices, and refuses `.numpy()`. It counts
-each time that CUDA would make the host wait. Installing it changes torch for the whole process.
+Like CUDA, it refuses an operation on tensors of two devices, and it refuses `.numpy()`. It counts
+each synchronisation, where CUDA would make the host wait. `install` changes torch for the whole
+process.
 """
 
 from functools import partial
@@ -16,18 +17,39 @@ NAME = "simulated"
 aten = torch.ops.aten
 counts = SimpleNamespace(waits=0)
 
-# The host needs a value from the device, or the size of the result depends on one.
-_WAITING = {aten._local_scalar_dense, aten.equal, aten.nonzero, aten.masked_select, aten.bincount}
-_WAITING |= {aten._unique2, aten.unique_consecutive, aten.unique_dim, aten.repeat_interleave}
+# These operations return a value to the host, or the size of their result depends on a value.
+_SYNCHRONIZING = {
+    aten._local_scalar_dense,
+    aten.equal,
+    aten.nonzero,
+    aten.masked_select,
+    aten.bincount,
+}
+_SYNCHRONIZING |= {aten._unique2, aten.unique_consecutive, aten.unique_dim, aten.repeat_interleave}
 _INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
 _FACTORIES = ["empty.memory_format", "empty_strided", "arange", "arange.start", "arange.start_step"]
 _FACTORIES += ["eye", "eye.m"]
-# The part of CUDA's autocast that our models meet.
-_IN_HALF = ["linear", "matmul", "mm", "bmm", "addmm", "baddbmm", "scaled_dot_product_attention"]
-_IN_HALF += ["conv1d"]
-_IN_FP32 = ["layer_norm", "softmax.int", "log_softmax.int", "pow.Tensor_Scalar", "rsqrt", "exp"]
-_IN_FP32 += ["cross_entropy_loss", "mse_loss", "cumsum"]
-_kept = []  # registrations last as long as their libraries
+# The rules of CUDA's autocast, for the operations that our models use.
+_AUTOCAST_TO_HALF = [
+    "linear",
+    "matmul",
+    "mm",
+    "bmm",
+    "addmm",
+    "baddbmm",
+    "scaled_dot_product_attention",
+]
+_AUTOCAST_TO_HALF += ["conv1d"]
+_AUTOCAST_TO_FP32 = [
+    "layer_norm",
+    "softmax.int",
+    "log_softmax.int",
+    "pow.Tensor_Scalar",
+    "rsqrt",
+    "exp",
+]
+_AUTOCAST_TO_FP32 += ["cross_entropy_loss", "mse_loss", "cumsum"]
+_libraries = []  # torch removes a registration when its library is garbage-collected
 
 
 class SimulatedTensor(torch.Tensor):
@@ -52,7 +74,7 @@ class SimulatedTensor(torch.Tensor):
     def __repr__(self):
         return f"{NAME} {self.host!r}"
 
-    # For saving, which reads the storage itself.
+    # Saving a tensor reads its storage directly.
     def untyped_storage(self):
         return self.host.untyped_storage()
 
@@ -66,81 +88,91 @@ class SimulatedTensor(torch.Tensor):
         return self.detach().clone()
 
 
-def _map(change, value):
-    """Over the tensors of an operation's arguments or results. Torch's pytree is too slow."""
+def _map_tensors(transform, value):
+    """Apply a function to each tensor in a nested value. Torch's pytree is too slow for this."""
     if isinstance(value, torch.Tensor):
-        return change(value)
-    return (
-        type(value)(_map(change, one) for one in value) if type(value) in (list, tuple) else value
-    )
+        return transform(value)
+    if type(value) in (list, tuple):
+        return type(value)(_map_tensors(transform, item) for item in value)
+    return value
 
 
 def _dispatch(function, *args, **kwargs):
-    wrappers, from_host = {}, []
+    wrappers = {}  # by the id of the host tensor that each one wraps
+    cpu_tensors = []
 
     def unwrap(tensor):
         if isinstance(tensor, SimulatedTensor):
             wrappers[id(tensor.host)] = tensor
             return tensor.host
-        if tensor.dim():  # CUDA takes a scalar from the host
-            from_host.append(tensor)
+        if tensor.dim():  # CUDA accepts a CPU tensor if it is a scalar
+            cpu_tensors.append(tensor)
         return tensor
 
-    host_args, host_kwargs = _map(unwrap, args), {k: _map(unwrap, v) for k, v in kwargs.items()}
-    operation, target = function.overloadpacket, kwargs.get("device")
-    stays = not target or target.type == NAME
+    def wrap(tensor):
+        return wrappers[id(tensor)] if id(tensor) in wrappers else SimulatedTensor(tensor)
+
+    host_args = _map_tensors(unwrap, args)
+    host_kwargs = {name: _map_tensors(unwrap, value) for name, value in kwargs.items()}
+    operation = function.overloadpacket
+    target_device = kwargs.get("device")
+    result_on_device = not target_device or target_device.type == NAME
     if operation is aten.copy_:
-        stays = isinstance(args[0], SimulatedTensor)
-        counts.waits += not stays or (bool(from_host) and not any(args[2:]))  # `non_blocking`
+        result_on_device = isinstance(args[0], SimulatedTensor)
+        non_blocking = any(args[2:])
+        counts.waits += not result_on_device or (bool(cpu_tensors) and not non_blocking)
     elif operation in _INDEXING and isinstance(args[0], SimulatedTensor):
         indices = [index for index in args[1] if index is not None]
-        _refuse(function, [one for one in from_host if not any(one is i for i in indices)])
+        index_ids = set(map(id, indices))  # CUDA accepts indices that are on the CPU
+        _refuse_cpu_tensors(
+            function, [tensor for tensor in cpu_tensors if id(tensor) not in index_ids]
+        )
         counts.waits += sum(index.is_cpu or index.dtype == torch.bool for index in indices)
     else:
-        _refuse(function, from_host)
-        counts.waits += operation in _WAITING or (operation is aten._to_copy and not stays)
+        _refuse_cpu_tensors(function, cpu_tensors)
+        counts.waits += operation in _SYNCHRONIZING or (
+            operation is aten._to_copy and not result_on_device
+        )
 
-    result = function(*host_args, **host_kwargs | ({"device": "cpu"} if target else {}))
-    if not stays:
+    result = function(*host_args, **host_kwargs | ({"device": "cpu"} if target_device else {}))
+    if not result_on_device:
         return result
-    if torch.Tag.inplace_view in function.tags:  # the wrapper's shape must follow
+    if torch.Tag.inplace_view in function.tags:  # the wrapper's shape must change too
         return return_and_correct_aliasing(function, args, kwargs, SimulatedTensor(result))
-    return _map(
-        lambda one: wrappers[id(one)] if id(one) in wrappers else SimulatedTensor(one), result
-    )
+    return _map_tensors(wrap, result)
 
 
-def _refuse(function, from_host):
-    if from_host:
+def _refuse_cpu_tensors(function, cpu_tensors):
+    if cpu_tensors:
         raise RuntimeError(f"Expected all tensors to be on the same device, in {function}")
 
 
-def _operation(name):
+def _aten_overload(name):
     packet, _, overload = name.partition(".")
     return getattr(getattr(aten, packet), overload or "default")
 
 
-def _from_data(make):
-    """`torch.tensor` copies to its device where no Python code can see it."""
+def _with_visible_copy(constructor):
+    """`torch.tensor` copies to its device in C++, which `__torch_dispatch__` does not see."""
 
-    def make_on_device(data, *arguments, device=None, **options):
+    def construct_on_device(data, *arguments, device=None, **options):
         if device is None or torch.device(device).type != NAME:
-            return make(data, *arguments, device=device, **options)
-        return make(data, *arguments, **options).to(device)
+            return constructor(data, *arguments, device=device, **options)
+        return constructor(data, *arguments, **options).to(device)
 
-    return make_on_device
+    return construct_on_device
 
 
-def _autocast(name, dtype_of, *args, **kwargs):
+def _autocast(name, get_dtype, *args, **kwargs):
     def cast(tensor):
-        return tensor.to(dtype_of()) if tensor.is_floating_point() else tensor
+        return tensor.to(get_dtype()) if tensor.is_floating_point() else tensor
 
     with torch.autocast(NAME, enabled=False, dtype=torch.get_autocast_dtype(NAME)):
-        return _operation(name)(*_map(cast, args), **kwargs)
+        return _aten_overload(name)(*_map_tensors(cast, args), **kwargs)
 
 
-class _Module(backend_registration._DummyBackendModule):
-    """What `torch.cuda` is to CUDA."""
+class _DeviceModule(backend_registration._DummyBackendModule):
+    """The equivalent of `torch.cuda` for the simulated device."""
 
     def get_amp_supported_dtype(self):
         return [torch.bfloat16, torch.float16]
@@ -165,21 +197,27 @@ class _Module(backend_registration._DummyBackendModule):
 
 
 def install():
-    backend_registration._setup_privateuseone_for_python_backend(NAME, _Module())
-    every, own = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
-    every.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
-    half = partial(torch.get_autocast_dtype, NAME)
-    for names, dtype_of in ((_IN_HALF, half), (_IN_FP32, lambda: torch.float32)):
+    backend_registration._setup_privateuseone_for_python_backend(NAME, _DeviceModule())
+    fallback_library = torch.library.Library("_", "IMPL")
+    aten_library = torch.library.Library("aten", "IMPL")
+    fallback_library.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
+    get_half_dtype = partial(torch.get_autocast_dtype, NAME)
+    for names, get_dtype in (
+        (_AUTOCAST_TO_HALF, get_half_dtype),
+        (_AUTOCAST_TO_FP32, lambda: torch.float32),
+    ):
         for name in names:
-            own.impl(name, partial(_autocast, name, dtype_of), "AutocastPrivateUse1")
+            aten_library.impl(name, partial(_autocast, name, get_dtype), "AutocastPrivateUse1")
     for name in _FACTORIES:
-        own.impl(name, partial(_dispatch, _operation(name)), "PrivateUse1")
-    _kept.extend([every, own])
+        aten_library.impl(name, partial(_dispatch, _aten_overload(name)), "PrivateUse1")
+    _libraries.extend([fallback_library, aten_library])
 
-    torch.utils._device._device_constructors()  # cached; `with device:` must know the originals
-    torch.tensor, torch.as_tensor = _from_data(torch.tensor), _from_data(torch.as_tensor)
+    # `with device:` needs the original constructors, so fill this cache before replacing them.
+    torch.utils._device._device_constructors()
+    torch.tensor = _with_visible_copy(torch.tensor)
+    torch.as_tensor = _with_visible_copy(torch.as_tensor)
     SimulatedTensor.new_tensor = lambda self, data: torch.tensor(data).to(self)
-    torch.inference_mode = torch.no_grad  # a tensor subclass cannot make views under it
+    torch.inference_mode = torch.no_grad  # a tensor subclass cannot make views in inference mode
     torch.autograd.set_multithreading_enabled(False)
     torch.__future__.set_swap_module_params_on_conversion(True)  # so that tied weights stay tied
     return torch.device(NAME)

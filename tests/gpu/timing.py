@@ -1,7 +1,7 @@
-"""Times sampling, DPO and PPO beside `generate` and a plain training step, on random weights.
+"""Times sampling, DPO and PPO against `generate` and a padded training step, on random weights.
 
-Random weights never end a translation, so every sample has the same length, and none starts like
-another. That takes two of our savings away, so real models should gain more.
+The models never generate an end token, so all samples have the same length. The samples also share
+no prefixes. Errata saves time on both with real models, so their speed-up should be larger.
 """
 
 import gc
@@ -30,33 +30,57 @@ for side in ("encoder", "decoder"):
     NLLB_600M |= {f"{side}_layers": 12, f"{side}_attention_heads": 16, f"{side}_ffn_dim": 4096}
 LLAMA_1B = {"vocab_size": 128_256, "hidden_size": 2048, "intermediate_size": 8192, "head_dim": 64}
 LLAMA_1B |= {"num_hidden_layers": 16, "num_attention_heads": 32, "num_key_value_heads": 8}
-SAMPLES, TEMPERATURE = 8, 0.7
+SAMPLES = 8
+TEMPERATURE = 0.7
 
 
 @dataclass(frozen=True)
-class Size:
-    models: dict  # by title: the family whose tokenizer it takes, and its configuration
-    sources: int  # that are sampled
-    batch: int  # sources in a training step
-    tokens: int  # in a translation
+class TimedModel:
+    title: str
+    tokenizer_family: str  # the tiny model whose tokenizer it uses
+    config: hf.PretrainedConfig
+
+    @property
+    def auto_class(self):
+        is_encoder_decoder = self.config.is_encoder_decoder
+        return hf.AutoModelForSeq2SeqLM if is_encoder_decoder else hf.AutoModelForCausalLM
+
+
+@dataclass(frozen=True)
+class Workload:
+    models: list[TimedModel]
+    sampled_sources: int
+    batch_size: int  # sources in a training step
+    target_length: int  # tokens in a translation
     repeats: int
 
 
-def _models(encoder_decoder, decoder, titles):
-    configs = (
-        hf.M2M100Config(**encoder_decoder),
-        hf.LlamaConfig(**decoder, tie_word_embeddings=True),
-    )
-    return dict(zip(titles, zip(("nllb", "bloom"), configs, strict=True), strict=True))
+FULL = Workload(
+    models=[
+        TimedModel("NLLB-600M", "nllb", hf.M2M100Config(**NLLB_600M)),
+        TimedModel("1B decoder", "bloom", hf.LlamaConfig(**LLAMA_1B, tie_word_embeddings=True)),
+    ],
+    sampled_sources=64,
+    batch_size=16,
+    target_length=40,
+    repeats=3,
+)
+_TINY_NLLB = BART | {"vocab_size": 1000}
+_TINY_LLAMA = CAUSAL | {"vocab_size": 1000, "tie_word_embeddings": True}
+TINY = Workload(
+    models=[
+        TimedModel("Tiny NLLB", "nllb", hf.M2M100Config(**_TINY_NLLB)),
+        TimedModel("Tiny decoder", "bloom", hf.LlamaConfig(**_TINY_LLAMA)),
+    ],
+    sampled_sources=2,
+    batch_size=2,
+    target_length=4,
+    repeats=1,
+)
 
 
-FULL = Size(_models(NLLB_600M, LLAMA_1B, ("NLLB-600M", "1B decoder")), 64, 16, 40, 3)
-_SMALL = {"vocab_size": 1000}
-TINY = Size(_models(BART | _SMALL, CAUSAL | _SMALL, ("Tiny NLLB", "Tiny decoder")), 2, 2, 4, 1)
-
-
-def seconds(work, device, repeats):
-    """The median, after one call that warms up."""
+def median_seconds(work, device, repeats):
+    """The first call is a warm-up, and is not counted."""
     times = []
     for _ in range(repeats + 1):
         started = time.perf_counter()
@@ -66,18 +90,20 @@ def seconds(work, device, repeats):
     return median(times[1:])
 
 
-class Plain:
-    """The same work as a careful user's script does it: padded, in bf16, with a fused AdamW."""
+class Baseline:
+    """The same work in a well-written transformers script: padded, in bf16, with fused AdamW."""
 
-    def __init__(self, model, policy, size):
-        self.model, self.policy, self.size = deepcopy(model), policy, size
-        self.half = torch.bfloat16 if policy.network.bf16 else torch.float32
-        self.reference = deepcopy(model).to(self.half).eval()  # it also samples
+    def __init__(self, model, policy, workload):
+        self.model = deepcopy(model)
+        self.policy = policy
+        self.workload = workload
+        self.dtype = torch.bfloat16 if policy.network.bf16 else torch.float32
+        self.reference = deepcopy(model).to(self.dtype).eval()  # also used for sampling
         self.optimizer = torch.optim.AdamW(self.model.parameters(), 1e-6, fused=True)
         self.model.eval()
 
     def _inputs(self, segments):
-        rows = [torch.tensor(self.policy.prompt(one).ids) for one in segments]
+        rows = [torch.tensor(self.policy.prompt(segment).ids) for segment in segments]
         side = "right" if self.model.config.is_encoder_decoder else "left"
         pad = torch.nn.utils.rnn.pad_sequence
         mask = pad([torch.ones_like(row) for row in rows], True, padding_side=side)
@@ -86,22 +112,23 @@ class Plain:
     def generate(self, segments, count):
         ids, mask = self._inputs(segments)
         options = {"do_sample": True, "temperature": TEMPERATURE, "top_k": 0, "pad_token_id": 1}
-        options |= {"max_new_tokens": self.size.tokens, "eos_token_id": None}
+        options |= {"max_new_tokens": self.workload.target_length, "eos_token_id": None}
         with torch.inference_mode():
-            drawn = self.reference.generate(
+            output_ids = self.reference.generate(
                 ids, attention_mask=mask, num_return_sequences=count, **options
             )
-        return drawn[:, -self.size.tokens :].tolist()
+        return output_ids[:, -self.workload.target_length :].tolist()
 
     def log_probs(self, model, segments, targets):
-        (ids, mask), targets = self._inputs(segments), torch.tensor(targets, device=model.device)
+        ids, mask = self._inputs(segments)
+        targets = torch.tensor(targets, device=model.device)
         if model.config.is_encoder_decoder:
             inputs = {"input_ids": ids, "decoder_input_ids": targets.roll(1, 1)}
         else:
             mask = functional.pad(mask, (0, targets.shape[1] - 1), value=1)
             ids = torch.cat([ids, targets[:, :-1]], 1)
             inputs = {"input_ids": ids, "logits_to_keep": targets.shape[1]}
-        with torch.autocast(model.device.type, torch.bfloat16, self.half == torch.bfloat16):
+        with torch.autocast(model.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
             logits = model(**inputs, attention_mask=mask, use_cache=False).logits
         losses = functional.cross_entropy(
             logits.flatten(0, 1).float(), targets.flatten(), reduction="none"
@@ -120,89 +147,107 @@ class Plain:
         self.optimizer.zero_grad()
 
     def dpo_step(self, examples):
-        rows = [(e.segment, e.targets[side]) for e in examples for pair in e.pairs for side in pair]
+        rows = [
+            (example.segment, example.targets[side])
+            for example in examples
+            for pair in example.pairs
+            for side in pair
+        ]
         totals = self.log_ratios(*zip(*rows, strict=True)).sum(1)
         self.optimizer_step(-functional.logsigmoid(0.7 * (totals[::2] - totals[1::2])).mean())
 
     def policy_gradient_step(self, segments):
-        """Less than PPO does: it has no reward, no value head and no clip."""
+        """This does less work than PPO: it has no reward, no value head and no clipping."""
         self.optimizer_step(self.log_ratios(segments, self.generate(segments, 1)).mean())
 
 
-def _save_random_model(runs, device, family, config):
-    """Its tokenizer knows few of its tokens, but each step still computes all their logits."""
+def _save_random_model(runs, device, timed_model):
+    """The tokenizer has few of the model's tokens, but each step still computes all the logits."""
+    family = timed_model.tokenizer_family
     folder = runs.root / f"timed-{family}"
-    auto = hf.AutoModelForSeq2SeqLM if config.is_encoder_decoder else hf.AutoModelForCausalLM
     hf.AutoTokenizer.from_pretrained(runs.tiny(family)).save_pretrained(folder)
     with device:
-        auto.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
-    return folder, auto
+        model = timed_model.auto_class.from_config(timed_model.config, dtype=torch.bfloat16)
+        model.save_pretrained(folder)
+    return folder
 
 
-def _trainer(runs, device, method, folder, size, **options):
+def _build_trainer(runs, device, method, folder, workload, **options):
     options |= {"model": str(folder), "train": str(runs.root / "timed.tsv"), "test": []}
-    options |= {"max_length": size.tokens, "batch_size": size.batch, "learning_rate": 1e-6}
-    run = runs.prepare(device, method, max_steps=size.repeats + 1, **options).run
+    options |= {
+        "max_length": workload.target_length,
+        "batch_size": workload.batch_size,
+        "learning_rate": 1e-6,
+    }
+    run = runs.prepare(device, method, max_steps=workload.repeats + 1, **options).run
     family = run.policy.family
-    family.end_ids = [run.policy.model.config.vocab_size]  # which it cannot write
-    run.loader.policy = Policy(run.policy.network, family, size.tokens)
+    family.end_ids = [run.policy.model.config.vocab_size]  # an id that it cannot generate
+    run.loader.policy = Policy(run.policy.network, family, workload.target_length)
     data = TrainingData(run, [])
     data.held_out = []
     return Trainer(run, data)
 
 
-def _time_model(runs, device, size, family, config):
-    folder, auto = _save_random_model(runs, device, family, config)
-    trainer = _trainer(runs, device, "dpo_mbr", folder, size)
-    policy, sources = trainer.policy, trainer.data.next(size.sources)
-    model = auto.from_pretrained(folder, dtype=torch.float32).to(device)
-    plain = Plain(model, policy, size)
+def _time_model(runs, device, workload, timed_model):
+    """Yields the name of each task, the seconds for Errata, and the seconds for the baseline."""
+    folder = _save_random_model(runs, device, timed_model)
+    trainer = _build_trainer(runs, device, "dpo_mbr", folder, workload)
+    policy = trainer.policy
+    sources = trainer.data.next(workload.sampled_sources)
+    model = timed_model.auto_class.from_pretrained(folder, dtype=torch.float32).to(device)
+    baseline = Baseline(model, policy, workload)
     del model
 
     def timed(work):
-        return seconds(work, device, size.repeats)
+        return median_seconds(work, device, workload.repeats)
 
     yield (
-        f"{SAMPLES} samples of {size.sources} sources; `generate`",
+        f"{SAMPLES} samples of {workload.sampled_sources} sources; `generate`",
         timed(lambda: policy.sample(sources, SAMPLES, TEMPERATURE)),
-        timed(lambda: plain.generate(sources, SAMPLES)),
+        timed(lambda: baseline.generate(sources, SAMPLES)),
     )
 
-    batch = sources[: size.batch]
+    batch = sources[: workload.batch_size]
     ranked = (
-        [Candidate(one, -place, is_degenerate=False) for place, one in enumerate(drawn)]
-        for drawn in policy.sample(batch, 3, 1.5)
+        [Candidate(sample, -rank, is_degenerate=False) for rank, sample in enumerate(samples)]
+        for samples in policy.sample(batch, 3, 1.5)
     )
     examples = [
-        build_pairs(*pair, pair_ranks("bmw", 3)) for pair in zip(batch, ranked, strict=True)
+        build_pairs(source, candidates, pair_ranks("bmw", 3))
+        for source, candidates in zip(batch, ranked, strict=True)
     ]
 
     def dpo_step():
         reference = sentence_log_probs(policy, examples)
         dpo_update(trainer, list(zip(examples, reference, strict=True)), 0.7)
 
-    title = f"A DPO step on {2 * size.batch} pairs; a padded step"
-    yield title, timed(dpo_step), timed(lambda: plain.dpo_step(examples))
+    title = f"A DPO step on {2 * workload.batch_size} pairs; a padded step"
+    yield title, timed(dpo_step), timed(lambda: baseline.dpo_step(examples))
 
     trainer.close()
-    reward, ends = {"level": "sentence", "metric": "chrf"}, []
-    learner = _trainer(runs, device, "ppo", folder, size, reward=reward)
-    learner.report = lambda _: ends.append(time.perf_counter())
-    learner.spec.fit(learner)
+    reward = {"level": "sentence", "metric": "chrf"}
+    step_end_times = []
+    ppo_trainer = _build_trainer(runs, device, "ppo", folder, workload, reward=reward)
+    ppo_trainer.report = lambda _: step_end_times.append(time.perf_counter())
+    ppo_trainer.run.spec.fit(ppo_trainer)
     yield (
-        f"A PPO step on {size.batch} rollouts; `generate` and a padded step",
-        (ends[-1] - ends[0]) / size.repeats,
-        timed(lambda: plain.policy_gradient_step(batch)),
+        f"A PPO step on {workload.batch_size} rollouts; `generate` and a padded step",
+        (step_end_times[-1] - step_end_times[0]) / workload.repeats,
+        timed(lambda: baseline.policy_gradient_step(batch)),
     )
 
 
-def rows(runs, device, size):
+def table_lines(runs, device, workload):
     """The lines of a Markdown table."""
-    draw = random.Random(0)  # sources of 1 to 8 short sentences
-    joined = (zip(*draw.sample(PAIRS, draw.randint(1, 8)), strict=True) for _ in range(400))
-    (runs.root / "timed.tsv").write_text(tsv([[*map(" ".join, pair)] for pair in joined]))
+    rng = random.Random(0)
+    pairs = []
+    for _ in range(400):  # each segment has 1 to 8 short sentences
+        sources, targets = zip(*rng.sample(PAIRS, rng.randint(1, 8)), strict=True)
+        pairs.append((" ".join(sources), " ".join(targets)))
+    (runs.root / "timed.tsv").write_text(tsv(pairs))
     yield "| Shape | Work; peer | Ours | Peer | Ratio |\n|---|---|---|---|---|"
-    for title, (family, config) in size.models.items():
-        for work, ours, peer in _time_model(runs, device, size, family, config):
-            yield f"| {title} | {work} | {ours:.3f} s | {peer:.3f} s | {peer / ours:.1f}x |"
+    for timed_model in workload.models:
+        for task, ours, peer in _time_model(runs, device, workload, timed_model):
+            times = f"{ours:.3f} s | {peer:.3f} s | {peer / ours:.1f}x"
+            yield f"| {timed_model.title} | {task} | {times} |"
         gc.collect()

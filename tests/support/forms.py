@@ -1,10 +1,13 @@
+"""Reading HTML forms as a browser does."""
+
 from lxml import html
 
 
 def submitted_fields(page):
-    """What a browser sends for the run form, if nothing in it is changed."""
+    """The fields that a browser sends for the run form, if the user changes nothing."""
     [form] = [form for form in html.fromstring(page).forms if "shown_method" in form.fields]
     fields = {}
     for name, value in form.form_values():
-        fields.setdefault(name, []).append(value.removeprefix("\n"))  # as in a textarea
+        # A browser drops the first line break of a textarea.
+        fields.setdefault(name, []).append(value.removeprefix("\n"))
     return fields

@@ -1,4 +1,4 @@
-"""A PostgreSQL cluster of the tests' own, which they can stop and start."""
+"""A temporary PostgreSQL cluster that tests can stop and start."""
 
 import os
 import shutil
@@ -15,17 +15,19 @@ def free_port():
 
 
 def programs():
-    """Debian keeps the server's programs off PATH."""
-    found = shutil.which("initdb") or max(
+    """The folder of PostgreSQL's server programs, or None. On Debian it is not on PATH."""
+    initdb = shutil.which("initdb") or max(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
     )
-    return found and Path(found).resolve().parent
+    return initdb and Path(initdb).resolve().parent
 
 
 class Postgres:
     def __init__(self):
-        self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-        self._folder, self.port, self._names = Path(tempfile.mkdtemp()), free_port(), count()
+        self._user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL cannot run as root
+        self._folder = Path(tempfile.mkdtemp())
+        self.port = free_port()
+        self._database_numbers = count()
         if self._user:
             shutil.chown(self._folder, self._user)
 
@@ -43,11 +45,11 @@ class Postgres:
         self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options)
 
     def stop(self):
-        """As in a crash."""
+        """Stop immediately, as in a crash."""
         self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
 
     def new_database(self):
-        name = f"errata{next(self._names)}"
+        name = f"errata{next(self._database_numbers)}"
         self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "errata", name)
         return f"postgres://errata@127.0.0.1:{self.port}/{name}"
 

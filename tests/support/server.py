@@ -1,4 +1,4 @@
-"""A real `errata serve`, driven from outside as a user's script would drive it."""
+"""A real `errata serve` process, controlled through its commands and its API."""
 
 import os
 import re
@@ -17,18 +17,21 @@ ENDED = ("succeeded", "failed", "cancelled")
 
 
 def wait_for(condition, seconds=120):
+    """Call `condition` until it returns a true value, and return that value."""
     deadline = time.monotonic() + seconds
-    while not (found := condition()):
+    while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting after {seconds} s"
         time.sleep(0.1)
-    return found
+    return value
 
 
 class Server:
     def __init__(self, home, model_dir, errata=None, options=(), **environment):
-        self.home, self._options, self.workers = home, options, []
+        self.home = home
+        self.workers = []
+        self._options = options
         self._errata = errata or [Path(sys.executable).with_name("errata")]
-        self._environment = os.environ | {
+        self.environment = os.environ | {
             "ERRATA_HOME": str(home),
             "ERRATA_MODEL_DIRS": str(model_dir),
             **environment,
@@ -57,50 +60,52 @@ class Server:
         with log.open("w") as output:
             command = [*self._errata, "serve", "--port", str(self.port), *self._options]
             self.process = subprocess.Popen(
-                command, env=self._environment, cwd=self.home, stdout=output, stderr=output
+                command, env=self.environment, cwd=self.home, stdout=output, stderr=output
             )
 
-        def link():
+        def find_sign_in_link():
             assert self.process.poll() is None, log.read_text()
             return re.search(r"(http://127\.0\.0\.1:(\d+))/sign-in/\S+", log.read_text())
 
-        self.link, self.url, self.port = wait_for(link, 300).group(0, 1, 2)
+        self.link, self.url, self.port = wait_for(find_sign_in_link, 300).group(0, 1, 2)
 
     def add_worker(self):
-        """One more, as on another host."""
+        """Start a separate `errata worker`, as another host would."""
         with (self.home / "workers.log").open("a") as log:
             worker = subprocess.Popen(
-                [*self._errata, "worker"], env=self._environment, stdout=log, stderr=log
+                [*self._errata, "worker"], env=self.environment, stdout=log, stderr=log
             )
         self.workers.append(worker)
-        wait_for(lambda: worker.pid in [each["pid"] for each in self.run_workers()])
+        wait_for(lambda: worker.pid in [listed["pid"] for listed in self.run_workers()])
         return worker
 
     def broker(self):
-        [found] = (child for child in self.children() if child.name().endswith("-server"))
-        return found
+        [broker] = (child for child in self.children() if child.name().endswith("-server"))
+        return broker
 
     def run_workers(self):
-        return [one for one in self.api.get("workers/").json()["results"] if one["queue"] == "runs"]
+        """The live workers of the queue `runs`."""
+        workers = self.api.get("workers/").json()["results"]
+        return [worker for worker in workers if worker["queue"] == "runs"]
 
     def stop(self):
-        """Ctrl-C. Returns the processes that outlived it."""
+        """Send Ctrl-C to the server. Returns its child processes that are still running."""
         children = self.children() if self.process.poll() is None else []
         self.process.send_signal(signal.SIGINT)
         self.process.wait(60)
         return psutil.wait_procs(children, 3)[1]
 
-    def children(self, naming=""):
-        found = psutil.Process(self.process.pid).children(recursive=True)
+    def children(self, command_contains=""):
+        descendants = psutil.Process(self.process.pid).children(recursive=True)
         return [
             child
-            for child in found
-            if naming in " ".join(child.as_dict(["cmdline"])["cmdline"] or ())
+            for child in descendants
+            if command_contains in " ".join(child.as_dict(["cmdline"])["cmdline"] or ())
         ]
 
     def command(self, *arguments):
         return subprocess.check_output(
-            [*self._errata, *arguments], env=self._environment, cwd=self.home, text=True
+            [*self._errata, *arguments], env=self.environment, cwd=self.home, text=True
         )
 
     def upload(self, pairs, name="pairs"):
@@ -124,11 +129,11 @@ class Server:
         assert response.status_code == 201, response.text
         return response.json()["id"]
 
-    def run(self, pk):
-        return self.api.get(f"runs/{pk}/").json()
+    def run(self, run_id):
+        return self.api.get(f"runs/{run_id}/").json()
 
-    def ended(self, pk):
-        return wait_for(lambda: (run := self.run(pk))["status"] in ENDED and run)
+    def ended(self, run_id):
+        return wait_for(lambda: (run := self.run(run_id))["status"] in ENDED and run)
 
-    def events(self, pk, **query):
-        return self.api.get(f"runs/{pk}/events/", params=query).json()["results"]
+    def events(self, run_id, **query):
+        return self.api.get(f"runs/{run_id}/events/", params=query).json()["results"]

@@ -1,3 +1,5 @@
+"""Lists of test models, and short constructors for segments and hypotheses."""
+
 from mtcore.core.languages import Direction
 from mtcore.core.segments import Hypothesis, Segment
 

@@ -1,7 +1,6 @@
 """A small parallel corpus, made from patterns."""
 
 import json
-from itertools import product
 
 _SUBJECTS = [
     ("We see", "Wir sehen"),
@@ -24,10 +23,12 @@ _TIMES = [
 ]
 
 PAIRS = [
-    (f"{subject[0]} {thing[0]}{time[0]}.", f"{subject[1]}{time[1]} {thing[1]}.")
-    for subject, thing, time in product(_SUBJECTS, _OBJECTS, _TIMES)
+    (f"{subject_en} {object_en}{time_en}.", f"{subject_de}{time_de} {object_de}.")
+    for subject_en, subject_de in _SUBJECTS
+    for object_en, object_de in _OBJECTS
+    for time_en, time_de in _TIMES
 ]
-WRONG = "рыба"  # in letters that no other text has, so that a tiny annotator can learn it
+WRONG = "рыба"  # the only Cyrillic word, so that a tiny annotator can learn to mark it
 TEST = PAIRS[::9]
 TRAIN = [pair for pair in PAIRS if pair not in TEST]
 
@@ -37,12 +38,12 @@ def tsv(pairs, header="en\tde"):
 
 
 def rated(pairs, references=False):
-    """JSON Lines in which each pair comes right, and with WRONG for its last word."""
+    """Rated data as JSON Lines. Each pair appears twice: correct, and with a wrong last word."""
     rows = []
     for source, target in pairs:
         start = target.rindex(" ") + 1
-        wrong = [{"start": start, "end": start + len(WRONG), "severity": "major"}]
-        for text, spans in ((target, []), (f"{target[:start]}{WRONG}.", wrong)):
+        error_spans = [{"start": start, "end": start + len(WRONG), "severity": "major"}]
+        for text, spans in ((target, []), (f"{target[:start]}{WRONG}.", error_spans)):
             row = {"source": source, "translation": text, "spans": spans}
             rows.append(json.dumps(row | ({"reference": target} if references else {})))
     return "\n".join(rows)

@@ -1,3 +1,5 @@
+"""Pinning and downloading models, and the messages when the hub fails."""
+
 import json
 import shutil
 import threading
@@ -23,12 +25,12 @@ def raising(error):
     return fail
 
 
-def http_error(kind, status):
+def http_error(error_class, status):
     response = httpx.Response(status, request=httpx.Request("GET", "http://127.0.0.1"))
-    return kind(str(status), response=response)
+    return error_class(str(status), response=response)
 
 
-def test_a_gated_model_says_how_to_get_access(monkeypatch):
+def test_the_error_for_a_gated_model_says_how_to_get_access(monkeypatch):
     info = huggingface_hub.ModelInfo(id="Unbabel/XCOMET-XL", gated="auto", sha="0" * 40)
     monkeypatch.setattr(huggingface_hub, "model_info", lambda *_, **__: info)
     refusal = http_error(errors.GatedRepoError, 401)
@@ -40,7 +42,7 @@ def test_a_gated_model_says_how_to_get_access(monkeypatch):
         hub.pin_model("Unbabel/XCOMET-XL")
 
 
-def test_an_unknown_or_malformed_name_is_named(monkeypatch):
+def test_the_error_for_an_unknown_or_malformed_model_name_quotes_the_name(monkeypatch):
     with pytest.raises(InputError, match="no model named 'my model'"):
         hub.pin_model("my model")
     refusal = http_error(errors.RepositoryNotFoundError, 404)
@@ -51,7 +53,7 @@ def test_an_unknown_or_malformed_name_is_named(monkeypatch):
 
 @pytest.fixture(params=[429, 503, "unreachable"])
 def failing_hub(request, monkeypatch, tmp_path):
-    """A local hub that gives only errors. Gives a way to put a model in an empty download cache."""
+    """A local hub that always fails. Yields a function that puts a model in the download cache."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -71,8 +73,8 @@ def failing_hub(request, monkeypatch, tmp_path):
         port = free_port() if request.param == "unreachable" else server.server_port
         endpoint = f"http://127.0.0.1:{port}"
         monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", endpoint)
-        files = endpoint + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", files)
+        url_template = endpoint + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", url_template)
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
         yield put_on_disk
         server.shutdown()
@@ -93,18 +95,20 @@ def test_a_model_and_its_metrics_tokenizers_on_disk_are_used_while_the_hub_fails
     failing_hub("google/mt5-xl", tiny("metricx"), ignore=shutil.ignore_patterns("model.*"))
 
     models = {name: {"model": f"org/{name}"} for name in ("comet", "metricx")}
-    done = launch("translate", model="org/model", metrics=list(models), metric_options=models)
-    assert [row.metric for row in done.finished.results] == ["comet", "metricx"]
-    assert done.run.pins.models["org/model"].revision == "a" * 40
+    launched = launch("translate", model="org/model", metrics=list(models), metric_options=models)
+    assert [row.metric for row in launched.finished.results] == ["comet", "metricx"]
+    assert launched.run.pins.models["org/model"].revision == "a" * 40
 
 
-def test_a_model_that_is_not_on_disk_blames_the_hub_and_not_the_spelling(failing_hub, tmp_path):
-    half = tmp_path / "half"
-    half.mkdir()
+def test_the_error_for_a_model_that_is_not_on_disk_says_that_the_hub_failed(failing_hub, tmp_path):
+    partial_download = tmp_path / "half"
+    partial_download.mkdir()
     shards = {"a": "model-1.safetensors", "b": "model-2.safetensors"}
-    (half / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
-    (half / shards["a"]).touch()
-    failing_hub("a/half", half)
+    (partial_download / "model.safetensors.index.json").write_text(
+        json.dumps({"weight_map": shards})
+    )
+    (partial_download / shards["a"]).touch()
+    failing_hub("a/half", partial_download)
     for name in ("a/none", "a/half"):
         with pytest.raises(InputError, match=rf"hub (is busy|cannot be).* {name} is not on disk"):
             hub.pin_model(name)
@@ -119,13 +123,13 @@ def test_a_model_is_the_same_from_the_hub_and_from_disk(monkeypatch):
     assert online.weight_bytes == pytest.approx(offline.weight_bytes, rel=0.01)
 
 
-def test_an_encoder_is_not_taken_for_a_translator(tmp_path):
+def test_an_encoder_is_refused_as_a_translation_model(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"architectures": ["BertForMaskedLM"]}))
     with pytest.raises(InputError, match="BertForMaskedLM, which cannot write text"):
         hub.check_translator(hub.pin_model("bert", tmp_path))
 
 
-def test_a_token_that_cannot_be_sent_is_not_repeated(monkeypatch, tmp_path, capfd, write):
+def test_a_hub_token_in_an_error_message_is_not_printed(monkeypatch, tmp_path, capfd, write):
     token = "hf_" + "s" * 34
     monkeypatch.setenv("ERRATA_HOME", str(tmp_path))
     monkeypatch.setattr(huggingface_hub, "model_info", raising(RuntimeError(f"Bearer {token}")))
