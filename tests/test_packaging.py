@@ -23,8 +23,9 @@ def test_neither_the_web_process_nor_a_worker_loads_torch():
 
 
 def test_the_installed_wheel_sets_up_comet_runs_a_job_and_serves_static_files(
-    tmp_path, model_dir, tiny
+    tmp_path, model_dir, tiny, monkeypatch
 ):
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # it could put the checkout before the wheel
     tiny("t5")
     tiny("xcomet")
     subprocess.run(
