@@ -1,47 +1,42 @@
-"""What workers do when they are woken."""
-
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+"""The Celery tasks. A message only tells a worker to look for work in the database."""
 
 from django.db import connection
 
-from jobs.models import DataTask, Export, Run, Worker
-from jobs.models.base import LeaseLost
+from jobs.models import Run, Worker
 from jobs.scheduling import dispatch
-from jobs.scheduling.celery import app, stopping
-from jobs.scheduling.db_retry import patiently
-from jobs.services import datasets, exports, interactive
-from jobs.worker.supervisor import supervise
-
-_WORK: dict[Any, Callable[[Any], None]] = {DataTask: datasets.work, Export: exports.work}
+from jobs.scheduling.celery import app, shutdown_requested
+from jobs.scheduling.db_retry import retry_on_db_outage
+from jobs.worker import interactive
+from jobs.worker.registry import JOB_RUNNERS, execute_job
 
 
 @app.task(name="errata.runs")
 def take_runs(worker_id: str) -> None:
+    """Execute queued runs, one after another, until none is left that suits this worker."""
     try:
-        worker = patiently(Worker.objects.get, pk=worker_id)
-        while not stopping.is_set() and (run := patiently(dispatch.claim_next, worker)):
-            with suppress(LeaseLost):
-                supervise(run)
+        worker = retry_on_db_outage(Worker.objects.get, pk=worker_id)
+        while not shutdown_requested.is_set():
+            run = retry_on_db_outage(dispatch.claim_next, worker)
+            if run is None:
+                break
+            execute_job(run)
     finally:
         connection.close()
 
 
 @app.task(name="errata.job")
-def do_job(kind: str, pk: int) -> None:
-    [model] = (model for model in _WORK if model.__name__ == kind)
+def take_job(model_name: str, pk: int) -> None:
+    """Execute one job of the data queue, unless another worker has claimed it."""
     try:
-        with suppress(LeaseLost):
-            if job := model.claim(pk):
-                _WORK[model](job)
+        if job := JOB_RUNNERS[model_name].model.claim(pk):
+            execute_job(job)
     finally:
         connection.close()
 
 
 @app.task(name="errata.answer")
-def answer(pk: int, request: str, key: str) -> None:
+def answer_request(run_id: int, request_json: str, reply_key: str) -> None:
     try:
-        interactive.answer(Run.objects.get(pk=pk), request, key)
+        interactive.answer_request(Run.objects.get(pk=run_id), request_json, reply_key)
     finally:
         connection.close()

@@ -6,17 +6,17 @@ document.querySelector("[aria-invalid]")?.focus();
 const form = document.getElementById("new-run");
 let asked = 0;
 
-async function showTerms() {
+async function showLaunchInfo() {
   const mine = ++asked;
-  const body = new URLSearchParams([...new FormData(form), ["show", "terms"]]);
+  const body = new URLSearchParams([...new FormData(form), ["show", "launch_info"]]);
   try {
     const response = await fetch(location.pathname, { method: "POST", body, redirect: "error" });
     const html = await response.text();
-    if (response.ok && mine === asked) document.getElementById("terms").innerHTML = html;
+    if (response.ok && mine === asked) document.getElementById("launch-info").innerHTML = html;
   } catch {
     // The page is being left, or the server is; launching will say so.
   }
 }
 
-form.addEventListener("change", showTerms);
-showTerms();
+form.addEventListener("change", showLaunchInfo);
+showLaunchInfo();

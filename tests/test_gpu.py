@@ -82,12 +82,12 @@ def test_a_worker_that_cannot_use_its_gpu_says_why_and_takes_no_gpu_run(
 
 def test_a_run_on_a_gpu_worker_fails_rather_than_take_the_cpu(db, stored, monkeypatch):
     from jobs.models import Run, Worker
-    from jobs.worker.supervisor import supervise
+    from jobs.worker.registry import execute_job
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     fields = {"host": "here", "pid": 1, "cores": 1, "memory": {}, "seen": "2027-01-01T00:00Z"}
     run = stored.run()
-    supervise(Run.claim(run.pk, worker=Worker.objects.create(gpus=[{"id": "a"}], **fields)))
+    execute_job(Run.claim(run.pk, worker=Worker.objects.create(gpus=[{"id": "a"}], **fields)))
     run.refresh_from_db()
     assert run.status == "failed"
     assert run.error.startswith("this run needs a GPU, but torch")

@@ -1,9 +1,12 @@
 """The first admin, and ways in for someone who has a shell on the server."""
 
+from typing import cast
+
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
 from django.core.management import CommandError, call_command
+from django.http import HttpRequest
 from filelock import FileLock
 
 
@@ -23,6 +26,11 @@ def find_user(name: str | None = None) -> User:
     if user := active.filter(username=name).first():
         return user
     raise CommandError(f"there is no active user named {name!r}")
+
+
+def signed_in_user(request: HttpRequest) -> User:
+    """Pages and the API both refuse anonymous requests before a view is called."""
+    return cast(User, request.user)
 
 
 def sign_in_path(user: User) -> str:

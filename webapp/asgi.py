@@ -12,7 +12,7 @@ from channels.sessions import CookieMiddleware  # noqa: E402
 from django.urls import get_resolver, path, re_path  # noqa: E402
 
 from mtcore.data.limits import MAX_FILE_BYTES  # noqa: E402
-from webapp.consumers import NoSuchSocket, RunConsumer  # noqa: E402
+from webapp.consumers import NotFoundConsumer, RunConsumer  # noqa: E402
 
 get_resolver().url_patterns  # noqa: B018 - import the views now, and not during the first request
 
@@ -32,5 +32,8 @@ async def http(scope: Any, receive: Any, send: Any) -> None:
     return await send({"type": "http.response.body", "body": body})
 
 
-sockets = [path("ws/runs/<int:pk>/", RunConsumer.as_asgi()), re_path("", NoSuchSocket.as_asgi())]
+sockets = [
+    path("ws/runs/<int:pk>/", RunConsumer.as_asgi()),
+    re_path("", NotFoundConsumer.as_asgi()),
+]
 application = ProtocolTypeRouter({"http": http, "websocket": CookieMiddleware(URLRouter(sockets))})

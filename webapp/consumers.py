@@ -17,7 +17,7 @@ from knox.auth import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 
 from jobs.models import Event, Run
-from jobs.scheduling.event_log import group_of
+from jobs.scheduling.event_log import channel_group_name
 
 _POLL_SECONDS = 5  # in case a notice is lost
 _RECHECK_SECONDS = 4, 8  # how soon revoked access ends; spread, or all viewers would ask at once
@@ -53,16 +53,18 @@ class RunConsumer(AsyncWebsocketConsumer):
             await self.close()
             return
         self._logged = asyncio.Event()
-        await self.channel_layer.group_add(group_of(self._run_id), self.channel_name)
+        await self.channel_layer.group_add(channel_group_name(self._run_id), self.channel_name)
         await self.accept()
         self._pump = asyncio.create_task(self._send_events(int(after)))
 
     async def disconnect(self, code: int) -> None:
         if self._pump:
             self._pump.cancel()
-            await self.channel_layer.group_discard(group_of(self._run_id), self.channel_name)
+            await self.channel_layer.group_discard(
+                channel_group_name(self._run_id), self.channel_name
+            )
 
-    async def receive(self, *args: Any, **kwargs: Any) -> None:
+    async def receive(self, *args: object, **kwargs: Any) -> None:
         """Viewers have nothing to say."""
 
     async def dispatch(self, message: dict[str, Any]) -> None:
@@ -104,7 +106,7 @@ class RunConsumer(AsyncWebsocketConsumer):
         return _is_signed_in(self.scope) and Run.objects.filter(pk=self._run_id).exists()
 
 
-class NoSuchSocket(AsyncWebsocketConsumer):
+class NotFoundConsumer(AsyncWebsocketConsumer):
     async def connect(self) -> None:
         await self.close()
 

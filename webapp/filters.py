@@ -1,7 +1,5 @@
 """Filters that the pages and the API share."""
 
-from typing import Any
-
 import django_filters as filters
 from django.db.models import QuerySet
 from django.forms import HiddenInput
@@ -69,9 +67,9 @@ class TranslationFilter(filters.FilterSet):
         model = Translation
         fields: list[str] = []
 
-    def search(self, rows: QuerySet[Any], name: str, text: str) -> QuerySet[Any]:
+    def search(self, rows: QuerySet[Translation], name: str, text: str) -> QuerySet[Translation]:
         # Asking for a range of numbers has SQLite read the rows in order, three times as fast.
         return rows.filter(number__gt=0, text__contains=text.casefold())
 
-    def order(self, rows: QuerySet[Any], name: str, by: str) -> QuerySet[Any]:
+    def order(self, rows: QuerySet[Translation], name: str, by: str) -> QuerySet[Translation]:
         return rows.order_by(*(["-gain", "-number"] if by == "gain" else ["gain", "number"]))

@@ -1,6 +1,6 @@
 from jobs.models.correction import Correction
 from jobs.models.dataset import Dataset, DataTask
-from jobs.models.evaluation import Evaluation, Item, Judgement
+from jobs.models.evaluation import Evaluation, EvaluationItem, Judgement
 from jobs.models.export import Export
 from jobs.models.run import Event, Run, Translation
 from jobs.models.severity_map import SeverityMap
@@ -12,9 +12,9 @@ __all__ = [
     "DataTask",
     "Dataset",
     "Evaluation",
+    "EvaluationItem",
     "Event",
     "Export",
-    "Item",
     "Judgement",
     "Run",
     "SeverityMap",

@@ -1,12 +1,12 @@
 from django.db import models
 
-from jobs.models.base import Owned
+from jobs.models.base import OwnedModel
 from mtcore.core.languages import Direction
 from mtcore.core.segments import Annotation, Segment
 from mtcore.data.ratings import Rating
 
 
-class Correction(Owned):
+class Correction(OwnedModel):
     """One person's word on one translation. It has its own copy of the text, to outlive its run."""
 
     run = models.ForeignKey("Run", models.SET_NULL, null=True, related_name="corrections")

@@ -2,9 +2,12 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import models
+from pydantic import TypeAdapter
 
-from jobs.models.base import Job, Owned
+from jobs.models.base import Job, OwnedModel
+from jobs.models.pydantic_field import PydanticField
 from mtcore.core.languages import Direction
+from mtcore.data.checks import CheckSummary
 from mtcore.data.corpus import Corpus
 
 
@@ -18,7 +21,7 @@ class DataTask(Job):
         return f"data task {self.pk}"
 
 
-class Dataset(Owned):
+class Dataset(OwnedModel):
     """Its segments never change: cleaning and splitting make new datasets."""
 
     class Status(models.TextChoices):
@@ -40,7 +43,7 @@ class Dataset(Owned):
     ratings = models.CharField(max_length=10, choices=Ratings, blank=True)
     skipped = models.JSONField(default=dict)
     notes = models.JSONField(default=list)
-    checks = models.JSONField(null=True)
+    checks = PydanticField(TypeAdapter(CheckSummary | None), null=True)
     origin = models.CharField(max_length=500, blank=True)
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
     split = models.UUIDField(null=True, db_index=True)  # shared by the parts of one split
@@ -69,7 +72,7 @@ class Dataset(Owned):
         return self.status == self.Status.READY
 
     @property
-    def noun(self) -> str:
+    def row_noun(self) -> str:
         """For one of its rows."""
         return self.get_ratings_display() or ("pair" if self.has_references else "source")
 

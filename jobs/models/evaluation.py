@@ -3,10 +3,10 @@ import uuid
 from django.conf import settings
 from django.db import models
 
-from jobs.models.base import Owned
+from jobs.models.base import OwnedModel
 
 
-class Evaluation(Owned):
+class Evaluation(OwnedModel):
     """A blind human evaluation. It has its own copy of the text, to outlive its runs."""
 
     class Kind(models.TextChoices):
@@ -30,13 +30,14 @@ class Evaluation(Owned):
         return f"/evaluations/{self.pk}/"
 
 
-class Item(models.Model):
+class EvaluationItem(models.Model):
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="items")
     number = models.PositiveIntegerField()  # in the test set
     source = models.TextField()
     outputs = models.JSONField()  # a text for each system
 
     class Meta:
+        db_table = "jobs_item"
         ordering = ["pk"]
 
     def __str__(self) -> str:
@@ -44,7 +45,7 @@ class Item(models.Model):
 
 
 class Judgement(models.Model):
-    item = models.ForeignKey(Item, models.CASCADE, related_name="judgements")
+    item = models.ForeignKey(EvaluationItem, models.CASCADE, related_name="judgements")
     rater = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
     rater_name = models.CharField(max_length=150)  # kept if the account is deleted
     scores = models.JSONField()  # for each system; in A/B, 1 for the better one and otherwise 0

@@ -1,20 +1,38 @@
+"""A run, its event log and the index of its translations."""
+
+import builtins
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
+from pydantic import BaseModel, JsonValue, TypeAdapter
 
-from jobs.models.base import Job, Owned, Status
+from jobs.models.base import Job, OwnedModel, Status
 from jobs.models.dataset import Dataset
+from jobs.models.model_kind import ModelKind, model_kind_of
+from jobs.models.pydantic_field import PydanticField
 from jobs.models.spec_field import SpecField
 from mtcore.core.errors import InputError
-from mtcore.reporting.results import RunFolder, SegmentOutputs
+from mtcore.reporting.results import Result, RunFolder, SegmentOutputs, Summary, TestSummary
+
+EventT = TypeVar("EventT", bound=BaseModel)
 
 
-class Run(Job, Owned):
+class StageProgress(BaseModel):
+    """The progress of the stage that a run is in."""
+
+    stage: str
+    done: int
+    total: int
+    since: float
+    """When the stage started, as a Unix time."""
+
+
+class Run(Job, OwnedModel):
     class Queue(models.TextChoices):
         AUTO = "auto", "Automatic"
         GPU = "gpu", "GPU"
@@ -38,9 +56,9 @@ class Run(Job, Owned):
     started = models.DateTimeField(null=True)
     finished = models.DateTimeField(null=True)
     error = models.TextField(blank=True)
-    progress = models.JSONField(null=True)  # of the present stage: its name, done, total, since
-    results = models.JSONField(default=list)
-    summary = models.JSONField(null=True)
+    progress = PydanticField(TypeAdapter(StageProgress | None), null=True)
+    results = PydanticField(TypeAdapter(list[Result]), default=list)
+    summary = PydanticField(TypeAdapter(Summary | None), null=True)
     checkpoint = models.CharField(max_length=100, blank=True)  # a folder, from `root`
     checkpoint_seq = models.PositiveBigIntegerField(default=0)  # the event that announced it
     last_seq = models.PositiveBigIntegerField(default=0)
@@ -68,31 +86,44 @@ class Run(Job, Owned):
         return RunFolder(self.root / f"attempt-{self.attempt}")
 
     @property
-    def log(self) -> Path:
+    def log_file(self) -> Path:
         return self.folder.root / "log.txt"
 
     @property
-    def has_model(self) -> bool:
-        return self.status == Status.SUCCEEDED and (self.summary or {}).get("kept_step") is not None
+    def test_summaries(self) -> list[TestSummary]:
+        return self.summary.tests if self.summary else []
 
     @property
-    def is_annotator(self) -> bool:
-        return self.spec["method"] == "annotator"
+    def kept_step(self) -> int | None:
+        return self.summary.kept_step if self.summary else None
+
+    @property
+    def model_kind(self) -> ModelKind:
+        return model_kind_of(self.spec["method"])
+
+    @property
+    def has_model(self) -> bool:
+        return self.status == Status.SUCCEEDED and self.kept_step is not None
 
     @property
     def has_translator(self) -> bool:
-        return self.has_model and not self.is_annotator
+        return self.has_model and self.model_kind.translates
 
-    def check_model(self) -> None:
-        """Raise InputError unless it has a model that is fit to be used."""
+    @property
+    def is_comparable(self) -> bool:
+        """Whether it has scored translations, which can be compared with those of other runs."""
+        return bool(self.test_summaries) and self.model_kind.translates
+
+    def require_model(self) -> None:
+        """Raise InputError unless the run has a model that can be used."""
         if not self.has_model:
             raise InputError("this run has no tuned model")
-        if fault := (self.summary or {}).get("export_error"):
-            raise InputError(fault)
+        if self.summary and self.summary.export_error:
+            raise InputError(self.summary.export_error)
 
-    def check_translator(self) -> None:
-        self.check_model()
-        if self.is_annotator:
+    def require_translator(self) -> None:
+        self.require_model()
+        if not self.model_kind.translates:
             raise InputError("this run's model is an annotator, which does not translate")
 
     @property
@@ -101,12 +132,12 @@ class Run(Job, Owned):
 
     @property
     def time_left(self) -> timedelta | None:
-        """In the present stage, at the pace so far."""
-        progress = self.progress or {}
-        if not progress.get("done"):
+        """The time that the current stage still needs, at its speed so far."""
+        progress = self.progress
+        if progress is None or not progress.done:
             return None
-        pace = (timezone.now().timestamp() - progress["since"]) / progress["done"]
-        return timedelta(seconds=pace * (progress["total"] - progress["done"]))
+        seconds_per_item = (timezone.now().timestamp() - progress.since) / progress.done
+        return timedelta(seconds=seconds_per_item * (progress.total - progress.done))
 
 
 class Event(models.Model):
@@ -126,8 +157,12 @@ class Event(models.Model):
     def __str__(self) -> str:
         return f"{self.type} {self.seq}"
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, JsonValue]:
+        """The stored JSON, which the API and the socket pass on without parsing it."""
         return {"seq": self.seq, "type": self.type, **self.data}
+
+    def parse(self, event_class: builtins.type[EventT]) -> EventT:
+        return event_class.model_validate(self.as_json())
 
 
 class Translation(models.Model):
@@ -152,7 +187,7 @@ class Translation(models.Model):
     def __str__(self) -> str:
         return f"segment {self.number}"
 
-    def read(self) -> SegmentOutputs:
+    def read_outputs(self) -> SegmentOutputs:
         with self.run.folder.translations(self.test).open("rb") as lines:
             lines.seek(self.offset)
             return SegmentOutputs.model_validate_json(lines.readline())

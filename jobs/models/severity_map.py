@@ -1,11 +1,12 @@
+from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from jobs.models.base import Owned
+from jobs.models.base import OwnedModel
 from mtcore.core import segments
 
-WEIGHTS = list(segments.SeverityMap.model_fields)
+WEIGHT_FIELDS = list(segments.SeverityMap.model_fields)
 
 
 def not_nan(value: float) -> None:
@@ -17,7 +18,7 @@ def _weight() -> "models.FloatField[float, float]":
     return models.FloatField(validators=[not_nan, MinValueValidator(-1e6), MaxValueValidator(1e6)])
 
 
-class SeverityMap(Owned):
+class SeverityMap(OwnedModel):
     name = models.SlugField(max_length=100, unique=True)
     correct = _weight()
     minor = _weight()
@@ -31,14 +32,17 @@ class SeverityMap(Owned):
     def __str__(self) -> str:
         return self.name
 
-    def may_change(self, user: object) -> bool:
-        return not self.built_in and super().may_change(user)
+    def get_absolute_url(self) -> str:
+        return "/severity-maps/"
+
+    def is_editable_by(self, user: User) -> bool:
+        return not self.built_in and super().is_editable_by(user)
 
     def clean(self) -> None:
-        values = {getattr(self, name) for name in WEIGHTS}
+        values = {getattr(self, name) for name in WEIGHT_FIELDS}
         if len(values) == 1 and None not in values:
             raise ValidationError("With four equal weights, a model has nothing to learn from.")
 
     @property
     def weights(self) -> segments.SeverityMap:
-        return segments.SeverityMap(**{name: getattr(self, name) for name in WEIGHTS})
+        return segments.SeverityMap(**{name: getattr(self, name) for name in WEIGHT_FIELDS})

@@ -1,10 +1,10 @@
 from django.db import models
 
-from jobs.models.base import Owned
+from jobs.models.base import OwnedModel
 from jobs.models.spec_field import SpecField
 
 
-class Sweep(Owned):
+class Sweep(OwnedModel):
     name = models.CharField(max_length=200)
     spec = SpecField()  # what all its runs share, as it was given
     axes = models.JSONField()  # [option, values] pairs, since PostgreSQL reorders an object's keys

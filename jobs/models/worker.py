@@ -3,12 +3,12 @@ import uuid
 from django.db import models
 from django.db.models.functions import Now
 
-from jobs.models.base import LEASE
+from jobs.models.base import LEASE_DURATION
 
 
-class Workers(models.QuerySet["Worker"]):
-    def alive(self) -> "Workers":
-        return self.filter(stopped=False, seen__gte=Now() - LEASE)
+class WorkerQuerySet(models.QuerySet["Worker"]):
+    def alive(self) -> "WorkerQuerySet":
+        return self.filter(stopped=False, seen__gte=Now() - LEASE_DURATION)
 
 
 class Worker(models.Model):
@@ -33,7 +33,7 @@ class Worker(models.Model):
     seen = models.DateTimeField()
     stopped = models.BooleanField(default=False)
 
-    objects = Workers.as_manager()
+    objects = WorkerQuerySet.as_manager()
 
     class Meta:
         ordering = ["-queue", "host", "pid"]
@@ -51,6 +51,6 @@ class Worker(models.Model):
         return others.get(self.queue, "Runs, on GPU" if self.gpus else "Runs, on CPU")
 
     @property
-    def mailbox(self) -> str:
+    def celery_queue(self) -> str:
         """Its Celery queue. Workers differ in the runs that they can take, so each has its own."""
         return f"runs.{self.pk}" if self.takes_runs else self.queue

@@ -33,7 +33,7 @@ def start(socket: Path, say: Callable[[str], None]) -> subprocess.Popen[bytes]:
     )
 
 
-def answers() -> bool:
+def is_reachable() -> bool:
     try:
         with redis.Redis.from_url(
             settings.REDIS_URL, socket_connect_timeout=2, socket_timeout=2, retry=None

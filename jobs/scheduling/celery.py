@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from typing import Any
+from collections.abc import Sequence
 
 from celery import Celery, signals
 from django.conf import settings
@@ -26,21 +26,21 @@ app.conf.update(
     worker_cancel_long_running_tasks_on_connection_loss=False,
 )
 
-stopping = threading.Event()  # set when this worker is told to stop
+shutdown_requested = threading.Event()  # set when this worker is told to stop
 
 
 @signals.worker_shutting_down.connect
-def _on_shutdown(**_: Any) -> None:
-    stopping.set()
+def _on_shutdown(**_: object) -> None:
+    shutdown_requested.set()
 
 
-def send(task: str, arguments: list[Any], queue: str) -> None:
+def send_task(task: str, arguments: Sequence[object], queue: str) -> None:
     try:
         app.send_task(task, arguments, queue=queue, retry=False)
     except OperationalError:
         logger.warning("Redis cannot be reached; queued work starts when it is back.")
 
 
-def wake(job: Job) -> None:
+def notify_data_worker(job: Job) -> None:
     """Tell a data worker of a queued job, once the row is committed."""
-    transaction.on_commit(lambda: send("errata.job", [type(job).__name__, job.pk], "data"))
+    transaction.on_commit(lambda: send_task("errata.job", [type(job).__name__, job.pk], "data"))

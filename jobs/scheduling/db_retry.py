@@ -3,30 +3,31 @@
 import logging
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import ParamSpec, TypeVar
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
 
-from jobs.scheduling.celery import stopping
+from jobs.scheduling.celery import shutdown_requested
 
 logger = logging.getLogger(__name__)
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 # InternalError is how PostgreSQL ends a transaction that has stalled.
-OUTAGE = (OperationalError, InterfaceError, InternalError)
+DB_OUTAGE_ERRORS = (OperationalError, InterfaceError, InternalError)
 _WHILE_STOPPING = 10  # tries
 
 
-def patiently(work: Callable[..., T], *arguments: Any, **options: Any) -> T:
+def retry_on_db_outage(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """The work must be safe to repeat: a lost connection leaves unknown whether it was done."""
     tries = 0
     while True:
         try:
-            return work(*arguments, **options)
-        except OUTAGE as error:
+            return work(*args, **kwargs)
+        except DB_OUTAGE_ERRORS as error:
             tries += 1
-            if stopping.is_set() and tries >= _WHILE_STOPPING:
+            if shutdown_requested.is_set() and tries >= _WHILE_STOPPING:
                 raise
             if tries == 1:
                 logger.warning("Waiting for the database: %s", error)

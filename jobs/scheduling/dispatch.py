@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 
 from jobs.models import Run, Worker
 from jobs.models.base import Status
-from jobs.scheduling.celery import send
+from jobs.scheduling.celery import send_task
 
 # While a GPU worker restarts, its runs must not fall to a CPU that would take weeks over them.
 _GPU_REMEMBERED = timedelta(hours=1)
@@ -23,30 +23,30 @@ def claim_next(worker: Worker) -> Run | None:
     return None
 
 
-def wanted_workers() -> Iterable[Worker]:
+def idle_workers_with_work() -> Iterable[Worker]:
     """Idle workers that could start a run."""
     idle = Worker.objects.alive().exclude(runs__status=Status.RUNNING)
     return [worker for worker in idle if _open_to(worker).exists()]
 
 
-def wake_workers() -> None:
+def notify_idle_workers() -> None:
     def wake() -> None:
-        for worker in wanted_workers():
-            send("errata.runs", [worker.pk], worker.mailbox)
+        for worker in idle_workers_with_work():
+            send_task("errata.runs", [worker.pk], worker.celery_queue)
 
     transaction.on_commit(wake)
 
 
-class Queue:
+class QueueSnapshot:
     """The queue at one moment. However many runs are asked about, it takes a few queries."""
 
-    def place(self, run: Run) -> int | None:
+    def queue_position(self, run: Run) -> int | None:
         """From 1; None for a run that is not waiting."""
-        return self._places.get(run.pk) if run.status == Status.QUEUED else None
+        return self._positions.get(run.pk) if run.status == Status.QUEUED else None
 
-    def obstacle(self, run: Run) -> str:
+    def blocked_reason(self, run: Run) -> str:
         """Why no worker can take a queued run, if none can."""
-        if not self.place(run) or run.pk in self._takeable:
+        if not self.queue_position(run) or run.pk in self._takeable:
             return ""
         if not self._workers:
             return "no worker is running"
@@ -59,8 +59,11 @@ class Queue:
         return "it waits for a GPU worker, and none is running"
 
     @cached_property
-    def _places(self) -> dict[int, int]:
-        return {pk: place for place, pk in enumerate(queued().values_list("pk", flat=True), 1)}
+    def _positions(self) -> dict[int, int]:
+        return {
+            pk: position
+            for position, pk in enumerate(queued_runs().values_list("pk", flat=True), 1)
+        }
 
     @cached_property
     def _workers(self) -> list[Worker]:
@@ -72,17 +75,17 @@ class Queue:
         return {pk for one in kinds.values() for pk in _open_to(one).values_list("pk", flat=True)}
 
 
-def queued() -> QuerySet[Run]:
+def queued_runs() -> QuerySet[Run]:
     """The next one first."""
     return Run.objects.filter(status=Status.QUEUED).order_by("-priority", "pk")
 
 
 def _open_to(worker: Worker) -> QuerySet[Run]:
     if not worker.takes_runs:
-        return queued().none()
+        return queued_runs().none()
     if worker.gpus:
-        return queued().exclude(queue=Run.Queue.CPU).filter(gpus__lte=len(worker.gpus))
+        return queued_runs().exclude(queue=Run.Queue.CPU).filter(gpus__lte=len(worker.gpus))
     recent = Worker.objects.filter(queue=Worker.Queue.RUNS, seen__gte=Now() - _GPU_REMEMBERED)
     if worker.queue == Worker.Queue.CPU or any(recent.values_list("gpus", flat=True)):
-        return queued().filter(queue=Run.Queue.CPU)
-    return queued().exclude(queue=Run.Queue.GPU)
+        return queued_runs().filter(queue=Run.Queue.CPU)
+    return queued_runs().exclude(queue=Run.Queue.GPU)

@@ -2,51 +2,60 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal
 
 from asgiref.sync import async_to_sync
 from channels.layers import get_channel_layer
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
+from pydantic import BaseModel
 
 from jobs.models import Event, Run
 from jobs.models.base import Status
+from jobs.models.pydantic_field import to_json_data
+from jobs.models.sanitize import replace_nul
+from mtcore.reporting import events
 
 logger = logging.getLogger(__name__)
 
 
-def group_of(run_id: int) -> str:
+class StatusChanged(BaseModel):
+    """The only event that the server logs itself. All others come from `python -m mtcore`."""
+
+    type: Literal["status"] = "status"
+    status: Status
+    error: str
+
+
+def channel_group_name(run_id: int) -> str:
     return f"run.{run_id}"
 
 
 @transaction.atomic
 def append(
-    rows: QuerySet[Run], run_id: int, events: Sequence[dict[str, Any]], **fields: Any
+    rows: QuerySet[Run],
+    run_id: int,
+    new_events: Sequence[events.Event | StatusChanged],
+    **fields: object,
 ) -> bool:
     """Log events and write `fields`, if `rows` still selects the run. The UPDATE is the lock."""
-    if not rows.update(last_seq=F("last_seq") + len(events), **fields):
+    if not rows.update(last_seq=F("last_seq") + len(new_events), **fields):
         return False
     last = Run.objects.values_list("last_seq", flat=True).get(pk=run_id)
     Event.objects.bulk_create(
-        Event(
-            run_id=run_id,
-            seq=seq,
-            type=event["type"],
-            step=event.get("step"),
-            data={k: v for k, v in event.items() if k != "type"},
-        )
-        for seq, event in enumerate(events, last - len(events) + 1)
+        _event_row(run_id, seq, event)
+        for seq, event in enumerate(new_events, last - len(new_events) + 1)
     )
     transaction.on_commit(lambda: _notify(run_id, last))
     return True
 
 
 def set_status(
-    rows: QuerySet[Run], run_id: int, status: Status, error: str = "", **fields: Any
+    rows: QuerySet[Run], run_id: int, status: Status, error: str = "", **fields: object
 ) -> bool:
     ended = status not in (Status.QUEUED, Status.RUNNING)
-    event = {"type": "status", "status": status.value, "error": error}
+    event = StatusChanged(status=status, error=error)
     finished = timezone.now() if ended else None
     return append(
         rows,
@@ -60,9 +69,14 @@ def set_status(
     )
 
 
+def _event_row(run_id: int, seq: int, event: events.Event | StatusChanged) -> Event:
+    data = replace_nul(to_json_data(event))
+    return Event(run_id=run_id, seq=seq, type=data.pop("type"), step=data.get("step"), data=data)
+
+
 def _notify(run_id: int, seq: int) -> None:
     notice = {"type": "logged", "seq": seq}
     try:
-        async_to_sync(get_channel_layer().group_send)(group_of(run_id), notice)
+        async_to_sync(get_channel_layer().group_send)(channel_group_name(run_id), notice)
     except Exception as error:  # viewers also poll, so a lost notice must never fail a run
         logger.debug("No notice sent for run %s: %s", run_id, error)

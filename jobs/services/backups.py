@@ -101,7 +101,7 @@ def _copy_sqlite(source: Path, target: Path) -> None:
         a.backup(b)
 
 
-def _postgres(program: str, *arguments: Any) -> None:
+def _postgres(program: str, *arguments: str | Path) -> None:
     given = connection.settings_dict
     names = {"PGHOST": "HOST", "PGPORT": "PORT", "PGUSER": "USER", "PGPASSWORD": "PASSWORD"}
     variables = {name: str(given[key]) for name, key in names.items() if given[key]}

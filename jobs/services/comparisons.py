@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.conf import settings
@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from jobs.models import Dataset, Run
 from jobs.models.base import Status
-from jobs.services.run_scores import tests_of
+from jobs.services.run_scores import scored_test_sets
 from mtcore.analysis.comparison import (
     Entry,
     System,
@@ -25,7 +25,7 @@ from mtcore.core.errors import InputError
 from mtcore.core.languages import same_language
 from mtcore.methods import parse_spec
 from mtcore.metrics import METRICS
-from mtcore.reporting.results import HELD_OUT, Result, SegmentOutputs
+from mtcore.reporting.results import HELD_OUT, SegmentOutputs
 from mtcore.runtime.cache import Cache
 
 MAX_RUNS = 16
@@ -65,24 +65,30 @@ class Report(BaseModel):
 
 
 @dataclass(frozen=True)
-class Found(Entry):
+class RunSystem(Entry):
     run: Run
     test: int  # its test set's place in the run
     system: str
 
     def sentence_scores(self, metric: str) -> np.ndarray:
-        row = (self.run.summary or {})["tests"][self.test]["systems"].index(self.system)
+        row = self.run.test_summaries[self.test].systems.index(self.system)
         with np.load(self.run.folder.sentence_scores(self.test)) as scores:
             return scores[metric][row]
 
     def rows(self, numbers: Sequence[int]) -> dict[int, SegmentOutputs]:
         found = self.run.translations.filter(test=self.test, number__in=numbers)
-        return {row.number: row.read() for row in found}
+        return {row.number: row.read_outputs() for row in found}
 
     def translations(self) -> Iterator[tuple[str, str]]:
         with self.run.folder.translations(self.test).open("rb") as lines:
             for row in map(SegmentOutputs.model_validate_json, lines):
                 yield row.source, row.outputs[self.system].text
+
+
+class SharedTest(NamedTuple):
+    test: str  # the id of the chosen test set
+    test_names: dict[str, str]  # by id, for every test set that the runs share
+    systems: list[RunSystem]  # those that were scored on the chosen test set
 
 
 def compare(
@@ -93,7 +99,7 @@ def compare(
     glossary: Dataset | None = None,
 ) -> Report:
     """By default the first system is the baseline, and the focus is on its best rival."""
-    test, tests, found = systems_of(runs, test)
+    test, tests, found = load_shared_test(runs, test)
     baseline = baseline or 0
     if max(baseline, focus or 0) >= len(found):
         raise InputError(f"there are only {len(found)} systems")
@@ -119,13 +125,13 @@ def compare(
     )
 
 
-def systems_of(runs: Sequence[Run], test: str = "") -> tuple[str, dict[str, str], list[Found]]:
-    """The test set, by default the first; all that the runs share; and the systems on it."""
+def load_shared_test(runs: Sequence[Run], test: str = "") -> SharedTest:
+    """The systems of these runs on one test set. Default: the first test set that they share."""
     tests = _shared_tests(runs)
     test = test or next(iter(tests))
     if test not in tests:
         raise InputError(f"these runs do not all have the test set {test}")
-    return test, tests, _systems(runs, test)
+    return SharedTest(test, tests, _systems(runs, test))
 
 
 def _shared_tests(runs: Sequence[Run]) -> dict[str, str]:
@@ -134,9 +140,9 @@ def _shared_tests(runs: Sequence[Run]) -> dict[str, str]:
     for run in runs:
         if run.status != Status.SUCCEEDED:
             raise InputError(f"the run “{run}” has not succeeded, so it has no scores")
-        if run.is_annotator:
+        if not run.model_kind.translates:
             raise InputError(f"the run “{run}” trained an annotator, and has no translations")
-    each = [{str(test["test"]): test["name"] for test in tests_of(run)} for run in runs]
+    each = [{str(test.summary.test): test.name for test in scored_test_sets(run)} for run in runs]
     shared = {
         key: name
         for key, name in each[0].items()
@@ -149,19 +155,21 @@ def _shared_tests(runs: Sequence[Run]) -> dict[str, str]:
     return shared
 
 
-def _systems(runs: Sequence[Run], test: str) -> list[Found]:
+def _systems(runs: Sequence[Run], test: str) -> list[RunSystem]:
     """A base model shows once, even if it is the tuned model of an earlier run."""
-    found: list[Found] = []
+    found: list[RunSystem] = []
     for run in runs:
         [(index, summary)] = (
-            pair for pair in enumerate((run.summary or {})["tests"]) if str(pair[1]["test"]) == test
+            (index, summary)
+            for index, summary in enumerate(run.test_summaries)
+            if str(summary.test) == test
         )
         profiles = _PROFILES.validate_json(run.folder.profiles(index).read_bytes())
         for system, profile in profiles.items():
             results = {
-                row["metric"]: Result(**row)
-                for row in run.results
-                if (str(row["test"]), row["system"]) == (test, system)
+                result.metric: result
+                for result in run.results
+                if (str(result.test), result.system) == (test, system)
             }
             is_start = system == "base" and run.has_model
             if is_start and any(
@@ -172,14 +180,14 @@ def _systems(runs: Sequence[Run], test: str) -> list[Found]:
             name = run.name if "model" in run.spec else system
             name = f"Base: {run.spec['model']}" if is_start else name
             name += f" (run {run.pk})" * any(other.name == name for other in found)
-            by = summary["span_metric"]
-            trained_on = bool(by) and not is_start and parse_spec(run.spec).optimises(by)
-            by = f"{by} {summary['span_model']}" if summary.get("span_model") else by
-            found.append(Found(name, results, profile, by, trained_on, run, index, system))
+            by = summary.span_metric
+            trained_on = by is not None and not is_start and parse_spec(run.spec).optimises(by)
+            by = f"{by} {summary.span_model}" if summary.span_model else by
+            found.append(RunSystem(name, results, profile, by, trained_on, run, index, system))
     return found
 
 
-def _regressions(baseline: Found, other: Found, metric: str) -> list[Regression]:
+def _regressions(baseline: RunSystem, other: RunSystem, metric: str) -> list[Regression]:
     # BLEU is too coarse on one sentence to sort by.
     shared = baseline.results.keys() & other.results.keys()
     metric = "chrf" if metric == "bleu" and "chrf" in shared else metric
@@ -200,7 +208,7 @@ def _regressions(baseline: Found, other: Found, metric: str) -> list[Regression]
     ]
 
 
-def _terms(glossary: Dataset, entry: Found) -> TermUse:
+def _terms(glossary: Dataset, entry: RunSystem) -> TermUse:
     first = entry.rows([1])[1].segment
     fits = glossary.has_references and all(map(same_language, glossary.direction, first.direction))
     if not fits or glossary.segments > _MAX_TERMS:

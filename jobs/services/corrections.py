@@ -1,14 +1,15 @@
 """Saving reviewers' corrections, and turning them into MQM data and datasets."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from pydantic import ValidationError
 
 from jobs.models import Correction, Dataset, Run
-from jobs.models.sanitize import storable
+from jobs.models.sanitize import replace_nul
 from jobs.services import datasets, uploads
 from mtcore.core.errors import InputError, message_of
 from mtcore.core.languages import Direction
@@ -20,18 +21,18 @@ from mtcore.reporting.results import SegmentOutputs
 _MQM_COLUMNS = "system doc seg_id rater source target category severity reference"
 
 
-def segment_of(run: Run, test: int, number: int, system: str) -> SegmentOutputs:
+def read_segment_outputs(run: Run, test: int, number: int, system: str) -> SegmentOutputs:
     row = run.translations.filter(test=test, number=number).first()
-    if row is None or system not in (found := row.read()).outputs:
+    if row is None or system not in (found := row.read_outputs()).outputs:
         raise InputError("this run has no such translation")
     return found
 
 
 def save(
-    user: Any, run: Run, test: int, number: int, system: str, spans: list[Any] | None, edit: str
+    user: User, run: Run, test: int, number: int, system: str, spans: list[Any] | None, edit: str
 ) -> Correction:
     """It replaces the user's earlier correction. With `spans` None, only the text is edited."""
-    row = segment_of(run, test, number, system)
+    row = read_segment_outputs(run, test, number, system)
     text, edit = row.outputs[system].text, edit.replace("\r\n", "\n").strip()
     edit = "" if edit == text.replace("\r\n", "\n").strip() else edit
     try:
@@ -49,8 +50,10 @@ def save(
         "spans": rating.model_dump()["spans"],
         "edit": edit,
     }
-    key = {"run": run, "test": test, "number": number, "system": system, "owner": user}
-    return Correction.objects.update_or_create(storable(fields), **key)[0]
+    correction, _ = Correction.objects.update_or_create(
+        replace_nul(fields), run=run, test=test, number=number, system=system, owner=user
+    )
+    return correction
 
 
 def as_json_lines(corrections: Iterable[Correction]) -> Iterator[bytes]:
@@ -84,7 +87,7 @@ def _tagged(source: str, text: str, mark: Mark) -> tuple[str, str, str]:
     return lost, text, mark.category or "Accuracy/Omission"
 
 
-def make_datasets(owner: Any, corrections: QuerySet[Correction]) -> list[Dataset]:
+def make_datasets(owner: User, corrections: QuerySet[Correction]) -> list[Dataset]:
     """For each direction, one of spans for an annotator, and one of edits for CPO."""
     made = []
     directions = corrections.order_by("source_lang", "target_lang")
@@ -97,13 +100,13 @@ def make_datasets(owner: Any, corrections: QuerySet[Correction]) -> list[Dataset
         ]
         for kind, lines in (("spans", list(as_json_lines(own))), ("edits", edits)):
             if lines:
-                upload = uploads.stage_content("corrections.jsonl", b"".join(lines))
+                upload = uploads.save_content("corrections.jsonl", b"".join(lines))
                 name, direction = f"Corrections: {kind}", Direction(source, target)
-                made.append(datasets.from_upload(owner, name, direction, upload, ImportOptions()))
+                made.append(datasets.import_upload(owner, name, direction, upload, ImportOptions()))
     if not made:
         raise InputError("there are no corrections to make a dataset of")
     return made
 
 
-def _line(record: dict[str, Any]) -> bytes:
+def _line(record: Mapping[str, object]) -> bytes:
     return f"{json.dumps(record, ensure_ascii=False)}\n".encode()

@@ -16,18 +16,18 @@ from mtcore.data.sacrebleu_sets import set_files
 from mtcore.data.split import Part, SplitOptions, split_corpus
 
 
-class FromUpload(BaseModel):
+class UploadRecipe(BaseModel):
     kind: Literal["upload"] = "upload"
     upload: UUID
     options: ImportOptions = ImportOptions()
 
     def make(self, datasets: list[Dataset], progress: Progress) -> ImportReport:
         [dataset] = datasets
-        files = uploads.files_of(self.upload)
+        files = uploads.list_files(self.upload)
         return import_corpus(files, dataset.path, dataset.direction, self.options, progress)
 
 
-class FromSacrebleu(BaseModel):
+class SacrebleuRecipe(BaseModel):
     kind: Literal["sacrebleu"] = "sacrebleu"
     name: str
 
@@ -39,7 +39,7 @@ class FromSacrebleu(BaseModel):
         )
 
 
-class Clean(BaseModel):
+class CleanRecipe(BaseModel):
     kind: Literal["clean"] = "clean"
     drop: list[Flag]
 
@@ -47,7 +47,7 @@ class Clean(BaseModel):
         clean_corpus(_parent(datasets[0]), datasets[0].path, self.drop, progress)
 
 
-class Split(BaseModel):
+class SplitRecipe(BaseModel):
     kind: Literal["split"] = "split"
     options: SplitOptions
 
@@ -71,5 +71,5 @@ def _parent(dataset: Dataset) -> Corpus:
     return dataset.parent.corpus()
 
 
-Recipe = FromUpload | FromSacrebleu | Clean | Split
-RECIPE: TypeAdapter[Recipe] = TypeAdapter(Annotated[Recipe, Field(discriminator="kind")])
+Recipe = UploadRecipe | SacrebleuRecipe | CleanRecipe | SplitRecipe
+RECIPE_ADAPTER: TypeAdapter[Recipe] = TypeAdapter(Annotated[Recipe, Field(discriminator="kind")])

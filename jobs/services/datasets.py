@@ -4,57 +4,61 @@ Work starts in the request, so that a small or faulty file gets its answer at on
 slow goes to the data queue, which does not wait behind training.
 """
 
-import logging
 import time
 from collections.abc import Collection
-from typing import Any
 from uuid import UUID, uuid4
 
+from django.contrib.auth.models import User
 from django.db import transaction
 
 from jobs.models import Dataset, DataTask
-from jobs.models.base import LeaseLost, Status
-from jobs.models.sanitize import storable
-from jobs.scheduling.celery import stopping, wake
+from jobs.models.base import Status
+from jobs.models.sanitize import replace_nul
+from jobs.scheduling.celery import notify_data_worker
 from jobs.services import uploads
-from jobs.services.dataset_recipes import RECIPE, Clean, FromSacrebleu, FromUpload, Recipe, Split
+from jobs.services.dataset_recipes import (
+    RECIPE_ADAPTER,
+    CleanRecipe,
+    Recipe,
+    SacrebleuRecipe,
+    SplitRecipe,
+    UploadRecipe,
+)
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
-from mtcore.data.checks import Flag, check_corpus
-from mtcore.data.corpus import Progress, delete_corpus, stage
+from mtcore.data.checks import Flag
+from mtcore.data.corpus import Progress, delete_corpus
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.split import SplitOptions
-
-logger = logging.getLogger(__name__)
 
 _REQUEST_SECONDS = 2.0  # of processor time
 
 
-class _Later(Exception):
-    """This work is to go on in the queue."""
+class _DeferToWorker(Exception):
+    """The work takes too long for a request, so a worker must do it."""
 
 
-def from_upload(
-    owner: Any, name: str, direction: Direction, upload: UUID, options: ImportOptions
+def import_upload(
+    owner: User, name: str, direction: Direction, upload: UUID, options: ImportOptions
 ) -> Dataset:
     """On an InputError the upload stays, so that a form can ask and try again."""
-    files = [file.name for file in uploads.files_of(upload)]
+    files = [file.name for file in uploads.list_files(upload)]
     dataset = _new(owner, name or files[0], direction, ", ".join(files))
-    return _start(FromUpload(upload=upload, options=options), [dataset])[0]
+    return _start(UploadRecipe(upload=upload, options=options), [dataset])[0]
 
 
-def from_sacrebleu(owner: Any, name: str, direction: Direction, test_set: str) -> Dataset:
+def import_sacrebleu(owner: User, name: str, direction: Direction, test_set: str) -> Dataset:
     dataset = _new(owner, name or test_set, direction, f"sacreBLEU's {test_set}")
-    return _start(FromSacrebleu(name=test_set), [dataset])[0]
+    return _start(SacrebleuRecipe(name=test_set), [dataset])[0]
 
 
-def clean(owner: Any, parent: Dataset, drop: Collection[Flag]) -> Dataset:
+def clean(owner: User, parent: Dataset, drop: Collection[Flag]) -> Dataset:
     origin = f"without rows flagged as {', '.join(drop).replace('_', ' ')}"
-    return _start(Clean(drop=list(drop)), [_child(owner, parent, "cleaned", origin)])[0]
+    return _start(CleanRecipe(drop=list(drop)), [_child(owner, parent, "cleaned", origin)])[0]
 
 
-def split(owner: Any, parent: Dataset, options: SplitOptions) -> list[Dataset]:
-    recipe = Split(options=options)
+def split(owner: User, parent: Dataset, options: SplitOptions) -> list[Dataset]:
+    recipe = SplitRecipe(options=options)
     origin = f"part of a split with seed {options.seed}"
     parts, together = [_child(owner, parent, part, origin) for part in recipe.parts], uuid4()
     for dataset, part in zip(parts, recipe.parts, strict=True):
@@ -70,56 +74,23 @@ def delete(dataset: Dataset) -> None:
         if task := DataTask.objects.filter(datasets=dataset).first():
             if dataset.is_ready:
                 raise InputError("this dataset is still being checked; try again in a moment")
-            end(task, "cancelled")
+            close_task(task, "cancelled")
         dataset.delete()
     delete_corpus(path)
 
 
-def work(task: DataTask) -> None:
-    """In a worker: make the task's datasets if that is still to do, and check them."""
-    renewed = 0.0
-
-    def progress(done: float) -> None:
-        nonlocal renewed
-        if stopping.is_set():
-            raise _Later
-        if time.monotonic() - renewed > 0.5:
-            task.renew(progress=done)
-            renewed = time.monotonic()
-
-    datasets, error = list(task.datasets.order_by("pk")), ""
-    try:
-        if not all(dataset.is_ready for dataset in datasets):
-            _make(task, datasets, progress)
-        for index, dataset in enumerate(datasets):
-            share = stage(progress, index / len(datasets), (index + 1) / len(datasets))
-            checks = check_corpus(dataset.corpus(), share).model_dump()
-            Dataset.objects.filter(pk=dataset.pk).update(checks=checks)
-    except _Later:
-        task.held().update(status=Status.QUEUED)
-        return
-    except LeaseLost:
-        raise
-    except Exception as fault:
-        error = str(fault) or type(fault).__name__
-        if not isinstance(fault, InputError):
-            logger.exception("%s failed", task)
-    task.renew()
-    end(task, error)
-
-
-def end(task: DataTask, error: str) -> None:
-    """Whatever the task has not made has failed, and leaves no file."""
+def close_task(task: DataTask, error: str) -> None:
+    """Delete the task. Each dataset that it did not make fails with `error`, and loses its file."""
     for dataset in task.datasets.filter(status=Dataset.Status.IMPORTING):
         delete_corpus(dataset.path)
         Dataset.objects.filter(pk=dataset.pk).update(
-            status=Dataset.Status.FAILED, error=storable(error)
+            status=Dataset.Status.FAILED, error=replace_nul(error)
         )
     _discard_upload(task)
     task.delete()
 
 
-def _new(owner: Any, name: str, direction: Direction, origin: str) -> Dataset:
+def _new(owner: User, name: str, direction: Direction, origin: str) -> Dataset:
     return Dataset(
         owner=owner,
         name=name[:200],
@@ -129,7 +100,7 @@ def _new(owner: Any, name: str, direction: Direction, origin: str) -> Dataset:
     )
 
 
-def _child(owner: Any, parent: Dataset, suffix: str, origin: str) -> Dataset:
+def _child(owner: User, parent: Dataset, suffix: str, origin: str) -> Dataset:
     if not parent.is_ready:
         raise InputError("this dataset is not ready")
     child = _new(owner, f"{parent.name[:180]} ({suffix})", parent.direction, origin)
@@ -148,11 +119,11 @@ def _start(recipe: Recipe, datasets: list[Dataset]) -> list[Dataset]:
 
     def progress(done: float) -> None:
         if done < 0.9 and time.thread_time() > deadline:
-            raise _Later
+            raise _DeferToWorker
 
     try:
-        _make(task, datasets, progress)
-    except _Later:
+        run_recipe(task, datasets, progress)
+    except _DeferToWorker:
         pass
     except Exception:
         for dataset in datasets:
@@ -160,15 +131,16 @@ def _start(recipe: Recipe, datasets: list[Dataset]) -> list[Dataset]:
             dataset.delete()
         task.delete()
         raise
-    task.held().update(status=Status.QUEUED)
-    wake(task)
+    task.leased_row().update(status=Status.QUEUED)
+    notify_data_worker(task)
     return datasets
 
 
-def _make(task: DataTask, datasets: list[Dataset], progress: Progress) -> None:
-    report = RECIPE.validate_python(task.recipe).make(datasets, progress)
+def run_recipe(task: DataTask, datasets: list[Dataset], progress: Progress) -> None:
+    """Write the files of the task's datasets, and mark the datasets as ready."""
+    report = RECIPE_ADAPTER.validate_python(task.recipe).make(datasets, progress)
     with transaction.atomic():
-        task.renew(progress=0)
+        task.renew_lease(progress=0)
         for dataset in datasets:
             corpus = dataset.corpus()
             dataset.status = Dataset.Status.READY
@@ -177,7 +149,7 @@ def _make(task: DataTask, datasets: list[Dataset], progress: Progress) -> None:
                 kinds = Dataset.Ratings
                 dataset.ratings = kinds.POST_EDITS if corpus.is_post_edits else kinds.SPANS
             if report:
-                dataset.skipped, dataset.notes = dict(report.skipped), storable(report.notes)
+                dataset.skipped, dataset.notes = dict(report.skipped), replace_nul(report.notes)
             dataset.save()
     _discard_upload(task)
 

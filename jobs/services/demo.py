@@ -1,11 +1,11 @@
 """Two short runs on real translations that are already installed: Django's own German."""
 
 from pathlib import Path
-from typing import Any
 
 import django
 import polib
 import rest_framework
+from django.contrib.auth.models import User
 
 from jobs.models import Dataset, Run
 from jobs.services import datasets, runs, uploads
@@ -25,7 +25,7 @@ _RUNS = {
 }
 
 
-def queue_demo(owner: Any) -> None:
+def queue_demo(owner: User) -> None:
     """Adds only what is not there yet, so a second start changes nothing."""
     train, test = (
         Dataset.objects.filter(name=f"{_NAME} ({part})").first() for part in ("train", "test")
@@ -39,7 +39,7 @@ def queue_demo(owner: Any) -> None:
             runs.launch(owner, name, _SHARED | spec | {"train": train.pk, "test": [test.pk]})
 
 
-def _import_catalogues(owner: Any) -> Dataset:
+def _import_catalogues(owner: User) -> Dataset:
     merged = polib.POFile()
     for package in (django, rest_framework):
         for path in sorted(Path(package.__path__[0]).glob("**/locale/de/LC_MESSAGES/*.mo")):
@@ -49,5 +49,5 @@ def _import_catalogues(owner: Any) -> Dataset:
                 # Single words are mostly the names of languages and months.
                 if entry.msgstr and " " in entry.msgid
             )
-    upload = uploads.stage_content("django.de.po", str(merged).encode())
-    return datasets.from_upload(owner, _NAME, Direction("en", "de"), upload, ImportOptions())
+    upload = uploads.save_content("django.de.po", str(merged).encode())
+    return datasets.import_upload(owner, _NAME, Direction("en", "de"), upload, ImportOptions())

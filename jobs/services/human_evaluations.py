@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from random import Random
-from typing import Any
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from pydantic import BaseModel
 
-from jobs.models import Evaluation, Item, Judgement
-from jobs.models.sanitize import storable
+from jobs.models import Evaluation, EvaluationItem, Judgement
+from jobs.models.sanitize import replace_nul
 from mtcore.analysis.human_eval import Assessed, Judged, Preferred, assess, prefer
 from mtcore.analysis.significance import ALPHA
 from mtcore.core.errors import InputError
@@ -29,7 +29,7 @@ class Findings(BaseModel):
 
 @transaction.atomic
 def create(
-    owner: Any,
+    owner: User,
     name: str,
     kind: str,
     size: int,
@@ -41,7 +41,9 @@ def create(
     if not 2 <= len(systems) <= most:
         raise InputError("choose two systems" if most == 2 else f"choose 2 to {most} systems")
     rows = [
-        Item(number=number, source=storable(row[0][0]), outputs=[storable(t) for _, t in row])
+        EvaluationItem(
+            number=number, source=replace_nul(row[0][0]), outputs=[replace_nul(t) for _, t in row]
+        )
         for number, row in enumerate(zip(*systems.values(), strict=True), 1)
     ]
     if kind == Evaluation.Kind.AB:  # the sign test would leave them out anyway
@@ -59,28 +61,28 @@ def create(
     drawn = Random(evaluation.secret.int).sample(rows, min(size, len(rows)))
     for item in drawn:
         item.evaluation = evaluation
-    Item.objects.bulk_create(drawn)
+    EvaluationItem.objects.bulk_create(drawn)
     return evaluation
 
 
-def next_item(evaluation: Evaluation, rater: Any) -> Item | None:
+def next_item(evaluation: Evaluation, rater: User) -> EvaluationItem | None:
     return evaluation.items.exclude(judgements__rater=rater).first()
 
 
-def judged_by(evaluation: Evaluation, rater: Any) -> int:
+def count_judgements(evaluation: Evaluation, rater: User) -> int:
     return Judgement.objects.filter(item__evaluation=evaluation, rater=rater).count()
 
 
-def shown(item: Item, rater: Any) -> list[str]:
+def shuffled_translations(item: EvaluationItem, rater: User) -> list[str]:
     """Its distinct translations, in an order that says nothing of their systems."""
     texts = sorted(set(item.outputs))
     Random(f"{item.evaluation.secret} {item.pk} {rater.pk}").shuffle(texts)
     return texts
 
 
-def judge(item: Item, rater: Any, scores: Sequence[int]) -> None:
+def save_judgement(item: EvaluationItem, rater: User, scores: Sequence[int]) -> None:
     """Scores are in the order shown. In A/B, the higher one wins and equal ones tie."""
-    texts = shown(item, rater)
+    texts = shuffled_translations(item, rater)
     if len(scores) != len(texts) or not all(0 <= score <= 100 for score in scores):
         raise InputError(f"give {len(texts)} scores from 0 to 100")
     if item.evaluation.kind == Evaluation.Kind.AB:
@@ -92,9 +94,9 @@ def judge(item: Item, rater: Any, scores: Sequence[int]) -> None:
     Judgement.objects.update_or_create(fields, item=item, rater=rater)
 
 
-def findings(evaluation: Evaluation, reader: Any) -> Findings | None:
+def compute_findings(evaluation: Evaluation, reader: User) -> Findings | None:
     """None for a rater who is part-way, and could tell the systems by how the figures move."""
-    if judged_by(evaluation, reader) and next_item(evaluation, reader):
+    if count_judgements(evaluation, reader) and next_item(evaluation, reader):
         return None
     rows = Judgement.objects.filter(item__evaluation=evaluation)
     judged = [Judged(*row) for row in rows.values_list("item", "rater_name", "scores")]

@@ -12,7 +12,7 @@ from mtcore.core.languages import Direction
 from mtcore.data.dataset_ref import Data
 
 
-def run_named(model: str) -> Run | None:
+def find_run(model: str) -> Run | None:
     """The run that a model's name such as `run:3` stands for."""
     kind, _, number = model.partition(":")
     return (
@@ -48,10 +48,10 @@ class ServerResolver:
 
     def model_folder(self, name: str) -> Path | None:
         if name.startswith("run:"):
-            run = run_named(name)
+            run = find_run(name)
             if run is None or not run.has_model:
                 raise InputError(f"{name} is not a finished run with a tuned model")
-            run.check_model()
+            run.require_model()
             return run.folder.model
         for root in settings.MODEL_DIRS:
             # Links are not resolved: only an admin can put one in a model folder.

@@ -2,43 +2,43 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
 
+from django.contrib.auth.models import User
 from django.db import transaction
 
 from jobs.models import Run
 from jobs.models.base import Status
-from jobs.models.sanitize import storable
+from jobs.models.sanitize import replace_nul
 from jobs.scheduling import event_log
-from jobs.scheduling.dispatch import wake_workers
-from jobs.services.resolver import ServerResolver, run_named
+from jobs.scheduling.dispatch import notify_idle_workers
+from jobs.services.resolver import ServerResolver, find_run
 from mtcore.config.base import Spec
 from mtcore.config.pins import Pins, pin
 from mtcore.core.errors import InputError
 from mtcore.methods import parse_spec
 
 
-def launch(owner: Any, name: str, raw_spec: Any, **fields: Any) -> Run:
+def launch(owner: User, name: str, raw_spec: object, **fields: object) -> Run:
     """Raises SpecError, naming the field, for whatever can be known to be wrong."""
     spec = parse_spec(raw_spec, ids_only=True)
     return enqueue(owner, name, spec, pin(spec, ServerResolver()), **fields)
 
 
 @transaction.atomic
-def enqueue(owner: Any, name: str, spec: Spec, pins: Pins, **fields: Any) -> Run:
+def enqueue(owner: User, name: str, spec: Spec, pins: Pins, **fields: object) -> Run:
     model = spec.model_uses().get("model", "outside translations")
-    earlier = run_named(model)
+    earlier = find_run(model)
     subject = f"after {earlier}" if earlier else f"of {Path(model).name}"
     run = Run.objects.create(
         owner=owner,
         name=(name or f"{spec.title} {subject}")[:200],
-        spec=storable(spec.model_dump(mode="json")),
+        spec=replace_nul(spec.model_dump(mode="json")),
         pins=pins.model_dump(mode="json"),
         gpus=spec.gpus,
         **fields,
     )
     run.datasets.set({use.data for use in spec.data_uses() if isinstance(use.data, int)})
-    wake_workers()
+    notify_idle_workers()
     return run
 
 
@@ -62,14 +62,14 @@ def resume(run: Run) -> None:
     ):
         raise InputError("only a run that has failed or been cancelled can be resumed")
     run.refresh_from_db()
-    wake_workers()
+    notify_idle_workers()
 
 
-def reschedule(run: Run, **fields: Any) -> None:
+def reschedule(run: Run, **fields: object) -> None:
     """Change its `priority` or `queue`, for when it next waits."""
     Run.objects.filter(pk=run.pk).update(**fields)
     run.refresh_from_db()
-    wake_workers()
+    notify_idle_workers()
 
 
 def delete(run: Run) -> None:

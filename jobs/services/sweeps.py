@@ -3,10 +3,11 @@
 from contextlib import suppress
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.db import transaction
 
 from jobs.models import Sweep
-from jobs.models.sanitize import storable
+from jobs.models.sanitize import replace_nul
 from jobs.services import runs
 from jobs.services.resolver import ServerResolver
 from mtcore.config.pins import pin
@@ -17,9 +18,9 @@ from mtcore.methods import parse_spec
 from mtcore.runtime.hub import ModelPin
 
 
-def launch(owner: Any, name: str, raw_spec: Any, grid: Any, **fields: Any) -> Sweep:
+def launch(owner: User, name: str, raw_spec: Any, grid: Any, **fields: object) -> Sweep:
     """Every cell is checked before any is queued."""
-    raw_spec, grid = storable(raw_spec), storable(grid)
+    raw_spec, grid = replace_nul(raw_spec), replace_nul(grid)
     if not isinstance(raw_spec, dict):
         raise SpecError({"spec": "a spec is a JSON object"})
     raw_spec, checked = {"version": VERSION} | raw_spec, []
@@ -30,7 +31,7 @@ def launch(owner: Any, name: str, raw_spec: Any, grid: Any, **fields: Any) -> Sw
             pins = pin(spec, ServerResolver(), models)
         except SpecError as error:
             problems = {
-                field: f"with {label(cell)}: {why}" for field, why in error.problems.items()
+                field: f"with {cell_label(cell)}: {why}" for field, why in error.problems.items()
             }
             raise SpecError(problems) from error
         models |= pins.models
@@ -40,12 +41,18 @@ def launch(owner: Any, name: str, raw_spec: Any, grid: Any, **fields: Any) -> Sw
         sweep = Sweep.objects.create(owner=owner, name=name, spec=raw_spec, axes=list(grid.items()))
         for cell, spec, pins in checked:
             runs.enqueue(
-                owner, f"{name[:100]}: {label(cell)}", spec, pins, sweep=sweep, cell=cell, **fields
+                owner,
+                f"{name[:100]}: {cell_label(cell)}",
+                spec,
+                pins,
+                sweep=sweep,
+                cell=cell,
+                **fields,
             )
     return sweep
 
 
-def label(cell: dict[str, Any]) -> str:
+def cell_label(cell: dict[str, object]) -> str:
     return ", ".join(f"{name} {value}" for name, value in cell.items())
 
 

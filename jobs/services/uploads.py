@@ -15,7 +15,7 @@ from mtcore.core.errors import InputError
 _KEEP_SECONDS = 24 * 3600  # for a user who was asked to choose columns
 
 
-def stage(files: Sequence[TemporaryUploadedFile]) -> uuid.UUID:
+def save_upload(files: Sequence[TemporaryUploadedFile]) -> uuid.UUID:
     upload = uuid.uuid4()
     for index, file in enumerate(files):
         # The name tells the format. Django has already cut any folder from it.
@@ -26,7 +26,7 @@ def stage(files: Sequence[TemporaryUploadedFile]) -> uuid.UUID:
     return upload
 
 
-def stage_content(name: str, content: bytes) -> uuid.UUID:
+def save_content(name: str, content: bytes) -> uuid.UUID:
     """A file of our own making."""
     upload = uuid.uuid4()
     (_folder(upload) / "000").mkdir(parents=True)
@@ -34,7 +34,7 @@ def stage_content(name: str, content: bytes) -> uuid.UUID:
     return upload
 
 
-def files_of(upload: uuid.UUID) -> list[Path]:
+def list_files(upload: uuid.UUID) -> list[Path]:
     if files := sorted(_folder(upload).glob("*/*")):
         return files
     raise InputError("the uploaded file is no longer here; choose it again")

@@ -52,11 +52,11 @@ def visible_gpus() -> list[Device]:
     return chosen
 
 
-def gpu_fault() -> str:
+def find_gpu_fault() -> str:
     """Why torch cannot use the visible GPUs; empty if it can. A child process asks torch."""
     try:
         done = subprocess.run(
-            processes.python("mtcore.runtime.gpu"),
+            processes.python_command("mtcore.runtime.gpu"),
             capture_output=True,
             text=True,
             timeout=_CHECK_SECONDS,

@@ -6,19 +6,19 @@ from itertools import islice
 from django.db import transaction
 
 from jobs.models import Run, Translation
-from jobs.models.sanitize import storable
+from jobs.models.sanitize import replace_nul
 from mtcore.core.segments import worst
 from mtcore.reporting.results import Output, SegmentOutputs
 
 
-def store_translations(run: Run, tests: int) -> None:
+def index_translations(run: Run, tests: int) -> None:
     with transaction.atomic():
-        run.renew()
+        run.renew_lease()
         run.translations.all().delete()  # those of an attempt that died here
     rows = _rows(run, tests)
     while batch := list(islice(rows, 1000)):
         with transaction.atomic():
-            run.renew()
+            run.renew_lease()
             Translation.objects.bulk_create(batch)
 
 
@@ -38,7 +38,7 @@ def _rows(run: Run, tests: int) -> Iterator[Translation]:
                     base_worst=_worst(outputs[0]),
                     tuned_worst=_worst(outputs[-1]),
                     offset=offset,
-                    text=storable("\n".join(texts).casefold()),
+                    text=replace_nul("\n".join(texts).casefold()),
                 )
                 offset += len(line)
 

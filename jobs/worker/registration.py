@@ -10,18 +10,18 @@ from django.db import connection
 from django.db.models.functions import Now
 
 from jobs.models import Worker
-from jobs.models.base import RENEW_SECONDS
-from jobs.scheduling.db_retry import OUTAGE, patiently
+from jobs.models.base import LEASE_RENEWAL_SECONDS
+from jobs.scheduling.db_retry import DB_OUTAGE_ERRORS, retry_on_db_outage
 from jobs.worker import devices
 
 
 @contextmanager
-def registered(queue: str) -> Iterator[Worker]:
+def register_worker(queue: str) -> Iterator[Worker]:
     worker = Worker(
         host=socket.gethostname(), pid=os.getpid(), queue=queue, cores=os.cpu_count() or 1
     )
     gpus = devices.visible_gpus()
-    worker.gpu_fault = devices.gpu_fault() if gpus else ""
+    worker.gpu_fault = devices.find_gpu_fault() if gpus else ""
     worker.gpus = [] if worker.gpu_fault else gpus
     ended = threading.Event()
 
@@ -32,11 +32,11 @@ def registered(queue: str) -> Iterator[Worker]:
         worker.save()
 
     def beat() -> None:
-        while not ended.wait(RENEW_SECONDS):
-            patiently(describe)
+        while not ended.wait(LEASE_RENEWAL_SECONDS):
+            retry_on_db_outage(describe)
         connection.close()
 
-    patiently(describe)
+    retry_on_db_outage(describe)
     heart = threading.Thread(target=beat, daemon=True)
     heart.start()
     try:
@@ -44,6 +44,6 @@ def registered(queue: str) -> Iterator[Worker]:
     finally:
         ended.set()
         heart.join(5)
-        with suppress(*OUTAGE):
+        with suppress(*DB_OUTAGE_ERRORS):
             connection.close()  # it has been idle all along, and may be dead
             Worker.objects.filter(pk=worker.pk).update(stopped=True)

@@ -1,153 +1,188 @@
-"""One attempt at a run: start `python -m mtcore`, store what it reports, and end it.
+"""One attempt at a run: start `python -m mtcore`, store its events, and end it.
 
-Only that child loads torch, so its memory is freed when it exits and its crash spares the worker.
-It also trains on while the database is away; its events wait here.
+Only that child process loads torch. Its memory is freed when it exits, and its crash does not end
+the worker. It also keeps training while the database is down, and its events wait in the worker.
 """
 
 import errno
 import json
-import logging
 import shutil
 import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from jobs.models import Run
-from jobs.models.base import RENEW_SECONDS, LeaseLost, Status
+from jobs.models.base import LEASE_RENEWAL_SECONDS, Status
+from jobs.models.run import StageProgress
 from jobs.scheduling import event_log
-from jobs.scheduling.celery import stopping
-from jobs.scheduling.db_retry import patiently
-from jobs.worker import reaper
-from jobs.worker.index_translations import store_translations
-from jobs.worker.run_process import Child
+from jobs.scheduling.celery import shutdown_requested
+from jobs.scheduling.db_retry import retry_on_db_outage
+from jobs.scheduling.job_runner import AttemptFailed, JobFailed, JobRunner, JobStopped
+from jobs.worker.index_translations import index_translations
 from mtcore.core.errors import DISK_FULL
+from mtcore.reporting.child_process import ChildProcess
+from mtcore.reporting.events import Checkpoint, Event, Failed, Finished, Progress, Stage
 from mtcore.reporting.results import RunFolder
 from mtcore.run.checkpoints import is_complete_checkpoint
-from mtcore.runtime import processes
-
-logger = logging.getLogger(__name__)
 
 _FLUSH_SECONDS = 0.25
-SAVE_SECONDS = 120  # for a run that is told to stop, to end its step and write a checkpoint
+CHECKPOINT_GRACE_SECONDS = 120  # for a run that must stop to finish its step and save a checkpoint
 
 
-class _Hung(Exception):
-    pass
+class RunSupervisor(JobRunner[Run]):
+    model = Run
+    uses_data_queue = False  # `dispatch` chooses the worker
+    lease_renewal_seconds = LEASE_RENEWAL_SECONDS
 
+    def run(self) -> None:
+        run = self.job
+        retry_on_db_outage(_prepare_attempt, run)
+        child = _start_child(run)
+        try:
+            finished = self._follow(child)
+        finally:
+            child.stop(grace_seconds=min(LEASE_RENEWAL_SECONDS, 3))
+        if finished is None:
+            raise JobFailed(child.explain_failure())
+        retry_on_db_outage(index_translations, run, len(finished.summary.tests))
+        run.results = finished.results
+        run.summary = finished.summary
 
-def supervise(run: Run) -> None:
-    try:
-        patiently(_begin, run)
-        status, error, last = _follow(run)
-        fields = {}
+    def finish(self, status: Status, error: str = "", **fields: object) -> None:
+        run = self.job
+        # This raises LeaseLost if another worker has the run, whose files must not be deleted.
+        retry_on_db_outage(run.renew_lease)
         if status == Status.SUCCEEDED:
-            patiently(store_translations, run, len(last["summary"]["tests"]))
-            fields = {"results": last["results"], "summary": last["summary"], "checkpoint": ""}
-    except LeaseLost:
-        raise
-    except _Hung:
-        hung = f"it showed no sign of life for {settings.WATCHDOG_SECONDS:g} seconds; see the log"
-        patiently(reaper.try_again, run, run.held(), hung)
-        return
-    except Exception as fault:
-        logger.exception("Run %s failed in the worker", run.pk)
-        is_full = isinstance(fault, OSError) and fault.errno == errno.ENOSPC
-        status, fields = Status.FAILED, {}
-        error = DISK_FULL if is_full else f"the worker failed: {fault}"
-    patiently(run.renew)  # or a worker that has lost the run would remove its successor's files
-    if status == Status.SUCCEEDED:
-        for attempt in run.root.glob("attempt-*"):
-            RunFolder(attempt).in_use_file.unlink(missing_ok=True)
-        run.checkpoint = ""
-    _tidy(run, keep=run.folder.model if status == Status.SUCCEEDED else None)
-    patiently(event_log.set_status, run.held(), run.pk, status, error, **fields)
+            for attempt_dir in run.root.glob("attempt-*"):
+                RunFolder(attempt_dir).in_use_file.unlink(missing_ok=True)
+            run.checkpoint = ""
+            fields |= {"results": run.results, "summary": run.summary, "checkpoint": ""}
+        _delete_unneeded_folders(run, keep=run.folder.model if status == Status.SUCCEEDED else None)
+        super().finish(status, error, **fields)
+
+    def retry_or_fail(self, row: QuerySet[Run], error: str) -> None:
+        if self.job.cancel_requested:
+            self.set_status(row, Status.CANCELLED)
+        else:
+            super().retry_or_fail(row, error)
+
+    def set_status(
+        self, row: QuerySet[Run], status: Status, error: str = "", **fields: object
+    ) -> None:
+        event_log.set_status(row, self.job.pk, status, error, **fields)
+
+    def explain_unexpected_error(self, error: Exception) -> str:
+        is_disk_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        return DISK_FULL if is_disk_full else f"the worker failed: {error}"
+
+    def _follow(self, child: ChildProcess) -> Finished | None:
+        """Store the child's events until it ends. Returns None if it failed."""
+        run = self.job
+        stop_status: Status | None = None  # set once the child has been asked to save and stop
+        deadline = float("inf")
+        while child.has_more_events and time.monotonic() < deadline:
+            events = child.read_events(_FLUSH_SECONDS)
+            if stop_status:  # the child reports a requested stop as a failure
+                events = [event for event in events if not isinstance(event, Failed)]
+            if events:
+                _store_events(run, events)
+            self.renew_lease_if_due()
+            if events and isinstance(events[-1], Finished):
+                return events[-1]
+            if stop_status:
+                continue
+            if stop_status := retry_on_db_outage(_requested_stop_status, run):
+                child.request_stop()
+                deadline = time.monotonic() + CHECKPOINT_GRACE_SECONDS
+            elif child.seconds_since_heartbeat() > settings.WATCHDOG_SECONDS:
+                child.log_stack_trace()
+                raise AttemptFailed(
+                    f"it sent no heartbeat for {settings.WATCHDOG_SECONDS:g} seconds; see the log"
+                )
+        if stop_status:
+            # The user may have cancelled the run while it was saving for a worker's shutdown.
+            raise JobStopped(retry_on_db_outage(_requested_stop_status, run) or stop_status)
+        child.wait(5)
+        return None
 
 
-def _begin(run: Run) -> None:
-    """A new attempt goes on from the checkpoint, and supersedes all that was logged after it."""
-    # It is gone if a worker died just after success, or if a backup came just too late for it.
+def _prepare_attempt(run: Run) -> None:
+    """A new attempt resumes from the checkpoint, and replaces every event logged after it."""
+    # The checkpoint is missing if a worker died just after success, or if a backup did not copy it.
     if not is_complete_checkpoint(run.root / run.checkpoint):
-        run.checkpoint, run.checkpoint_seq = "", 0
+        run.checkpoint = ""
+        run.checkpoint_seq = 0
     with transaction.atomic():
-        run.renew(checkpoint=run.checkpoint, checkpoint_seq=run.checkpoint_seq)
+        run.renew_lease(checkpoint=run.checkpoint, checkpoint_seq=run.checkpoint_seq)
         run.events.filter(Q(seq__gt=run.checkpoint_seq) | Q(type="status")).delete()
         started = run.started if run.checkpoint else timezone.now()
-        event_log.set_status(run.held(), run.pk, Status.RUNNING, started=started)
+        event_log.set_status(run.leased_row(), run.pk, Status.RUNNING, started=started)
         run.refresh_from_db(fields=["last_seq"])
-    _tidy(run)
+    _delete_unneeded_folders(run)
     run.folder.root.mkdir(parents=True)
     (run.folder.root / "spec.json").write_text(json.dumps(run.spec))
     (run.folder.root / "pins.json").write_text(json.dumps(run.pins))
 
 
-def _tidy(run: Run, keep: Path | None = None) -> None:
-    """Remove what attempts have left: old checkpoints, or half a model. Their logs stay."""
-    for attempt in range(1, run.attempt + 1):  # never a successor's, even if this one has stalled
+def _start_child(run: Run) -> ChildProcess:
+    root = run.folder.root
+    arguments = ["run", root / "spec.json", "--out", root, "--json", "--pins", root / "pins.json"]
+    if run.checkpoint:
+        arguments += ["--resume", run.root / run.checkpoint]
+    if run.worker and run.worker.gpus:
+        arguments.append("--require-gpu")
+    return ChildProcess(arguments, run.log_file)
+
+
+def _requested_stop_status(run: Run) -> Status | None:
+    """The status that the run gets if it must stop now, or None if it may continue."""
+    if run.leased_row().filter(cancel_requested=True).exists():
+        return Status.CANCELLED
+    return Status.QUEUED if shutdown_requested.is_set() else None
+
+
+def _store_events(run: Run, events: Sequence[Event]) -> None:
+    """Append events to the log. The run's progress and checkpoint change in one transaction."""
+    checkpoint_fields: dict[str, object] = {}
+    for seq, event in enumerate(events, run.last_seq + 1):
+        match event:
+            case Stage(state="started"):
+                run.progress = StageProgress(stage=event.name, done=0, total=0, since=time.time())
+            case Progress() if run.progress:
+                run.progress.done = event.done
+                run.progress.total = event.total
+            case Checkpoint():  # it can be used only once every earlier event is stored
+                run.checkpoint = f"{run.folder.root.name}/{event.name}"
+                checkpoint_fields = {"checkpoint": run.checkpoint, "checkpoint_seq": seq}
+
+    def append() -> None:
+        # An earlier try may have been committed before the connection was lost. `last_seq` has
+        # then changed, and the events are not appended again.
+        row = run.leased_row().filter(last_seq=run.last_seq)
+        if not event_log.append(row, run.pk, events, progress=run.progress, **checkpoint_fields):
+            run.renew_lease()
+
+    retry_on_db_outage(append)
+    run.last_seq += len(events)
+    if checkpoint_fields:
+        _delete_older_checkpoints(run)
+
+
+def _delete_older_checkpoints(run: Run) -> None:
+    for folder in run.root.glob("attempt-*/checkpoint-*[0-9]"):
+        if folder.name < Path(run.checkpoint).name:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _delete_unneeded_folders(run: Run, keep: Path | None = None) -> None:
+    """Delete the old checkpoints and incomplete models of the attempts so far. Their logs stay."""
+    # A worker that stalled must never delete the folders of a later attempt.
+    for attempt in range(1, run.attempt + 1):
         for folder in run.root.glob(f"attempt-{attempt}/*/"):
             if folder not in (keep, run.root / run.checkpoint):
                 shutil.rmtree(folder, ignore_errors=True)
-
-
-def _follow(run: Run) -> tuple[Status, str, dict[str, Any]]:
-    """How the attempt ended, why, and the child's last event."""
-    child, renewed = Child(run), time.monotonic()
-    last: dict[str, Any] = {}
-    ending: Status | None = None  # once the child has been told to save and stop
-    deadline = float("inf")
-    try:
-        while child.has_more and time.monotonic() < deadline:
-            if events := child.events(_FLUSH_SECONDS):
-                last = next((event for event in events if event["type"] == "failed"), events[-1])
-                _store(run, [event for event in events if not ending or event["type"] != "failed"])
-            if time.monotonic() - renewed > RENEW_SECONDS:
-                patiently(run.renew)
-                renewed = time.monotonic()
-            if last.get("type") == "finished":
-                return Status.SUCCEEDED, "", last
-            if not ending and (ending := patiently(_told_to_end, run)):
-                child.process.terminate()
-                deadline = time.monotonic() + SAVE_SECONDS
-            if not ending and child.is_hung():
-                child.log_stack()
-                raise _Hung
-        if ending:
-            return patiently(_told_to_end, run) or ending, "", last
-        child.process.wait(5)
-    finally:
-        processes.stop(child.process, grace=min(RENEW_SECONDS, 3))
-    return Status.FAILED, processes.failure(child.process, last), last
-
-
-def _told_to_end(run: Run) -> Status | None:
-    if run.held().filter(cancel_requested=True).exists():
-        return Status.CANCELLED
-    return Status.QUEUED if stopping.is_set() else None
-
-
-def _store(run: Run, events: list[dict[str, Any]]) -> None:
-    fields: dict[str, Any] = {}
-    for seq, event in enumerate(events, run.last_seq + 1):
-        if event["type"] == "stage" and event["state"] == "started":
-            run.progress = {"stage": event["name"], "done": 0, "total": 0, "since": time.time()}
-        elif event["type"] == "progress" and run.progress:
-            run.progress |= {"done": event["done"], "total": event["total"]}
-        elif event["type"] == "checkpoint":  # it counts once stored with every event before it
-            run.checkpoint = f"{run.folder.root.name}/{event['name']}"
-            fields = {"checkpoint": run.checkpoint, "checkpoint_seq": seq}
-
-    def append() -> None:
-        """If an earlier try was committed though its answer was lost, the log has moved on."""
-        unmoved = run.held().filter(last_seq=run.last_seq)
-        if not event_log.append(unmoved, run.pk, events, progress=run.progress, **fields):
-            run.renew()
-
-    patiently(append)
-    run.last_seq += len(events)
-    for folder in run.root.glob("attempt-*/checkpoint-*[0-9]") if fields else ():
-        if folder.name < Path(run.checkpoint).name:
-            shutil.rmtree(folder, ignore_errors=True)

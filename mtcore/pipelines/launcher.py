@@ -1,36 +1,32 @@
-"""Starting the other processes of a run that has several devices, and joining them up."""
+"""Starts the other processes of a run on several devices, and joins them in a process group."""
 
-import json
 import os
 import shutil
-import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from mtcore.config.base import RunSpec
+from mtcore.config.base import RunSpec, Spec
 from mtcore.core.errors import InputError
+from mtcore.reporting.child_process import ChildProcess
 from mtcore.reporting.events import Failed
 from mtcore.reporting.reporter import Reporter
 from mtcore.run.context import RunContext
-from mtcore.runtime import processes
 from mtcore.runtime.distributed import world
 from mtcore.runtime.gpu import gpu_fault
 from mtcore.runtime.imports import large_imports
 
-_COLLECTIVE_TIMEOUT = timedelta(
-    hours=12
-)  # for the slowest process; it is the watchdog that finds a hang
+# How long the processes wait for the slowest one. The worker's watchdog detects a hang much sooner.
+_COLLECTIVE_TIMEOUT = timedelta(hours=12)
 
 
 def check_device(reporter: Reporter, require_gpu: bool) -> None:
-    """A run never falls back to the CPU without saying why."""
-    has_card = shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
-    if (require_gpu or has_card) and (fault := gpu_fault()):
+    """If the GPU cannot be used, fail or warn, so that a run never uses the CPU silently."""
+    has_gpu = shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+    if (require_gpu or has_gpu) and (fault := gpu_fault()):
         if require_gpu:
             raise InputError(f"this run needs a GPU, but {fault}")
         reporter.warn(f"This run uses the CPU, because {fault}.")
@@ -38,73 +34,83 @@ def check_device(reporter: Reporter, require_gpu: bool) -> None:
 
 @contextmanager
 def on_devices(
-    run: RunContext[Any], rank: int = 0, rendezvous_dir: Path | None = None
+    run: RunContext[Spec], rank: int = 0, rendezvous_dir: Path | None = None
 ) -> Iterator[None]:
-    """The first process starts the others, and gives them their `rank` and a folder to meet in."""
+    """Every process of the run executes the body.
+
+    The main process starts the others, and gives each of them its `rank` and the `rendezvous_dir`.
+    """
     if not isinstance(run.spec, RunSpec) or run.spec.gpus == 1:
         yield
     elif rendezvous_dir:
-        _join(run.spec, rank, rendezvous_dir)
+        _init_process(run.spec, rank, rendezvous_dir)
         yield
-        threading.Event().wait()  # until the first ends it, since any other end is a failure
+        threading.Event().wait()  # the main process ends this one when the run is complete
     else:
-        _check_gpus(run.spec)
+        _check_gpu_count(run.spec)
         with TemporaryDirectory(prefix="group-", dir=run.folder.root) as folder:
-            (Path(folder) / "spec.json").write_text(run.spec.model_dump_json())
-            (Path(folder) / "pins.json").write_text(run.pins.model_dump_json())
-            others = [_Helper(run, n, Path(folder).resolve()) for n in range(1, run.spec.devices)]
+            rendezvous_dir = Path(folder).resolve()
+            (rendezvous_dir / "spec.json").write_text(run.spec.model_dump_json())
+            (rendezvous_dir / "pins.json").write_text(run.pins.model_dump_json())
+            monitors = [
+                _RankMonitor(run, other_rank, rendezvous_dir)
+                for other_rank in range(1, run.spec.devices)
+            ]
             try:
-                _join(run.spec, 0, Path(folder).resolve())
+                _init_process(run.spec, 0, rendezvous_dir)
                 yield
             except RuntimeError:
-                for other in others:  # a lost connection says less than the process that failed
-                    other.join(2)
+                # This may only be a lost connection. Let the process that failed report the cause.
+                for monitor in monitors:
+                    monitor.join(2)
                 raise
             finally:
-                for other in others:
-                    other.stop()
+                for monitor in monitors:
+                    monitor.stop()
 
 
-class _Helper(threading.Thread):
-    """If its process fails, it ends the run, which would otherwise wait for it for hours."""
+class _RankMonitor(threading.Thread):
+    """Starts the process of one rank, and ends the whole run if that process fails.
 
-    def __init__(self, run: RunContext[Any], rank: int, rendezvous_dir: Path) -> None:
+    Otherwise the main process would wait for it until the collective timeout.
+    """
+
+    def __init__(self, run: RunContext[Spec], rank: int, rendezvous_dir: Path) -> None:
         super().__init__(daemon=True)
-        command = processes.python("mtcore", "run", rendezvous_dir / "spec.json", "--json")
-        command += ["--out", run.folder.root, "--pins", rendezvous_dir / "pins.json"]
-        command += ["--rank", rank, "--rendezvous-dir", rendezvous_dir]
-        command += ["--resume", run.checkpoints.resume_from] * bool(run.checkpoints.resume_from)
-        self._process = processes.spawn(command, stdout=subprocess.PIPE)
-        self._run, self._is_stopped = run, False
+        arguments: list[object] = ["run", rendezvous_dir / "spec.json", "--json"]
+        arguments += ["--out", run.folder.root, "--pins", rendezvous_dir / "pins.json"]
+        arguments += ["--rank", rank, "--rendezvous-dir", rendezvous_dir]
+        if run.checkpoints.resume_from:
+            arguments += ["--resume", run.checkpoints.resume_from]
+        self._child = ChildProcess(arguments)
+        self._run_context = run
+        self._was_stopped = False
         self.start()
 
     def run(self) -> None:
-        last = {}
-        for line in filter(bytes.strip, self._process.stdout or ()):
-            last = json.loads(line)
-        if (
-            self._process.wait()
-            and not self._is_stopped
-            and not self._run.checkpoints.stop_requested
-        ):
-            self._run.reporter.emit(Failed(message=processes.failure(self._process, last)))
+        for _ in self._child.events():
+            pass  # only the main process's events are reported
+        has_failed = self._child.wait() != 0
+        if has_failed and not (self._was_stopped or self._run_context.checkpoints.stop_requested):
+            self._run_context.reporter.emit(Failed(message=self._child.explain_failure()))
             os._exit(1)
 
     def stop(self) -> None:
-        self._is_stopped = True
-        processes.stop(self._process, grace=0, ask=False)
+        self._was_stopped = True
+        self._child.stop(grace_seconds=0)
 
 
-def _check_gpus(spec: RunSpec) -> None:
+def _check_gpu_count(spec: RunSpec) -> None:
     with large_imports():
         import torch
 
-    found = torch.cuda.device_count()
-    if found < spec.gpus and (found or spec.metric_device):
-        raise InputError(f"this run needs {spec.gpus} GPUs, and can see {found}")
+    visible_gpus = torch.cuda.device_count()
+    if visible_gpus < spec.gpus and (visible_gpus or spec.metric_device):
+        raise InputError(f"this run needs {spec.gpus} GPUs, and can see {visible_gpus}")
 
 
-def _join(spec: RunSpec, rank: int, rendezvous_dir: Path) -> None:
+def _init_process(spec: RunSpec, rank: int, rendezvous_dir: Path) -> None:
+    """Choose this process's device, and join the process group."""
     import torch
     from torch import distributed
 
@@ -117,7 +123,7 @@ def _join(spec: RunSpec, rank: int, rendezvous_dir: Path) -> None:
     else:
         torch.set_num_threads(max(torch.get_num_threads() // spec.devices, 1))
     if spec.devices > 1:
-        # All are on one host, and nothing authenticates these sockets.
+        # Use loopback only: all processes are on one host, and the sockets have no authentication.
         for library in ("GLOO", "NCCL"):
             os.environ.setdefault(f"{library}_SOCKET_IFNAME", "lo")
         distributed.init_process_group(

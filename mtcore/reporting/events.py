@@ -80,7 +80,7 @@ class Check(BaseModel):
     faults: list[str]
     """The ways in which this checkpoint is worse than the base model."""
     kept: bool
-    """True if this is the best checkpoint so far."""
+    """True if this checkpoint is the one to keep, so far."""
 
 
 class Margins(BaseModel):

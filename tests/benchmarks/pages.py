@@ -84,7 +84,7 @@ def fill(home, trained, sweep):
 def review(large, evaluation):
     from django.contrib.auth.models import User
 
-    from jobs.models import Item, Judgement, Run
+    from jobs.models import EvaluationItem, Judgement, Run
     from jobs.services import corrections
 
     run, rng = Run.objects.get(pk=large), random.Random(0)
@@ -94,7 +94,7 @@ def review(large, evaluation):
         corrections.save(raters[number % 5], run, 0, number, "new", spans, "An edit")
     Judgement.objects.bulk_create(
         Judgement(item=item, rater=one, rater_name=one.username, scores=rng.sample(range(100), 2))
-        for item in Item.objects.filter(evaluation=evaluation)
+        for item in EvaluationItem.objects.filter(evaluation=evaluation)
         for one in raters
     )
 

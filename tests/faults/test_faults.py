@@ -5,11 +5,11 @@ import psutil
 from tests.support.server import Server, wait_for
 
 DUPLICATES = """
-from jobs.celery import send
+from jobs.scheduling.celery import send_task
 from jobs.models import Worker
 for worker in Worker.objects.alive().filter(queue="runs"):
     for _ in range(20):
-        send("errata.runs", [worker.pk], worker.mailbox)
+        send_task("errata.runs", [worker.pk], worker.celery_queue)
 """
 
 

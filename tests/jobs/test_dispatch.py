@@ -40,7 +40,7 @@ def queue(stored):
 def test_runs_start_by_priority_and_then_in_order(queue):
     made = [queue(name, priority=n) for name, n in zip("abcd", (0, 5, -1, 0), strict=True)]
     runs.reschedule(made[3], priority=9)
-    assert list(map(dispatch.Queue().place, made)) == [3, 2, 4, 1]
+    assert list(map(dispatch.QueueSnapshot().queue_position, made)) == [3, 2, 4, 1]
     assert taken_by(worker()) == ["d", "b", "a", "c"]
 
 
@@ -49,8 +49,9 @@ def test_each_worker_takes_only_what_suits_it(queue):
     queue("auto"), queue("cpu", queue="cpu"), queue("gpu", queue="gpu"), queue("pair", 2)
     large = queue("large", 4)
     assert [taken_by(cpu), taken_by(one), taken_by(two)] == [["cpu"], ["auto", "gpu"], ["pair"]]
-    assert "needs 4 GPUs on one worker, and none has more than 2" in dispatch.Queue().obstacle(
-        large
+    assert (
+        "needs 4 GPUs on one worker, and none has more than 2"
+        in dispatch.QueueSnapshot().blocked_reason(large)
     )
 
 
@@ -58,7 +59,7 @@ def test_a_run_waits_for_a_gpu_worker_that_is_restarting(queue):
     run, cpu = queue("auto"), worker()
     away = worker(1, minutes_ago=5)
     assert taken_by(cpu) == []
-    assert "waits for a GPU worker" in dispatch.Queue().obstacle(run)
+    assert "waits for a GPU worker" in dispatch.QueueSnapshot().blocked_reason(run)
     away.seen -= timedelta(hours=1)
     away.save()
     assert taken_by(cpu) == ["auto"]

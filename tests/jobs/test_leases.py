@@ -9,11 +9,12 @@ from jobs.models.base import LeaseLost, Status
 from jobs.scheduling import event_log
 from jobs.services import runs
 from jobs.worker import reaper
+from mtcore.reporting.events import Step
 
 
 def expire(kind=Run):
     kind.objects.update(lease_until=timezone.now() - timedelta(seconds=5))
-    reaper.requeue_lost()
+    reaper.requeue_lost_jobs()
 
 
 def test_a_repeated_message_claims_nothing(stored):
@@ -24,8 +25,8 @@ def test_a_repeated_message_claims_nothing(stored):
 
 def test_a_live_lease_is_left_alone(stored):
     run = Run.claim(stored.run().pk)
-    reaper.requeue_lost()
-    assert run.held().exists()
+    reaper.requeue_lost_jobs()
+    assert run.leased_row().exists()
 
 
 def test_a_worker_that_lost_its_lease_can_write_nothing_more(stored):
@@ -33,9 +34,9 @@ def test_a_worker_that_lost_its_lease_can_write_nothing_more(stored):
     expire()
     assert Run.claim(stale.pk).attempt == 2
     with pytest.raises(LeaseLost):
-        stale.renew()
-    assert not event_log.append(stale.held(), stale.pk, [{"type": "step"}])
-    assert not event_log.set_status(stale.held(), stale.pk, Status.SUCCEEDED)
+        stale.renew_lease()
+    assert not event_log.append(stale.leased_row(), stale.pk, [Step(step=1, values={})])
+    assert not event_log.set_status(stale.leased_row(), stale.pk, Status.SUCCEEDED)
     assert Run.objects.get().status == "running"
 
 
@@ -56,9 +57,9 @@ def test_a_data_task_whose_worker_died_is_done_again(stored):
     dataset = stored.dataset(checked=False)
     DataTask.claim(dataset.task_id)
     expire(DataTask)
-    stored.work()
+    stored.run_data_tasks()
     dataset.refresh_from_db()
-    assert dataset.checks["rows"] == dataset.segments
+    assert dataset.checks.rows == dataset.segments
 
 
 def test_the_migrations_match_the_models(db):

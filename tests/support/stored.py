@@ -1,6 +1,6 @@
 from jobs.models import DataTask, Run
 from jobs.services import datasets, runs, uploads
-from jobs.worker.supervisor import supervise
+from jobs.worker.registry import execute_job
 from mtcore.core.languages import Direction
 from mtcore.data.import_options import ImportOptions
 from tests.support.texts import TRAIN, tsv
@@ -11,18 +11,18 @@ class Stored:
         self.user, self.tiny = user, tiny
 
     def dataset(self, text=None, name="pairs.tsv", checked=True):
-        upload = uploads.stage_content(name, (text or tsv(TRAIN)).encode())
-        dataset = datasets.from_upload(
+        upload = uploads.save_content(name, (text or tsv(TRAIN)).encode())
+        dataset = datasets.import_upload(
             self.user, "", Direction("en", "de"), upload, ImportOptions()
         )
         if checked:
-            self.work()
+            self.run_data_tasks()
             dataset.refresh_from_db()
         return dataset
 
-    def work(self):
+    def run_data_tasks(self):
         for task in DataTask.objects.all():
-            datasets.work(DataTask.claim(task.pk))
+            execute_job(DataTask.claim(task.pk))
 
     def spec(self, **options):
         spec = {
@@ -40,7 +40,7 @@ class Stored:
         }
         spec = {"method": "score", "source_lang": "en", "target_lang": "de", "test": [test.pk]}
         run = runs.launch(self.user, "", spec | {"systems": data})
-        supervise(Run.claim(run.pk))
+        execute_job(Run.claim(run.pk))
         run.refresh_from_db()
         return run
 

@@ -1,11 +1,12 @@
 from jobs.models import Run
 from jobs.scheduling import event_log
+from mtcore.reporting.events import Step
 
 
 def test_a_long_curve_is_thinned_and_a_range_of_it_is_whole(api, stored):
     run = stored.run()
     steps = [{"type": "step", "step": n, "values": {"loss": n / 2}} for n in range(1, 3001)]
-    event_log.append(Run.objects.filter(pk=run.pk), run.pk, steps)
+    event_log.append(Run.objects.filter(pk=run.pk), run.pk, [Step(**step) for step in steps])
     url = f"/api/v1/runs/{run.pk}/curves/"
     whole = api.get(url).json()
     assert (whole["seq"], len(whole["events"])) == (3000, 1000)

@@ -115,7 +115,7 @@ def test_a_slow_import_goes_on_in_the_background(api, pages, stored, slow):
         "still importing"
         in api.post("/api/v1/runs/", {"spec": stored.spec(train=dataset["id"])}).text
     )
-    stored.work()
+    stored.run_data_tasks()
     assert api.get(f"{URL}{dataset['id']}/").json()["segments"] == 160_000
 
 
@@ -123,7 +123,7 @@ def test_an_import_that_fails_in_the_background_says_why_and_leaves_no_file(
     api, stored, settings, slow
 ):
     dataset = post(api, file=file("a.tsv", slow.encode() + b"Yes\t\xff\n")).json()
-    stored.work()
+    stored.run_data_tasks()
     dataset = api.get(f"{URL}{dataset['id']}/").json()
     assert (dataset["status"], files_left(settings)) == ("failed", [])
     assert "a.tsv" in dataset["error"]

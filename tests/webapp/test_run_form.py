@@ -41,7 +41,7 @@ def test_choosing_a_method_keeps_what_was_typed(pages, method):
     form = pages.post(
         "/runs/new/", as_submitted(pages.get("/runs/new/"), method=method, model="a/b", seed="7")
     ).context["form"]
-    assert (form.kind, form["model"].value(), form["seed"].value(), form.errors) == (
+    assert (form.spec_class, form["model"].value(), form["seed"].value(), form.errors) == (
         METHODS[method],
         "a/b",
         "7",
@@ -81,7 +81,12 @@ def test_errors_stand_beside_their_fields(pages, stored):
 
 
 def test_the_form_estimates_memory_before_any_data_is_chosen(pages, tiny):
-    fields = {"shown_method": "sft", "method": "sft", "model": tiny("t5").name, "show": "terms"}
+    fields = {
+        "shown_method": "sft",
+        "method": "sft",
+        "model": tiny("t5").name,
+        "show": "launch_info",
+    }
     memory = pages.post("/runs/new/", fields).context["memory"]
     size = (tiny("t5") / "model.safetensors").stat().st_size
     assert memory["parts"]["gradients and optimiser"] == 3 * size

@@ -3,7 +3,7 @@ from django.core.management import call_command
 
 from jobs.models import Run, SeverityMap
 
-WEIGHTS = {"correct": 1, "minor": 0, "major": -1, "critical": -2}
+WEIGHT_FIELDS = {"correct": 1, "minor": 0, "major": -1, "critical": -2}
 
 
 @pytest.mark.parametrize(
@@ -26,16 +26,16 @@ def test_a_bad_spec_gets_400_naming_the_field(api, stored, change, field, messag
 
 
 def test_launching_pins_the_severity_weights(api, stored):
-    mine = api.post("/api/v1/severity-maps/", {"name": "mine", **WEIGHTS}).json()
+    mine = api.post("/api/v1/severity-maps/", {"name": "mine", **WEIGHT_FIELDS}).json()
     run = stored.run(method="ppo", reward={"metric": "reference_spans", "severity_map": "mine"})
     assert api.patch(f"/api/v1/severity-maps/{mine['id']}/", {"correct": 5}).status_code == 200
-    assert Run.objects.get(pk=run.pk).pins["severity_maps"] == {"mine": WEIGHTS}
+    assert Run.objects.get(pk=run.pk).pins["severity_maps"] == {"mine": WEIGHT_FIELDS}
 
 
 def test_the_papers_maps_are_built_in_and_cannot_be_changed(api_of, admin_user):
     api = api_of(admin_user)
     maps = {
-        row["name"]: [row[name] for name in WEIGHTS]
+        row["name"]: [row[name] for name in WEIGHT_FIELDS]
         for row in api.get("/api/v1/severity-maps/").json()["results"]
     }
     assert maps == {
@@ -49,11 +49,13 @@ def test_the_papers_maps_are_built_in_and_cannot_be_changed(api_of, admin_user):
 
 
 @pytest.mark.parametrize(
-    "change", [{"name": "graded"}, {"major": "NaN"}, {"major": "inf"}, dict.fromkeys(WEIGHTS, 1)]
+    "change",
+    [{"name": "graded"}, {"major": "NaN"}, {"major": "inf"}, dict.fromkeys(WEIGHT_FIELDS, 1)],
 )
 def test_a_bad_severity_map_is_refused(api, change):
     assert (
-        api.post("/api/v1/severity-maps/", {"name": "mine", **WEIGHTS} | change).status_code == 400
+        api.post("/api/v1/severity-maps/", {"name": "mine", **WEIGHT_FIELDS} | change).status_code
+        == 400
     )
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from jobs.models import Run, Sweep
+from mtcore.reporting.results import Result, Summary
 
 
 def launch(api, stored, **body):
@@ -9,12 +10,14 @@ def launch(api, stored, **body):
 
 def give_scores(score_of):
     for run in Run.objects.all():
-        row = {"test": "held-out", "metric": "chrf", "trained_on": True, "signature": ""}
+        shared = {"test": "held-out", "metric": "chrf", "trained_on": True, "signature": ""}
+        shared |= {"source_lang": "en", "target_lang": "de", "higher_is_better": True}
         run.results = [
-            row | {"system": "base", "score": 50},
-            row | {"system": "tuned", "score": score_of(run.spec)},
+            Result(system="base", score=50, segments=1, **shared),
+            Result(system="tuned", score=score_of(run.spec), segments=1, **shared),
         ]
-        run.status, run.summary = "succeeded", {"kept_step": 1, "tests": []}
+        run.status = "succeeded"
+        run.summary = Summary(verdict="", tests=[], kept_step=1)
         run.save()
 
 

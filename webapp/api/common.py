@@ -2,25 +2,30 @@
 
 from typing import Any, TypeVar
 
+from django.forms import Form
 from rest_framework import exceptions, negotiation, pagination, permissions, serializers, views
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from jobs.models.base import Owned
-from jobs.services.interactive import NoAnswer
+from jobs.models.base import OwnedModel
+from jobs.services.interactive import WorkerUnavailable
 from mtcore.core.errors import InputError, SpecError
 from mtcore.data.import_options import AmbiguousColumns
+from webapp.accounts import signed_in_user
 
-M = TypeVar("M", bound=Owned)
+FormT = TypeVar("FormT", bound=Form)
+M = TypeVar("M", bound=OwnedModel)
 
 
-class OwnerChanges(permissions.IsAuthenticated):
+class IsOwnerOrReadOnly(permissions.IsAuthenticated):
     """Whoever is signed in may read. Only an owner or an admin may change or delete."""
 
     message = "only its owner or an admin may do this, and nobody may change what is built in"
 
-    def has_object_permission(self, request: Request, view: Any, obj: Any) -> bool:
-        return request.method in permissions.SAFE_METHODS or obj.may_change(request.user)
+    def has_object_permission(self, request: Request, view: object, obj: OwnedModel) -> bool:
+        return request.method in permissions.SAFE_METHODS or obj.is_editable_by(
+            signed_in_user(request)
+        )
 
 
 class OwnedSerializer(serializers.ModelSerializer[M]):
@@ -32,7 +37,7 @@ class Pagination(pagination.LimitOffsetPagination):
     max_limit = 10_000
 
 
-class Negotiation(negotiation.DefaultContentNegotiation):
+class LenientNegotiation(negotiation.DefaultContentNegotiation):
     """A download has its own type, whatever the client says that it accepts."""
 
     def select_renderer(self, request: Request, renderers: Any, format_suffix: Any = None) -> Any:
@@ -42,20 +47,23 @@ class Negotiation(negotiation.DefaultContentNegotiation):
             return renderers[0], renderers[0].media_type
 
 
-def checked(kind: type[serializers.Serializer[Any]], data: Any) -> Any:
-    serializer = kind(data=data)
+def validate_data(
+    serializer_class: type[serializers.Serializer[Any]], data: object
+) -> dict[str, Any]:
+    serializer = serializer_class(data=data)
     serializer.is_valid(raise_exception=True)
     return serializer.validated_data
 
 
-def valid_form(kind: Any, request: Request) -> Any:
+def validate_form(form_class: type[FormT], request: Request) -> FormT:
     """The API takes the same fields as the page's form, and no others."""
     if not isinstance(request.data, dict):
         raise exceptions.ParseError("send a JSON object")
-    form = kind(request.data, request.FILES)
+    form = form_class(request.data, request.FILES)
     errors = {name: ["there is no such field"] for name in request.data if name not in form.fields}
     if errors := errors | {
-        "detail" if name == "__all__" else name: list(why) for name, why in form.errors.items()
+        "detail" if name == "__all__" else name: list(map(str, why))
+        for name, why in form.errors.items()
     }:
         raise exceptions.ValidationError(errors)
     return form
@@ -64,7 +72,7 @@ def valid_form(kind: Any, request: Request) -> Any:
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, AmbiguousColumns):
         return Response({"detail": str(error), "preview": error.preview.model_dump()}, 400)
-    if isinstance(error, NoAnswer):
+    if isinstance(error, WorkerUnavailable):
         return Response({"detail": str(error)}, 503)
     if isinstance(error, SpecError):
         problems = {field: [why] for field, why in error.problems.items()}

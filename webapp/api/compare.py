@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.http import StreamingHttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_serializer
 from rest_framework import serializers, viewsets
@@ -8,15 +6,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs.services.comparisons import Report
-from webapp.api.schema import TypedJSONField, file_of
+from webapp.api.schema import TypedJSONField, file_response_schema
 from webapp.forms.compare import CompareForm
 from webapp.presenters import comparison
-from webapp.presenters.downloads import attachment
+from webapp.presenters.downloads import file_response
 from webapp.presenters.tables import as_csv, as_latex
 
 
 @extend_schema_serializer(many=False)
-class ReportSerializer(serializers.Serializer[Any]):
+class ReportSerializer(serializers.Serializer[object]):
     comparison = TypedJSONField(Report)
 
 
@@ -36,21 +34,23 @@ class CompareViewSet(viewsets.ViewSet):
     def list(self, request: Request) -> Response:
         return Response({"comparison": _report(request).model_dump()})
 
-    @extend_schema(responses=file_of("text/csv"))
+    @extend_schema(responses=file_response_schema("text/csv"))
     @action(["GET"], detail=False)
     def csv(self, request: Request) -> StreamingHttpResponse:
-        return attachment("errata-comparison.csv", as_csv(comparison.rows_of(_report(request))))
+        return file_response("errata-comparison.csv", as_csv(comparison.csv_rows(_report(request))))
 
-    @extend_schema(responses=file_of("application/x-tex"))
+    @extend_schema(responses=file_response_schema("application/x-tex"))
     @action(["GET"], detail=False)
     def latex(self, request: Request) -> StreamingHttpResponse:
-        tables = comparison.tables_of(_report(request))
-        return attachment("errata-comparison.tex", [as_latex(tables).encode()])
+        tables = comparison.comparison_tables(_report(request))
+        return file_response("errata-comparison.tex", [as_latex(tables).encode()])
 
-    @extend_schema(responses=file_of("text/html"))
+    @extend_schema(responses=file_response_schema("text/html"))
     @action(["GET"], detail=False)
     def html(self, request: Request) -> StreamingHttpResponse:
-        return attachment("errata-comparison.html", [comparison.as_html(_report(request)).encode()])
+        return file_response(
+            "errata-comparison.html", [comparison.as_html(_report(request)).encode()]
+        )
 
 
 def _report(request: Request) -> Report:

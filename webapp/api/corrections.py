@@ -11,10 +11,11 @@ from jobs.models import Correction, Run
 from jobs.models.base import MAX_ID
 from jobs.services import corrections
 from mtcore.data.ratings import Mark
+from webapp.accounts import signed_in_user
 from webapp.api.datasets import DatasetSerializer
-from webapp.api.schema import TypedJSONField, file_of
+from webapp.api.schema import TypedJSONField, file_response_schema
 from webapp.filters import CorrectionFilter
-from webapp.presenters.downloads import attachment
+from webapp.presenters.downloads import file_response
 from webapp.presenters.tables import as_tsv
 
 
@@ -48,23 +49,25 @@ class CorrectionViewSet(
     serializer_class = CorrectionSerializer
     filterset_class = CorrectionFilter
 
-    @extend_schema(responses=file_of("text/tab-separated-values"), filters=True)
+    @extend_schema(responses=file_response_schema("text/tab-separated-values"), filters=True)
     @action(["GET"], detail=False)
     def mqm(self, request: Request) -> StreamingHttpResponse:
         """The spans, as Google's MQM table."""
-        return attachment("errata-corrections.tsv", as_tsv(corrections.as_mqm_rows(self._all())))
+        return file_response("errata-corrections.tsv", as_tsv(corrections.as_mqm_rows(self._all())))
 
-    @extend_schema(responses=file_of("application/jsonl"), filters=True)
+    @extend_schema(responses=file_response_schema("application/jsonl"), filters=True)
     @action(["GET"], detail=False)
     def jsonl(self, request: Request) -> StreamingHttpResponse:
         """The spans and edits, with every text exactly as it is."""
-        return attachment("errata-corrections.jsonl", corrections.as_json_lines(self._all()))
+        return file_response("errata-corrections.jsonl", corrections.as_json_lines(self._all()))
 
     @extend_schema(request=None, responses={201: DatasetSerializer(many=True)})
     @action(["POST"], detail=False, pagination_class=None)
     def datasets(self, request: Request) -> Response:
         """For each direction, make a dataset of the spans, and one of the edits."""
-        made = corrections.make_datasets(request.user, self.filter_queryset(self.get_queryset()))
+        made = corrections.make_datasets(
+            signed_in_user(request), self.filter_queryset(self.get_queryset())
+        )
         return Response(DatasetSerializer(made, many=True).data, 201)
 
     def _all(self) -> list[Correction]:

@@ -13,17 +13,18 @@ from mtcore.core.errors import InputError
 from mtcore.data.checks import FLAGS, CheckSummary
 from mtcore.data.ratings import Mark, Rating
 from mtcore.data.skipped import SkippedUnits
-from webapp.api.common import OwnedSerializer, checked, valid_form
-from webapp.api.schema import TypedJSONField, file_of, form_schema
+from webapp.accounts import signed_in_user
+from webapp.api.common import OwnedSerializer, validate_data, validate_form
+from webapp.api.schema import PydanticJSONField, TypedJSONField, file_response_schema, form_schema
 from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
-from webapp.presenters.dataset_rows import ratings_of, rows_of
-from webapp.presenters.downloads import attachment, source_lines
+from webapp.presenters.dataset_rows import load_ratings, select_rows
+from webapp.presenters.downloads import file_response, source_lines
 
 
 class DatasetSerializer(OwnedSerializer[Dataset]):
     skipped = TypedJSONField(dict[str, int])
     notes = TypedJSONField(list[str])
-    checks = TypedJSONField(CheckSummary | None, help_text="Null until the checks have run.")
+    checks = PydanticJSONField(CheckSummary | None, help_text="Null until the checks have run.")
     progress = serializers.FloatField(
         allow_null=True, help_text="Of the import or the checks, from 0 to 1."
     )
@@ -33,7 +34,7 @@ class DatasetSerializer(OwnedSerializer[Dataset]):
         exclude = ["task"]
 
 
-class RowQuery(serializers.Serializer[Any]):
+class RowQuery(serializers.Serializer[object]):
     q = serializers.CharField(
         default="",
         allow_blank=True,
@@ -43,7 +44,7 @@ class RowQuery(serializers.Serializer[Any]):
     flag = serializers.ChoiceField(FLAGS, default=None, allow_null=True)
 
 
-class RowSerializer(serializers.Serializer[Any]):
+class RowSerializer(serializers.Serializer[object]):
     source = serializers.CharField()  # type: ignore[assignment]
     reference = serializers.CharField(allow_null=True)
     references = serializers.ListField(
@@ -53,7 +54,7 @@ class RowSerializer(serializers.Serializer[Any]):
     spans = TypedJSONField(list[Mark], required=False)
 
 
-class SkippedSerializer(serializers.Serializer[Any]):
+class SkippedSerializer(serializers.Serializer[object]):
     position = serializers.IntegerField(help_text="Its line or row in the file.")
     reason = serializers.CharField()
     excerpt = serializers.CharField()
@@ -76,9 +77,9 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     def create(self, request: Request) -> Response:
         """Import a file. A large one is `importing` at first. If its columns are unclear, the
         400 has a `preview`; send it again with `source_column` and `target_columns`."""
-        form = valid_form(UploadForm, request)
+        form = validate_form(UploadForm, request)
         try:
-            return Response(self.get_serializer(form.save(request.user)).data, 201)
+            return Response(self.get_serializer(form.save(signed_in_user(request))).data, 201)
         except InputError:
             if form.upload:
                 uploads.discard(form.upload)
@@ -91,10 +92,10 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     @action(["GET"], detail=True)
     def segments(self, request: Request, pk: str) -> Response:
         """The rows, in file order."""
-        query = checked(RowQuery, request.query_params)
+        query = validate_data(RowQuery, request.query_params)
 
         dataset = self.get_object()
-        rows: Any = self.paginate_queryset(rows_of(dataset, **query))
+        rows: Any = self.paginate_queryset(select_rows(dataset, **query))
 
         def as_json(row: Any, rating: Rating | None) -> dict[str, Any]:
             _, segment = row
@@ -103,16 +104,16 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
             more = rated.model_dump(exclude_defaults=True) if rated else {}
             return {"source": segment.source, "reference": segment.reference, **several, **more}
 
-        return self.get_paginated_response(list(map(as_json, rows, ratings_of(dataset, rows))))
+        return self.get_paginated_response(list(map(as_json, rows, load_ratings(dataset, rows))))
 
-    @extend_schema(responses=file_of("text/plain"))
+    @extend_schema(responses=file_response_schema("text/plain"))
     @action(["GET"], detail=True)
     def sources(self, request: Request, pk: str) -> StreamingHttpResponse:
         """A line for each segment, for another system to translate."""
         dataset = self.get_object()
         if not dataset.is_ready:
             raise InputError("this dataset is not ready")
-        return attachment(f"errata-sources-{dataset.pk}.txt", source_lines(dataset.corpus()))
+        return file_response(f"errata-sources-{dataset.pk}.txt", source_lines(dataset.corpus()))
 
     @extend_schema(responses=SkippedSerializer(many=True), filters=False)
     @action(["GET"], detail=True)
@@ -127,9 +128,12 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     @action(["POST"], detail=True, permission_classes=_SIGNED_IN)
     def clean(self, request: Request, pk: str) -> Response:
         """Make a copy without the flagged rows."""
-        drop = valid_form(CleanForm, request).cleaned_data["drop"] or FLAGS
+        drop = validate_form(CleanForm, request).cleaned_data["drop"] or FLAGS
         return Response(
-            self.get_serializer(datasets.clean(request.user, self.get_object(), drop)).data, 201
+            self.get_serializer(
+                datasets.clean(signed_in_user(request), self.get_object(), drop)
+            ).data,
+            201,
         )
 
     @extend_schema(
@@ -141,6 +145,6 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     def split(self, request: Request, pk: str) -> Response:
         """Make train, dev and test sets, in that order, with near-duplicates on one side."""
         parts = datasets.split(
-            request.user, self.get_object(), valid_form(SplitForm, request).options
+            signed_in_user(request), self.get_object(), validate_form(SplitForm, request).options
         )
         return Response(self.get_serializer(parts, many=True).data, 201)

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, viewsets
@@ -11,7 +9,8 @@ from rest_framework.response import Response
 from jobs.models import Evaluation
 from jobs.models.base import MAX_ID
 from jobs.services import human_evaluations
-from webapp.api.common import OwnedSerializer, checked, valid_form
+from webapp.accounts import signed_in_user
+from webapp.api.common import OwnedSerializer, validate_data, validate_form
 from webapp.api.schema import TypedJSONField, form_schema
 from webapp.forms.evaluations import EvaluationForm
 
@@ -24,19 +23,19 @@ class EvaluationSerializer(OwnedSerializer[Evaluation]):
         exclude = ["secret"]
 
 
-class FindingsSerializer(serializers.Serializer[Any]):
+class FindingsSerializer(serializers.Serializer[object]):
     findings = TypedJSONField(
         human_evaluations.Findings | None, help_text="Null while you are part-way through rating."
     )
 
 
-class ItemSerializer(serializers.Serializer[Any]):
+class ItemSerializer(serializers.Serializer[object]):
     item = serializers.IntegerField(allow_null=True, help_text="Null when you have judged all.")
     source = serializers.CharField(required=False)  # type: ignore[assignment]
     translations = serializers.ListField(child=serializers.CharField(), required=False)
 
 
-class JudgementSerializer(serializers.Serializer[Any]):
+class JudgementSerializer(serializers.Serializer[object]):
     item = serializers.IntegerField(min_value=0, max_value=MAX_ID)
     scores = serializers.ListField(
         child=serializers.IntegerField(min_value=0, max_value=100),
@@ -55,13 +54,13 @@ class EvaluationViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[
         responses={201: EvaluationSerializer},
     )
     def create(self, request: Request) -> Response:
-        made = valid_form(EvaluationForm, request).save(request.user)
+        made = validate_form(EvaluationForm, request).save(signed_in_user(request))
         return Response(self.get_serializer(made).data, 201)
 
     @extend_schema(responses=FindingsSerializer)
     @action(["GET"], detail=True)
     def findings(self, request: Request, pk: str) -> Response:
-        found = human_evaluations.findings(self.get_object(), request.user)
+        found = human_evaluations.compute_findings(self.get_object(), signed_in_user(request))
         return Response({"findings": found and found.model_dump()})
 
     @extend_schema(request=JudgementSerializer, responses=ItemSerializer)
@@ -70,10 +69,10 @@ class EvaluationViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[
         """Your next segment. A POST first stores your judgement of one."""
         evaluation = self.get_object()
         if request.method == "POST":
-            given = checked(JudgementSerializer, request.data)
+            given = validate_data(JudgementSerializer, request.data)
             judged = get_object_or_404(evaluation.items, pk=given["item"])
-            human_evaluations.judge(judged, request.user, given["scores"])
-        if not (item := human_evaluations.next_item(evaluation, request.user)):
+            human_evaluations.save_judgement(judged, signed_in_user(request), given["scores"])
+        if not (item := human_evaluations.next_item(evaluation, signed_in_user(request))):
             return Response({"item": None})
-        texts = human_evaluations.shown(item, request.user)
+        texts = human_evaluations.shuffled_translations(item, signed_in_user(request))
         return Response({"item": item.pk, "source": item.source, "translations": texts})

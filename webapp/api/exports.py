@@ -1,7 +1,5 @@
 """What can be done with a run's model."""
 
-from typing import Any
-
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
@@ -15,11 +13,11 @@ from jobs.models import Export, Run
 from jobs.models.base import Status
 from jobs.services import exports, interactive
 from mtcore.export.interactive import MAX_CHARACTERS
-from mtcore.export.interactive import Request as Question
+from mtcore.export.interactive import Request as TranslationRequest
 from mtcore.reporting.results import SegmentOutputs
-from webapp.api.common import checked
-from webapp.api.schema import TypedJSONField, file_of
-from webapp.presenters.downloads import zipped
+from webapp.api.common import validate_data
+from webapp.api.schema import TypedJSONField, file_response_schema
+from webapp.presenters.downloads import zip_response
 
 
 class ExportSerializer(serializers.ModelSerializer[Export]):
@@ -28,25 +26,25 @@ class ExportSerializer(serializers.ModelSerializer[Export]):
         fields = read_only_fields = ["status", "error"]
 
 
-class QuestionSerializer(serializers.Serializer[Any]):
+class QuestionSerializer(serializers.Serializer[object]):
     source = serializers.CharField(max_length=MAX_CHARACTERS)  # type: ignore[assignment]
     reference = serializers.CharField(max_length=MAX_CHARACTERS, default="", allow_blank=True)
 
 
-class AnswerSerializer(serializers.Serializer[Any]):
+class AnswerSerializer(serializers.Serializer[object]):
     segment = TypedJSONField(SegmentOutputs)
 
 
-class ShippingActions(viewsets.GenericViewSet[Run]):
+class ModelActions(viewsets.GenericViewSet[Run]):
     """None of these changes the run, so they are not for its owner alone."""
 
-    @extend_schema(responses=file_of("application/zip"))
+    @extend_schema(responses=file_response_schema("application/zip"))
     @action(["GET"], detail=True)
     def model(self, request: Request, pk: str) -> StreamingHttpResponse:
         """The tuned model, as a zipped Hugging Face or COMET folder."""
         run = self.get_object()
-        run.check_model()
-        return zipped(run.folder.model, f"errata-run-{run.pk}")
+        run.require_model()
+        return zip_response(run.folder.model, f"errata-run-{run.pk}")
 
     @extend_schema(request=None, responses=ExportSerializer)
     @action(["GET", "POST"], detail=True, permission_classes=[IsAuthenticated])
@@ -58,18 +56,18 @@ class ShippingActions(viewsets.GenericViewSet[Run]):
         )
         return Response(ExportSerializer(found).data)
 
-    @extend_schema(responses=file_of("application/zip"))
+    @extend_schema(responses=file_response_schema("application/zip"))
     @action(["GET"], detail=True)
     def ctranslate2(self, request: Request, pk: str) -> StreamingHttpResponse:
         """The export, zipped, once it has succeeded."""
         export = get_object_or_404(Export, run=self.get_object(), status=Status.SUCCEEDED)
-        return zipped(export.folder, f"errata-run-{export.run_id}-ctranslate2")
+        return zip_response(export.folder, f"errata-run-{export.run_id}-ctranslate2")
 
     @extend_schema(request=QuestionSerializer, responses=AnswerSerializer)
     @action(["POST"], detail=True, permission_classes=[IsAuthenticated])
     def translate(self, request: Request, pk: str) -> Response:
         """Translate with the base and tuned models, and mark the errors."""
-        question = Question(**checked(QuestionSerializer, request.data))
+        question = TranslationRequest(**validate_data(QuestionSerializer, request.data))
         return Response(
             {"segment": interactive.translate(self.get_object(), question).model_dump()}
         )

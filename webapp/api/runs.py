@@ -9,30 +9,32 @@ from rest_framework.response import Response
 
 from jobs.models import Run
 from jobs.models.base import MAX_ID
-from jobs.scheduling.dispatch import Queue
+from jobs.models.run import StageProgress
+from jobs.scheduling.dispatch import QueueSnapshot
 from jobs.services import runs
 from mtcore.reporting.events import Check, Event, Margins, Step
 from mtcore.reporting.results import Result, Summary
-from webapp.api.common import OwnedSerializer, checked
-from webapp.api.exports import ShippingActions
-from webapp.api.schema import AnySpec, TypedJSONField
+from webapp.api.common import OwnedSerializer, validate_data
+from webapp.api.exports import ModelActions
+from webapp.api.schema import AnySpec, PydanticJSONField, TypedJSONField
 from webapp.filters import RunFilter
-from webapp.presenters.curves import curves_of
+from webapp.presenters.curves import load_curves
 
 
 class RunSerializer(OwnedSerializer[Run]):
     name = serializers.CharField(max_length=200, allow_blank=True, default="")
     spec = TypedJSONField(AnySpec)
-    results = TypedJSONField(list[Result], read_only=True)
+    progress = PydanticJSONField(StageProgress | None, read_only=True)
+    results = PydanticJSONField(list[Result], read_only=True)
     place = serializers.SerializerMethodField(help_text="In the queue, from 1, while it waits.")
     obstacle = serializers.SerializerMethodField(help_text="Why no worker can take it, if so.")
-    summary = TypedJSONField(Summary | None, read_only=True)
+    summary = PydanticJSONField(Summary | None, read_only=True)
 
     class Meta:
         model = Run
-        read_only_fields = ["id", "status", "error", "progress", "created", "started", "finished"]
+        read_only_fields = ["id", "status", "error", "created", "started", "finished"]
         read_only_fields += ["sweep", "cell"]
-        fields = [*read_only_fields, "name", "owner", "spec", "results", "summary"]
+        fields = [*read_only_fields, "name", "owner", "spec", "progress", "results", "summary"]
         fields += ["queue", "priority", "place", "obstacle"]
 
     def create(self, validated_data: dict[str, Any]) -> Run:
@@ -40,14 +42,14 @@ class RunSerializer(OwnedSerializer[Run]):
         return runs.launch(self.context["request"].user, raw_spec=spec, **validated_data)
 
     def get_place(self, run: Run) -> int | None:
-        return self._queue.place(run)
+        return self._queue.queue_position(run)
 
     def get_obstacle(self, run: Run) -> str:
-        return self._queue.obstacle(run)
+        return self._queue.blocked_reason(run)
 
     @cached_property
-    def _queue(self) -> Queue:
-        return Queue()
+    def _queue(self) -> QueueSnapshot:
+        return QueueSnapshot()
 
 
 class ScheduleSerializer(serializers.ModelSerializer[Run]):
@@ -56,7 +58,7 @@ class ScheduleSerializer(serializers.ModelSerializer[Run]):
         fields = ["queue", "priority"]
 
 
-class EventQuery(serializers.Serializer[Any]):
+class EventQuery(serializers.Serializer[object]):
     after = serializers.IntegerField(
         default=0, min_value=0, max_value=MAX_ID, help_text="The last `seq` seen."
     )
@@ -64,25 +66,25 @@ class EventQuery(serializers.Serializer[Any]):
     limit = serializers.IntegerField(default=1000, min_value=1, max_value=10_000)
 
 
-class EventPage(serializers.Serializer[Any]):
+class EventPage(serializers.Serializer[object]):
     results = TypedJSONField(
         list[Event], help_text="Each also has a `seq`. Type `status` marks a change of status."
     )
     more = serializers.BooleanField(help_text="Ask again, after the last `seq`, for more.")
 
 
-class CurveQuery(serializers.Serializer[Any]):
+class CurveQuery(serializers.Serializer[object]):
     first = serializers.IntegerField(default=0, min_value=0, max_value=10**9)
     last = serializers.IntegerField(default=None, min_value=0, max_value=10**9)
 
 
-class Curves(serializers.Serializer[Any]):
+class Curves(serializers.Serializer[object]):
     seq = serializers.IntegerField(help_text="Follow the socket after this.")
     events = TypedJSONField(list[Step | Check | Margins])
 
 
 class RunViewSet(
-    ShippingActions,
+    ModelActions,
     mixins.CreateModelMixin,
     mixins.DestroyModelMixin,
     viewsets.ReadOnlyModelViewSet[Run],
@@ -100,7 +102,7 @@ class RunViewSet(
     def partial_update(self, request: Request, pk: str) -> Response:
         """Change a run's `priority` or `queue`."""
         run = self.get_object()
-        runs.reschedule(run, **checked(ScheduleSerializer, request.data))
+        runs.reschedule(run, **validate_data(ScheduleSerializer, request.data))
         return Response(self.get_serializer(run).data)
 
     @extend_schema(request=None)
@@ -123,7 +125,7 @@ class RunViewSet(
     @action(["GET"], detail=True)
     def events(self, request: Request, pk: str) -> Response:
         """The run's log, in order. The socket `/ws/runs/{id}/?after=N` sends the same, live."""
-        wanted = checked(EventQuery, request.query_params)
+        wanted = validate_data(EventQuery, request.query_params)
         limit = wanted["limit"]
         events = self.get_object().events.filter(seq__gt=wanted["after"])
         page = list(
@@ -137,4 +139,6 @@ class RunViewSet(
     @action(["GET"], detail=True)
     def curves(self, request: Request, pk: str) -> Response:
         """At most 1,000 events of each kind, evenly spread from step `first` to `last`."""
-        return Response(curves_of(self.get_object(), **checked(CurveQuery, request.query_params)))
+        return Response(
+            load_curves(self.get_object(), **validate_data(CurveQuery, request.query_params))
+        )

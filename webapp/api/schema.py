@@ -11,6 +11,7 @@ from drf_spectacular.types import OpenApiTypes
 from pydantic import TypeAdapter
 from rest_framework import serializers
 
+from jobs.models.pydantic_field import to_json_data
 from mtcore.methods import METHODS
 
 AnySpec = reduce(or_, METHODS.values())
@@ -24,8 +25,16 @@ class TypedJSONField(serializers.JSONField):
         self.kind = kind
 
 
+class PydanticJSONField(TypedJSONField):
+    """A TypedJSONField for an attribute that holds pydantic models."""
+
+    def to_representation(self, value: object) -> Any:
+        return to_json_data(value)
+
+
 class TypedJSONSchema(OpenApiSerializerFieldExtension):
     target_class = TypedJSONField
+    match_subclasses = True
 
     def map_serializer_field(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
         schema = TypeAdapter(self.target.kind).json_schema(
@@ -65,6 +74,6 @@ def _field_schema(field: forms.Field) -> dict[str, Any]:
     return schema
 
 
-def file_of(media_type: str) -> dict[Any, Any]:
+def file_response_schema(media_type: str) -> dict[Any, Any]:
     """The responses of an endpoint that sends a file."""
     return {(200, media_type): OpenApiTypes.BINARY}

@@ -4,16 +4,18 @@ from django.core.exceptions import ValidationError
 from rest_framework import serializers, viewsets
 
 from jobs.models import SeverityMap
-from jobs.models.severity_map import WEIGHTS
+from jobs.models.severity_map import WEIGHT_FIELDS
 
 
 class SeverityMapSerializer(serializers.ModelSerializer[SeverityMap]):
     class Meta:
         model = SeverityMap
-        fields = ["id", "name", *WEIGHTS, "built_in"]
+        fields = ["id", "name", *WEIGHT_FIELDS, "built_in"]
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        weights = {name: attrs.get(name, getattr(self.instance, name, None)) for name in WEIGHTS}
+        weights = {
+            name: attrs.get(name, getattr(self.instance, name, None)) for name in WEIGHT_FIELDS
+        }
         try:
             SeverityMap(**weights).clean()
         except ValidationError as error:

@@ -13,9 +13,9 @@ from jobs.services import sweeps
 from mtcore.config.presets import deep_merge
 from mtcore.config.sweeps import SWEEP_PRESETS, Grid
 from webapp.api.common import OwnedSerializer
-from webapp.api.schema import TypedJSONField, file_of
+from webapp.api.schema import TypedJSONField, file_response_schema
 from webapp.filters import SweepFilter
-from webapp.presenters.downloads import attachment
+from webapp.presenters.downloads import file_response
 from webapp.presenters.sweep import SweepResults
 from webapp.presenters.tables import as_csv, as_latex
 
@@ -71,17 +71,17 @@ class SweepViewSet(
         sweeps.cancel(self.get_object())
         return Response(self.get_serializer(self.get_object()).data)
 
-    @extend_schema(responses=file_of("text/csv"))
+    @extend_schema(responses=file_response_schema("text/csv"))
     @action(["GET"], detail=True)
     def csv(self, request: Request, pk: str) -> StreamingHttpResponse:
         sweep = self.get_object()
-        return attachment(f"errata-sweep-{sweep.pk}.csv", list(as_csv(_results(sweep).rows())))
+        return file_response(f"errata-sweep-{sweep.pk}.csv", list(as_csv(_results(sweep).rows())))
 
-    @extend_schema(responses=file_of("application/x-tex"))
+    @extend_schema(responses=file_response_schema("application/x-tex"))
     @action(["GET"], detail=True)
     def latex(self, request: Request, pk: str) -> StreamingHttpResponse:
         sweep = self.get_object()
-        return attachment(
+        return file_response(
             f"errata-sweep-{sweep.pk}.tex", [as_latex(_results(sweep).tables()).encode()]
         )
 

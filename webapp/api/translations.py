@@ -7,14 +7,14 @@ from rest_framework.request import Request
 
 from jobs.models import Run, Translation
 from mtcore.reporting.results import SegmentOutputs
-from webapp.api.schema import TypedJSONField, file_of
+from webapp.api.schema import TypedJSONField, file_response_schema
 from webapp.filters import TranslationFilter
-from webapp.presenters.downloads import attachment, translation_rows
+from webapp.presenters.downloads import file_response, translation_rows
 from webapp.presenters.tables import as_csv
 
 
 class TranslationSerializer(serializers.ModelSerializer[Translation]):
-    segment = TypedJSONField(SegmentOutputs, source="read.model_dump")
+    segment = TypedJSONField(SegmentOutputs, source="read_outputs.model_dump")
 
     class Meta:
         model = Translation
@@ -31,9 +31,9 @@ class TranslationViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Translat
     def get_queryset(self) -> QuerySet[Translation]:
         return get_object_or_404(Run, pk=self.kwargs["run_id"]).translations.all()
 
-    @extend_schema(responses=file_of("text/csv"), filters=False)
+    @extend_schema(responses=file_response_schema("text/csv"), filters=False)
     def spreadsheet(self, request: Request, run_id: int, test: int) -> StreamingHttpResponse:
         run = get_object_or_404(Run, pk=run_id)
-        if test >= len((run.summary or {}).get("tests", ())):
+        if test >= len(run.test_summaries):
             raise Http404
-        return attachment(f"errata-run-{run.pk}-{test}.csv", as_csv(translation_rows(run, test)))
+        return file_response(f"errata-run-{run.pk}-{test}.csv", as_csv(translation_rows(run, test)))

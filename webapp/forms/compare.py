@@ -10,7 +10,7 @@ from jobs.services.comparisons import Report, compare
 from mtcore.core.errors import InputError
 
 
-class Runs(forms.ModelMultipleChoiceField):
+class RunsField(forms.ModelMultipleChoiceField):
     def __init__(self, help_text: str) -> None:
         super().__init__(Run.objects.order_by("pk"), help_text=help_text)
 
@@ -21,7 +21,7 @@ class Runs(forms.ModelMultipleChoiceField):
 
 
 class CompareForm(forms.Form):
-    run = Runs("Once for each run.")
+    run = RunsField("Once for each run.")
     test = forms.CharField(required=False, help_text="By default, the first that they share.")
     baseline = forms.IntegerField(min_value=0, required=False, help_text="A place in `systems`.")
     focus = forms.IntegerField(min_value=0, required=False, help_text="Whose regressions to list.")

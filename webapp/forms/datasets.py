@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 from uuid import UUID
 
 from django import forms
+from django.contrib.auth.models import User
 from pydantic import BaseModel, ValidationError
 
 from jobs.models import Dataset
@@ -13,28 +14,30 @@ from mtcore.core.languages import Direction, standardize
 from mtcore.data.checks import FLAGS
 from mtcore.data.import_options import ImportOptions, Preview
 from mtcore.data.split import SplitOptions
-from webapp.forms.pydantic_fields import field_for, nested, options_of
+from webapp.forms.pydantic_fields import list_options, make_field, nest_values
 
 
 class _OptionsForm(forms.Form):
-    kind: ClassVar[type[BaseModel]]
+    options_class: ClassVar[type[BaseModel]]
     options: Any
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        for option in options_of(self.kind):
-            self.fields.setdefault(option.name, field_for(option))
+        for option in list_options(self.options_class):
+            self.fields.setdefault(option.name, make_field(option))
 
     def clean(self) -> None:
         try:
-            self.options = self.kind(**nested(options_of(self.kind), self.cleaned_data))
+            self.options = self.options_class(
+                **nest_values(list_options(self.options_class), self.cleaned_data)
+            )
         except ValidationError as error:
             for problem in error.errors():
                 self.add_error(str(problem["loc"][0]), message_of(problem))
 
 
 class SplitForm(_OptionsForm):
-    kind = SplitOptions
+    options_class = SplitOptions
 
 
 class CleanForm(forms.Form):
@@ -46,7 +49,7 @@ class CleanForm(forms.Form):
 
 
 class _Language(forms.CharField):
-    def to_python(self, value: Any) -> str:
+    def to_python(self, value: object) -> str:
         try:
             code = super().to_python(value)
             return standardize(code) if code else ""
@@ -62,15 +65,15 @@ class _Files(forms.FileField):
         return [forms.FileField.clean(self, file) for file in data or ()]
 
 
-class Names(forms.MultipleChoiceField):
+class AnyNamesField(forms.MultipleChoiceField):
     """Any names: only the file or the runs know which there are."""
 
-    def valid_value(self, value: Any) -> bool:
+    def valid_value(self, value: object) -> bool:
         return True
 
 
 class UploadForm(_OptionsForm):
-    kind = ImportOptions
+    options_class = ImportOptions
 
     file = forms.FileField(
         required=False,
@@ -95,7 +98,7 @@ class UploadForm(_OptionsForm):
         required=False,
         help_text="In place of a file, a name such as `wmt21`.",
     )
-    target_columns = Names(
+    target_columns = AnyNamesField(
         required=False,
         widget=forms.CheckboxSelectMultiple,
         help_text=ImportOptions.model_fields["target_columns"].description or "",
@@ -116,25 +119,25 @@ class UploadForm(_OptionsForm):
         ):
             self.add_error("file", "Choose a file.")
 
-    def keep_files(self) -> None:
+    def save_files(self) -> None:
         """So that a form with a mistake in it can be sent again without them."""
         given = self.cleaned_data
         self.upload = self.upload or given.get("staged")
         if file := given.pop("file", None):
             if self.upload:
                 uploads.discard(self.upload)
-            self.upload = uploads.stage([file, *given.get("target_file", ())])
+            self.upload = uploads.save_upload([file, *given.get("target_file", ())])
 
-    def save(self, owner: Any) -> Dataset:
+    def save(self, owner: User) -> Dataset:
         """Raises InputError for a file that cannot be imported."""
-        self.keep_files()
+        self.save_files()
         given = self.cleaned_data
         direction = Direction(given["source_lang"], given["target_lang"])
         if given["sacrebleu"] or not self.upload:
-            return datasets.from_sacrebleu(owner, given["name"], direction, given["sacrebleu"])
-        return datasets.from_upload(owner, given["name"], direction, self.upload, self.options)
+            return datasets.import_sacrebleu(owner, given["name"], direction, given["sacrebleu"])
+        return datasets.import_upload(owner, given["name"], direction, self.upload, self.options)
 
-    def offer(self, preview: Preview) -> None:
+    def ask_for_columns(self, preview: Preview) -> None:
         """Turn the column fields into choices among the file's own."""
         columns = [(name, name) for name in preview.columns]
         self.fields["source_column"].widget = forms.Select(choices=[("", "Choose…"), *columns])
@@ -147,11 +150,11 @@ class UploadForm(_OptionsForm):
             )
             self._asked = ["sheet"]
 
-    def asked(self) -> list[forms.BoundField]:
+    def asked_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in self._asked]
 
-    def folded(self) -> list[forms.BoundField]:
-        names = [option.name for option in options_of(self.kind)]
+    def advanced_fields(self) -> list[forms.BoundField]:
+        names = [option.name for option in list_options(self.options_class)]
         if chosen := self.is_bound and self.cleaned_data.get("target_columns"):
             if "target_columns" not in self._asked:
                 self.fields["target_columns"].choices = [(name, name) for name in chosen]  # type: ignore[attr-defined]

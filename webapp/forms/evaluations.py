@@ -1,15 +1,14 @@
 """The page and the API both take their fields from this."""
 
-from typing import Any
-
 from django import forms
+from django.contrib.auth.models import User
 
 from jobs.models import Evaluation
 from jobs.services import human_evaluations
-from jobs.services.comparisons import systems_of
+from jobs.services.comparisons import load_shared_test
 from mtcore.core.errors import InputError
-from webapp.forms.compare import Runs
-from webapp.forms.datasets import Names
+from webapp.forms.compare import RunsField
+from webapp.forms.datasets import AnyNamesField
 
 
 class _Integer(forms.IntegerField):
@@ -17,9 +16,9 @@ class _Integer(forms.IntegerField):
 
 
 class EvaluationForm(forms.Form):
-    run = Runs("The runs' ids.")
+    run = RunsField("The runs' ids.")
     test = forms.CharField(required=False, help_text="By default, the first that they share.")
-    systems = Names(
+    systems = AnyNamesField(
         required=False,
         widget=forms.CheckboxSelectMultiple,
         help_text="As a comparison names them; the first is the baseline. By default, all.",
@@ -30,9 +29,11 @@ class EvaluationForm(forms.Form):
     )
     name = forms.CharField(max_length=200, required=False, help_text="Optional.")
 
-    def save(self, owner: Any) -> Evaluation:
+    def save(self, owner: User) -> Evaluation:
         given = self.cleaned_data
-        found = {one.name: one for one in systems_of(list(given["run"]), given["test"])[2]}
+        found = {
+            one.name: one for one in load_shared_test(list(given["run"]), given["test"]).systems
+        }
         chosen = given["systems"] or list(found)
         if unknown := set(chosen) - found.keys():
             raise InputError(f"there is no system {min(unknown)!r}; choose from {', '.join(found)}")

@@ -9,7 +9,7 @@ from typing import Any
 from django import forms
 from pydantic import BaseModel
 
-from webapp.presenters.labels import as_text, label_of
+from webapp.presenters.labels import as_text, option_label
 
 Choices = list[tuple[Any, str]]
 
@@ -30,7 +30,7 @@ class Option:
 
 
 @cache
-def options_of(model: type[BaseModel]) -> list[Option]:
+def list_options(model: type[BaseModel]) -> list[Option]:
     root = model.model_json_schema()
 
     def plain(schema: dict[str, Any]) -> dict[str, Any]:
@@ -53,11 +53,11 @@ def options_of(model: type[BaseModel]) -> list[Option]:
     return list(walk(root, ""))
 
 
-def field_for(option: Option, choices: Mapping[str, Callable[[], Choices]] = {}) -> forms.Field:
+def make_field(option: Option, choices: Mapping[str, Callable[[], Choices]] = {}) -> forms.Field:
     """Left blank, any field means its default, which it shows as a placeholder."""
     schema, item = option.schema, option.schema.get("items", {})
     common: dict[str, Any] = {
-        "label": label_of(option.name.partition(".")[2] or option.name),
+        "label": option_label(option.name.partition(".")[2] or option.name),
         "help_text": schema.get("description", ""),
         "required": False,
     }
@@ -97,25 +97,25 @@ def field_for(option: Option, choices: Mapping[str, Callable[[], Choices]] = {})
         **common,
     )
     field.json_type = schema.get("type", "string")
-    suggest(field, option.name, [(value, "") for value in schema.get("examples", ())])
+    add_suggestions(field, option.name, [(value, "") for value in schema.get("examples", ())])
     return field
 
 
-def suggest(field: forms.Field, name: str, suggestions: Choices) -> None:
+def add_suggestions(field: forms.Field, name: str, suggestions: Choices) -> None:
     """Offer values, each with a remark, while still taking any other."""
     if suggestions:
         field.widget.attrs["list"] = f"suggestions-{name}"
         field.suggestions = suggestions  # type: ignore[attr-defined]
 
 
-def nested(options: list[Option], values: Mapping[str, Any]) -> dict[str, Any]:
+def nest_values(options: list[Option], values: Mapping[str, Any]) -> dict[str, Any]:
     """What the form's values change, as the model takes it."""
     result: dict[str, Any] = {}
     for option in options:
         value = values.get(option.name)
         *groups, name = option.name.split(".")
         if option.schema.get("type") in ("integer", "number", "boolean") and isinstance(value, str):
-            value = literal(value)
+            value = parse_literal(value)
         if option.required or value not in (None, "", [], option.default):
             place = result
             for group in groups:
@@ -125,7 +125,7 @@ def nested(options: list[Option], values: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
-def flattened(options: list[Option], given: Mapping[str, Any]) -> dict[str, Any]:
+def flatten_values(options: list[Option], given: Mapping[str, Any]) -> dict[str, Any]:
     """The reverse of `nested`: initial values for the form."""
     result: dict[str, Any] = {}
     for option in options:
@@ -143,7 +143,7 @@ def flattened(options: list[Option], given: Mapping[str, Any]) -> dict[str, Any]
     return result
 
 
-def literal(text: str) -> Any:
+def parse_literal(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
@@ -155,12 +155,12 @@ class _Text(forms.CharField):
 
 
 class _Lines(_Text):
-    def to_python(self, value: Any) -> str:
+    def to_python(self, value: object) -> str:
         return str(super().to_python(value)).replace("\r\n", "\n")  # as browsers send a line break
 
 
 class _Json(_Text):
-    def to_python(self, value: Any) -> Any:
+    def to_python(self, value: object) -> Any:
         text = super().to_python(value)
         if not text or not text.startswith(("[", "{")):
             return text

@@ -3,41 +3,46 @@ from itertools import groupby
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import User
 
-from jobs.models import Dataset, Run, SeverityMap
+from jobs.models import Dataset, Run, SeverityMap, Sweep
 from jobs.models.base import Status
+from jobs.models.model_kind import ANNOTATOR, TRANSLATION_MODEL, ModelKind, model_kind_of
 from jobs.services import runs
 from jobs.services.resolver import local_models
 from mtcore.config.base import RunSpec
-from mtcore.config.presets import PRESETS
+from mtcore.config.presets import PRESETS, Preset
+from mtcore.config.sweeps import SweepPreset
 from mtcore.core.errors import SpecError
 from mtcore.methods import METHODS
 from mtcore.metrics import METRICS
 from webapp.forms.pydantic_fields import (
     Choices,
     Option,
-    field_for,
-    flattened,
-    nested,
-    options_of,
-    suggest,
+    add_suggestions,
+    flatten_values,
+    list_options,
+    make_field,
+    nest_values,
 )
-from webapp.presenters.labels import label_of
+from webapp.presenters.labels import option_label
 
 _FIRST = ["model", "train", "test", "source_lang", "target_lang"]
-_ANNOTATOR = "metric_options.annotator.model"
-_ENCODERS = [
-    ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "Small enough for a CPU"),
-    ("FacebookAI/xlm-roberta-base", "100 languages"),
-    ("FacebookAI/xlm-roberta-large", "100 languages; needs a GPU"),
-]
-_SUGGESTED = [
-    ("google-t5/t5-small", "English to German, French or Romanian; small enough for a CPU"),
-    ("Helsinki-NLP/opus-mt-en-de", "Marian has a model for most language pairs"),
-    ("facebook/m2m100_418M", "100 languages"),
-    ("facebook/nllb-200-distilled-600M", "200 languages; non-commercial"),
-    ("google/gemma-2-2b-it", "A chat model; gated"),
-]
+_ANNOTATOR_OPTION = "metric_options.annotator.model"
+_HUB_MODELS = {
+    TRANSLATION_MODEL: [
+        ("google-t5/t5-small", "English to German, French or Romanian; small enough for a CPU"),
+        ("Helsinki-NLP/opus-mt-en-de", "Marian has a model for most language pairs"),
+        ("facebook/m2m100_418M", "100 languages"),
+        ("facebook/nllb-200-distilled-600M", "200 languages; non-commercial"),
+        ("google/gemma-2-2b-it", "A chat model; gated"),
+    ],
+    ANNOTATOR: [
+        ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "Small enough for a CPU"),
+        ("FacebookAI/xlm-roberta-base", "100 languages"),
+        ("FacebookAI/xlm-roberta-large", "100 languages; needs a GPU"),
+    ],
+}
 
 
 class ScheduleForm(forms.Form):
@@ -55,32 +60,35 @@ class ScheduleForm(forms.Form):
 
 class RunForm(ScheduleForm):
     noun = "run"
-    presets: Mapping[str, Any] = PRESETS
+    presets: Mapping[str, Preset | SweepPreset] = PRESETS
     default_preset = "adapt"
 
     name = forms.CharField(max_length=200, required=False, help_text="Optional.")
     method = forms.ChoiceField(choices=[(name, spec.title) for name, spec in METHODS.items()])
 
     def __init__(self, method: str, data: Any = None, spec: dict[str, Any] | None = None) -> None:
-        self.kind = METHODS[method]
-        self.options = options_of(self.kind)
-        super().__init__(data, initial={"method": method, **flattened(self.options, spec or {})})
-        self.fields["method"].help_text = self.kind.__doc__ or ""
+        self.spec_class = METHODS[method]
+        self.options = list_options(self.spec_class)
+        super().__init__(
+            data, initial={"method": method, **flatten_values(self.options, spec or {})}
+        )
+        self.fields["method"].help_text = self.spec_class.__doc__ or ""
         choices = {"dataset": _datasets, "systems": _datasets, "severity_map": _severity_maps}
         for option in self.options:
-            field = self.fields[option.name] = field_for(option, choices)
+            field = self.fields[option.name] = make_field(option, choices)
             if isinstance(field, forms.ChoiceField) and option.name.endswith(("metric", "metrics")):
                 field.choices = [
                     (name, _metric_label(name) if name else label)
                     for name, label in field.widget.choices
                 ]
-        annotators = _trained(annotators=True)
+        annotators = _trained_models(ANNOTATOR)
         if "model" in self.fields:
-            found = [*annotators, *_ENCODERS] if method == "annotator" else _translators()
-            suggest(self.fields["model"], "model", found)
-        if _ANNOTATOR in self.fields:
-            suggest(self.fields[_ANNOTATOR], _ANNOTATOR, annotators)
-        self._promoted = {_ANNOTATOR} if annotators else set()
+            add_suggestions(
+                self.fields["model"], "model", _model_suggestions(model_kind_of(method))
+            )
+        if _ANNOTATOR_OPTION in self.fields:
+            add_suggestions(self.fields[_ANNOTATOR_OPTION], _ANNOTATOR_OPTION, annotators)
+        self._promoted = {_ANNOTATOR_OPTION} if annotators else set()
         for name in ("source_lang", "target_lang"):
             self.fields[name].widget.attrs["placeholder"] = "As in the data"
 
@@ -99,9 +107,9 @@ class RunForm(ScheduleForm):
                 each.name + f" ({each.pk})" * (names.count(each.name) > 1): each.pk
                 for each in chosen
             }
-        return {"method": self.initial["method"], **nested(self.options, values)}
+        return {"method": self.initial["method"], **nest_values(self.options, values)}
 
-    def request(self) -> dict[str, Any]:
+    def api_request(self) -> dict[str, Any]:
         """What the API would be sent."""
         request = {"spec": self.spec(), "name": self.cleaned_data.get("name", "")}
         return request | {k: v for k, v in self.schedule().items() if v not in ("auto", 0)}
@@ -119,16 +127,16 @@ class RunForm(ScheduleForm):
         )
         return [name for name in names if isinstance(name, str) and name in METRICS]
 
-    def take_preset(self, name: str) -> None:
+    def apply_preset(self, name: str) -> None:
         """Fill in what a preset has besides its spec."""
 
-    def start(self, owner: Any) -> Any:
+    def create(self, owner: User) -> Run | Sweep:
         return runs.launch(owner, self.cleaned_data["name"], self.spec(), **self.schedule())
 
-    def launch(self, owner: Any) -> Any:
+    def launch(self, owner: User) -> Run | Sweep | None:
         """None if the form has errors, which are then beside their fields."""
         try:
-            return self.start(owner) if self.is_valid() else None
+            return self.create(owner) if self.is_valid() else None
         except SpecError as error:
             for path, message in error.problems.items():
                 name = next(
@@ -137,20 +145,20 @@ class RunForm(ScheduleForm):
                 self.add_error(name, message if name == path else f"{path}: {message}")
             return None
 
-    def essentials(self) -> list[forms.BoundField]:
+    def essential_fields(self) -> list[forms.BoundField]:
         names = [option.name for option in self.options if self._is_essential(option)]
         for name in names:
-            self.fields[name].label = label_of(name.removeprefix("metric_options."))
+            self.fields[name].label = option_label(name.removeprefix("metric_options."))
         return [self[name] for name in sorted(names, key=lambda name: [*_FIRST, name].index(name))]
 
-    def advanced(self) -> list[tuple[str, list[forms.BoundField]]]:
+    def advanced_groups(self) -> list[tuple[str, list[forms.BoundField]]]:
         """The other fields, under headings."""
         rest = [option for option in self.options if not self._is_essential(option)]
 
         def heading(name: str) -> str:
             group, dot, _ = name.partition(".")
             return (
-                label_of(group)
+                option_label(group)
                 if dot
                 else "General"
                 if name in RunSpec.model_fields
@@ -164,7 +172,7 @@ class RunForm(ScheduleForm):
         ] + [("Scheduling", [self["queue"], self["priority"]])]
 
     def has_advanced_errors(self) -> bool:
-        return any(field.errors for _, fields in self.advanced() for field in fields)
+        return any(field.errors for _, fields in self.advanced_groups() for field in fields)
 
     def _is_essential(self, option: Option) -> bool:
         # Sampling's options are essential to DPO-MBR, but not where decoding or SFT borrows them.
@@ -191,12 +199,12 @@ def _severity_maps() -> Choices:
     return [(each.name, label(each)) for each in SeverityMap.objects.all()]
 
 
-def _trained(annotators: bool) -> Choices:
-    done = Run.objects.filter(status=Status.SUCCEEDED)
-    own = (done.filter if annotators else done.exclude)(spec__method="annotator")
-    return [(f"run:{run.pk}", run.name) for run in own[:30] if run.has_model]
+def _trained_models(kind: ModelKind) -> Choices:
+    methods = [method for method in METHODS if model_kind_of(method) is kind]
+    latest_runs = Run.objects.filter(status=Status.SUCCEEDED, spec__method__in=methods)[:30]
+    return [(f"run:{run.pk}", run.name) for run in latest_runs if run.has_model]
 
 
-def _translators() -> Choices:
-    local = [(name, "On this server") for name in local_models()]
-    return [*_trained(annotators=False), *local, *_SUGGESTED]
+def _model_suggestions(kind: ModelKind) -> Choices:
+    local = [(name, "On this server") for name in local_models()] if kind.translates else []
+    return [*_trained_models(kind), *local, *_HUB_MODELS[kind]]

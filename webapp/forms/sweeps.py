@@ -2,11 +2,13 @@ import json
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import User
 
+from jobs.models import Sweep
 from jobs.services import sweeps
 from mtcore.config.sweeps import SWEEP_PRESETS, Grid, grid_cells
 from mtcore.core.errors import SpecError
-from webapp.forms.pydantic_fields import literal
+from webapp.forms.pydantic_fields import parse_literal
 from webapp.forms.runs import RunForm
 from webapp.presenters.labels import as_text
 
@@ -21,7 +23,9 @@ class _GridField(forms.CharField):
             try:
                 grid[name] = json.loads(f"[{values}]")
             except ValueError:
-                grid[name] = [literal(each.strip()) for each in values.split(",") if each.strip()]
+                grid[name] = [
+                    parse_literal(each.strip()) for each in values.split(",") if each.strip()
+                ]
         return grid
 
 
@@ -37,21 +41,21 @@ class SweepForm(RunForm):
         "sentence` or `seed: 0, 1, 2`. These override the fields below.",
     )
 
-    def take_preset(self, name: str) -> None:
+    def apply_preset(self, name: str) -> None:
         grid = SWEEP_PRESETS[name].grid
         lines = (f"{option}: {', '.join(map(as_text, values))}" for option, values in grid.items())
         self.initial["grid"] = "\n".join(lines)
 
-    def request(self) -> dict[str, Any]:
-        return super().request() | {"grid": self.cleaned_data.get("grid", {})}
+    def api_request(self) -> dict[str, Any]:
+        return super().api_request() | {"grid": self.cleaned_data.get("grid", {})}
 
-    def count(self) -> str:
+    def describe_run_count(self) -> str:
         try:
-            count = len(grid_cells(self.request()["grid"]))
+            count = len(grid_cells(self.api_request()["grid"]))
         except SpecError as error:
             return error.problems["grid"]
         return f"this makes {count} run{'s' * (count > 1)}"
 
-    def start(self, owner: Any) -> Any:
+    def create(self, owner: User) -> Sweep:
         given = self.cleaned_data
         return sweeps.launch(owner, given["name"], self.spec(), given["grid"], **self.schedule())

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from django.contrib.staticfiles import finders
 from django.template.loader import render_to_string
@@ -14,11 +13,11 @@ from mtcore.metrics import METRICS
 from webapp.presenters.tables import Cell, Table
 
 
-def tables_of(report: Report) -> list[Table]:
+def comparison_tables(report: Report) -> list[Table]:
     return list(filter(None, [_scores(report), _errors(report), _by_length(report)]))
 
 
-def rows_of(report: Report) -> Iterator[list[Any]]:
+def csv_rows(report: Report) -> Iterator[list[object]]:
     """For a spreadsheet: a row for each system and metric, with nothing rounded."""
     per_100 = [f"{severity}_per_100_words" for severity in SEVERITIES]
     lost = ["numbers_lost", "placeholders_lost", "terms_missed"]
@@ -37,7 +36,7 @@ def as_html(report: Report) -> str:
     """One file, which needs no server."""
     sheets = (Path(str(finders.find(name))) for name in ("errata.css", "marks.css"))
     styles = "".join(sheet.read_text(encoding="utf-8") for sheet in sheets)
-    context = {"report": report, "tables": tables_of(report), "styles": styles}
+    context = {"report": report, "tables": comparison_tables(report), "styles": styles}
     return render_to_string("compare/report.html", context)
 
 

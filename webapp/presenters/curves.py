@@ -1,7 +1,5 @@
 """A run's curves, thinned so that a million steps load as fast as a thousand."""
 
-from typing import Any
-
 import numpy as np
 from django.db.models import Max
 
@@ -10,7 +8,7 @@ from jobs.models import Run
 _POINTS = 1000
 
 
-def curves_of(run: Run, first: int = 0, last: int | None = None) -> dict[str, Any]:
+def load_curves(run: Run, first: int = 0, last: int | None = None) -> dict[str, object]:
     """Events to draw, evenly spread from step `first` to `last`; and the `seq` to go on from."""
     events = []
     for kind in ("step", "check", "margins"):

@@ -14,7 +14,7 @@ from mtcore.data.paging import Paged
 from mtcore.data.ratings import Rating
 
 
-def rows_of(
+def select_rows(
     dataset: Dataset, q: str = "", flag: Flag | None = None
 ) -> Sequence[tuple[int, Segment]]:
     if not dataset.is_ready:
@@ -27,7 +27,7 @@ def rows_of(
     return Selection(corpus, np.intersect1d(found[0], found[-1])) if found else _Numbered(corpus)
 
 
-def ratings_of(dataset: Dataset, rows: Sequence[tuple[int, Segment]]) -> list[Rating | None]:
+def load_ratings(dataset: Dataset, rows: Sequence[tuple[int, Segment]]) -> list[Rating | None]:
     if not dataset.ratings:
         return [None] * len(rows)
     return [*dataset.corpus().ratings([number for number, _ in rows])]

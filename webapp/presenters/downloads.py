@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
@@ -24,23 +23,23 @@ _TYPES = {
 }
 
 
-def attachment(name: str, pieces: Iterable[bytes]) -> StreamingHttpResponse:
+def file_response(name: str, pieces: Iterable[bytes]) -> StreamingHttpResponse:
     """The name is ours, never a user's."""
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     kind = _TYPES[Path(name).suffix]
     return StreamingHttpResponse(_stream(iter(pieces)), content_type=kind, headers=headers)
 
 
-def zipped(folder: Path, name: str) -> StreamingHttpResponse:
+def zip_response(folder: Path, name: str) -> StreamingHttpResponse:
     archive = ZipStream(sized=True)
     archive.add_path(folder, name)
-    response = attachment(f"{name}.zip", archive)
+    response = file_response(f"{name}.zip", archive)
     response["Content-Length"] = len(archive)
     return response
 
 
-def translation_rows(run: Run, test: int) -> Iterator[list[Any]]:
-    systems = (run.summary or {})["tests"][test]["systems"]
+def translation_rows(run: Run, test: int) -> Iterator[list[object]]:
+    systems = run.test_summaries[test].systems
     yield ["segment", "source", "reference", *systems, "gain"]
     with run.folder.translations(test).open("rb") as lines:
         for number, row in enumerate(map(SegmentOutputs.model_validate_json, lines), 1):

@@ -46,7 +46,9 @@ def highlight(
     return mark_safe("".join(parts))
 
 
-def with_rewards(output: Output, rewards: tuple[SeverityMap, float] | None = None) -> SafeString:
+def highlight_output(
+    output: Output, rewards: tuple[SeverityMap, float] | None = None
+) -> SafeString:
     """With a map and an omission weight, each token has the reward for the errors shown.
 
     An outside system's tokens are not known, so its words stand for them.

@@ -1,7 +1,6 @@
 """The names and values of options, as pages show them."""
 
 import json
-from typing import Any
 
 _WORDS = {
     "kl": "KL",
@@ -14,10 +13,10 @@ _WORDS = {
 }
 
 
-def label_of(name: str) -> str:
+def option_label(name: str) -> str:
     words = " ".join(_WORDS.get(word, word) for word in name.replace(".", "_").split("_"))
     return words[0].upper() + words[1:]
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

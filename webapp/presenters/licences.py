@@ -10,7 +10,7 @@ from mtcore.metrics import METRICS
 from mtcore.runtime import hub
 
 
-def licences_of(model: str, metrics: Iterable[str]) -> dict[str, str]:
+def find_licences(model: str, metrics: Iterable[str]) -> dict[str, str]:
     found = {model: "CC-BY-NC-4.0"} if "nllb" in model.lower() else {}  # known even when offline
     with suppress(InputError):
         folder = ServerResolver().model_folder(model) if model else None

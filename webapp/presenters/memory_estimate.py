@@ -14,7 +14,7 @@ from mtcore.runtime import hub
 _FILLERS = {"source_lang": "en", "target_lang": "de", "test": [2]}
 
 
-def memory_of(raw_spec: dict[str, Any], queue: str) -> dict[str, Any] | None:
+def estimate_memory(raw_spec: dict[str, Any], queue: str) -> dict[str, object] | None:
     """None until the form says enough."""
     workers = [worker for worker in Worker.objects.alive() if worker.takes_runs]
     gpus = [gpu["total"] for worker in workers for gpu in worker.gpus]

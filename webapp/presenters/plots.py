@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 392, 10, 170
 
@@ -49,7 +49,7 @@ class Plot:
     def baseline_y(self) -> int | None:
         return None if self.baseline is None else self.y(self.baseline)
 
-    def drawn(self) -> dict[str, list[dict[str, Any]]]:
+    def line_points(self) -> dict[str, list[dict[str, int]]]:
         return {
             name: [
                 {

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from statistics import fmean, stdev
-from typing import Any
 
 from jobs.models import Dataset, Run, Sweep
+from jobs.services.run_scores import TestId
 from mtcore.metrics import MEASURES
-from webapp.presenters.labels import as_text, label_of
+from webapp.presenters.labels import as_text, option_label
 from webapp.presenters.plots import Plot, Point
 from webapp.presenters.tables import Cell, Table
 
@@ -56,23 +56,25 @@ class SweepResults:
             for name, values in sweep.grid.items()
             if name != "seed" or len(sweep.grid) == 1
         }
-        self._tests: dict[Any, _Scores] = {}
+        self._tests: dict[TestId, _Scores] = {}
         for run in runs:
             key = tuple(self._value(name, run.cell[name]) for name in self._axes)
-            for row in run.results:
+            for result in run.results:
                 empty = _Scores(defaultdict(list), defaultdict(set), set())
-                scores, metric = self._tests.setdefault(row["test"], empty), row["metric"]
-                if row["system"] != "tuned" and run.has_model:
-                    scores.base[metric].add(row["score"])
+                scores, metric = self._tests.setdefault(result.test, empty), result.metric
+                if result.system != "tuned" and run.has_model:
+                    scores.base[metric].add(result.score)
                 else:
-                    scores.found[key, metric].append((row["score"], run.pk))
-                if row["trained_on"]:
+                    scores.found[key, metric].append((result.score, run.pk))
+                if result.trained_on:
                     scores.trained_on.add(metric)
         ids = [test for test in self._tests if isinstance(test, int)]
-        self._names = dict(Dataset.objects.filter(pk__in=ids).values_list("pk", "name"))
+        self._names: dict[TestId, str] = dict(
+            Dataset.objects.filter(pk__in=ids).values_list("pk", "name")
+        )
 
     def tables(self) -> Iterator[Table]:
-        headings = ["β" if name == "beta" else label_of(name) for name in self._axes]
+        headings = ["β" if name == "beta" else option_label(name) for name in self._axes]
         for test, scores in self._tests.items():
             name, metrics = self._names.get(test, "held-out data"), _metrics(scores)
             bases = [scores.baseline(metric) for metric in metrics]
@@ -120,18 +122,18 @@ class SweepResults:
                 title = f"{MEASURES[metric].title} on {self._names.get(test, 'held-out data')}"
                 yield Plot(title, along, lines, scores.baseline(metric), MEASURES[metric].display)
 
-    def rows(self) -> Iterator[list[Any]]:
+    def rows(self) -> Iterator[list[object]]:
         """For a spreadsheet: a row for each score of each run."""
         columns = ["system", "metric", "score", "signature", "trained_on"]
         yield ["run", *self._sweep.grid, "test", *columns]
         for run in self._runs:
             values = [run.cell[name] for name in self._sweep.grid]
             values = [json.dumps(v) if isinstance(v, dict | list) else v for v in values]
-            for row in run.results:
-                test = self._names.get(row["test"], row["test"])
-                yield [run.pk, *values, test, *(row[column] for column in columns)]
+            for result in run.results:
+                test = self._names.get(result.test, result.test)
+                yield [run.pk, *values, test, *(getattr(result, column) for column in columns)]
 
-    def _value(self, name: str, value: Any) -> str:
+    def _value(self, name: str, value: object) -> str:
         return self._axes[name][self._sweep.grid[name].index(value)]
 
 

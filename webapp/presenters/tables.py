@@ -5,9 +5,11 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar
 
 from tabulate import tabulate
+
+T = TypeVar("T")
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -62,7 +64,7 @@ def as_latex(tables: Iterable[Table]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def as_csv(rows: Iterable[Sequence[Any]]) -> Iterator[bytes]:
+def as_csv(rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
     """Marked as UTF-8 for Excel, and with no text that it would run as a formula."""
     yield "\ufeff".encode()
     for row in rows:
@@ -77,5 +79,5 @@ def as_tsv(rows: Iterable[Sequence[str]]) -> Iterator[bytes]:
         yield ("\t".join(_inert(re.sub(r"[\t\r\n]", " ", cell)) for cell in row) + "\n").encode()
 
 
-def _inert(value: Any) -> Any:
+def _inert(value: T) -> T | str:
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[-=+@]|[\t\r]", value) else value

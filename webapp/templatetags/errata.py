@@ -1,33 +1,36 @@
 """Filters that every template has."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import ItemsView, Mapping
 from datetime import timedelta
-from typing import Any
 
 from django import template
+from django.contrib.auth.models import User
 from django.urls import reverse
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from jobs.services.run_scores import scores_of
+from jobs.models.base import OwnedModel
+from jobs.services.run_scores import display_scores
 from mtcore.core.languages import is_right_to_left
 from mtcore.methods import METHODS
 from mtcore.metrics import MEASURES
-from webapp.presenters.highlights import highlight, with_rewards
+from webapp.presenters.highlights import highlight, highlight_output
 from webapp.presenters.labels import as_text
 
 register = template.Library()
 register.simple_tag(highlight)
-register.simple_tag(with_rewards)
+register.simple_tag(highlight_output)
 register.filter("as_text", as_text)
-register.filter("scores", scores_of)
+register.filter("scores", display_scores)
 
 
 @register.inclusion_tag("corrections/slot.html", takes_context=True)
-def correction_slot(context: Any, number: int, place: int, system: str) -> dict[str, Any]:
+def correction_slot(
+    context: template.Context, number: int, system_index: int, system: str
+) -> dict[str, object]:
     return {
-        "url": reverse("correct", args=[context["run"].pk, context["index"], number, place]),
+        "url": reverse("correct", args=[context["run"].pk, context["index"], number, system_index]),
         "corrections": [
             c for c in context["corrections"] if (c.number, c.system) == (number, system)
         ],
@@ -35,7 +38,7 @@ def correction_slot(context: Any, number: int, place: int, system: str) -> dict[
 
 
 @register.filter
-def lang(code: str) -> SafeString:
+def lang_attrs(code: str) -> SafeString:
     """The attributes of an element that holds text in this language."""
     return format_html('lang="{}" dir="{}"', code, "rtl" if is_right_to_left(code) else "ltr")
 
@@ -51,18 +54,18 @@ def metric_title(name: str) -> str:
 
 
 @register.filter
-def planted_title(kind: str) -> str:
+def synthetic_error_title(kind: str) -> str:
     alarms = {"sound": "False alarm: sentence", "sound_number": "False alarm: number"}
     return alarms.get(kind, kind.replace("_", " ").capitalize())
 
 
 @register.filter
-def change(value: float, metric: str) -> str:
+def score_change(value: float, metric: str) -> str:
     return MEASURES[metric].display(value, signed=True)
 
 
 @register.filter
-def pairs(mapping: Mapping[Any, Any]) -> Any:
+def dict_items(mapping: Mapping[object, object]) -> ItemsView[object, object]:
     """In a template, `mapping.items` would find a system that a user has named "items"."""
     return mapping.items()
 
@@ -94,12 +97,12 @@ def code_spans(text: str) -> SafeString:
 
 
 @register.filter
-def may_change(thing: Any, user: Any) -> bool:
-    return thing.may_change(user)
+def editable_by(row: OwnedModel, user: User) -> bool:
+    return row.is_editable_by(user)
 
 
 @register.filter
-def sentence(message: str) -> str:
+def as_sentence(message: str) -> str:
     """An error message, as a sentence of its own. A name or a file's name keeps its case."""
     first = message.split(" ", 1)[0]
     message = message[0].upper() + message[1:] if first.isalpha() and first.islower() else message

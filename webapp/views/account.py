@@ -9,12 +9,15 @@ from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
 from django.contrib.auth.views import LoginView
-from django.http import HttpRequest, HttpResponse
+from django.forms import BaseForm
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRefresh
 from knox.models import AuthToken
+
+from webapp.accounts import signed_in_user
 
 
 class SignIn(LoginView):
@@ -39,8 +42,8 @@ def sign_in_by_link(request: HttpRequest, pk: int, token: str) -> HttpResponse:
     return redirect("runs")
 
 
-def account(request: Any) -> HttpResponse:
-    form = _password_form(request.user, request.POST or None)
+def account(request: HttpRequest) -> HttpResponse:
+    form = _password_form(signed_in_user(request), request.POST or None)
     if form.is_valid():
         update_session_auth_hash(request, form.save())
         messages.success(request, "Your password is set.")
@@ -50,19 +53,21 @@ def account(request: Any) -> HttpResponse:
 
 @require_POST
 @never_cache
-def new_token(request: Any) -> HttpResponse:
+def new_token(request: HttpRequest) -> HttpResponse:
     return _page(
-        request, _password_form(request.user, None), AuthToken.objects.create(request.user)[1]
+        request,
+        _password_form(signed_in_user(request), None),
+        AuthToken.objects.create(signed_in_user(request))[1],
     )
 
 
 @require_POST
-def revoke_token(request: Any, key: str) -> HttpResponse:
-    request.user.auth_token_set.filter(token_key=key).delete()
+def revoke_token(request: HttpRequest, key: str) -> HttpResponse:
+    AuthToken.objects.filter(user=request.user, token_key=key).delete()
     return redirect("account")
 
 
-def _password_form(user: User, data: Any) -> Any:
+def _password_form(user: User, data: QueryDict | None) -> Any:
     form = (PasswordChangeForm if user.has_usable_password() else SetPasswordForm)(user, data)
     for field in form.fields.values():
         field.help_text = ""
@@ -70,8 +75,8 @@ def _password_form(user: User, data: Any) -> Any:
     return form
 
 
-def _page(request: Any, form: Any, token: str | None = None) -> HttpResponse:
-    tokens = request.user.auth_token_set.order_by("-created")
+def _page(request: HttpRequest, form: BaseForm, token: str | None = None) -> HttpResponse:
+    tokens = AuthToken.objects.filter(user=request.user).order_by("-created")
     return render(
         request, "registration/account.html", {"form": form, "tokens": tokens, "token": token}
     )

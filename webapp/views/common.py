@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
@@ -7,27 +7,31 @@ from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from jobs.models.base import OwnedModel
 from mtcore.core.errors import InputError
+from webapp.accounts import signed_in_user
+
+OwnedT = TypeVar("OwnedT", bound=OwnedModel)
 
 
-def page_of(request: HttpRequest, rows: Any, size: int = 50) -> Page[Any]:
+def paginate(request: HttpRequest, rows: Any, size: int = 50) -> Page[Any]:
     return Paginator(rows, size).get_page(request.GET.get("page"))
 
 
-def number_in(request: HttpRequest, parameter: str) -> int | None:
+def int_parameter(request: HttpRequest, parameter: str) -> int | None:
     text = request.GET.get(parameter, "")
     return int(text) if text.isdecimal() and len(text) < 19 else None
 
 
-def as_owner(
-    request: HttpRequest, thing: Any, act: Callable[[Any], Any], then: Any
+def apply_as_owner(
+    request: HttpRequest, row: OwnedT, action: Callable[[OwnedT], object], success_url: str
 ) -> HttpResponse:
-    """Change something of the user's own, and go on to `then`; or go back to it and say why not."""
-    if not thing.may_change(request.user):
+    """Apply `action` to a row that the user may edit. On an InputError, go to the row's page."""
+    if not row.is_editable_by(signed_in_user(request)):
         raise PermissionDenied
     try:
-        act(thing)
+        action(row)
     except InputError as error:
         messages.error(request, str(error))
-        return redirect(thing)
-    return redirect(then)
+        return redirect(row.get_absolute_url())
+    return redirect(success_url)

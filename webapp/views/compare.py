@@ -5,7 +5,7 @@ from django.shortcuts import redirect, render
 from jobs.models import Dataset
 from mtcore.core.errors import InputError
 from webapp.forms.compare import CompareForm
-from webapp.presenters.comparison import tables_of
+from webapp.presenters.comparison import comparison_tables
 
 
 def compare(request: HttpRequest) -> HttpResponse:
@@ -24,7 +24,7 @@ def compare(request: HttpRequest) -> HttpResponse:
     runs = list(form.cleaned_data["run"])
     context = {
         "report": report,
-        "tables": tables_of(report),
+        "tables": comparison_tables(report),
         "runs": runs,
         "trained": [{"id": run.pk, "name": run.name} for run in runs if run.has_model],
         "glossaries": Dataset.objects.filter(status=Dataset.Status.READY, has_references=True),

@@ -1,7 +1,5 @@
 """Correcting a translation in the heatmap, and the list of all corrections."""
 
-from typing import Any
-
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
@@ -12,21 +10,24 @@ from jobs.services import corrections
 from mtcore.core.errors import InputError
 from mtcore.core.segments import SEVERITIES, Annotation
 from mtcore.data.ratings import Mark, flatten, marks_of
+from webapp.accounts import signed_in_user
 from webapp.filters import CorrectionFilter
-from webapp.views.common import as_owner, page_of
+from webapp.views.common import apply_as_owner, paginate
 
 
 def index(request: HttpRequest) -> HttpResponse:
     found = CorrectionFilter(request.GET, Correction.objects.select_related("run"))
     return render(
-        request, "corrections/index.html", {"filter": found, "page": page_of(request, found.qs, 25)}
+        request,
+        "corrections/index.html",
+        {"filter": found, "page": paginate(request, found.qs, 25)},
     )
 
 
 @require_POST
 def make_datasets(request: HttpRequest) -> HttpResponse:
     try:
-        made = corrections.make_datasets(request.user, CorrectionFilter(request.GET).qs)
+        made = corrections.make_datasets(signed_in_user(request), CorrectionFilter(request.GET).qs)
     except InputError as error:
         messages.error(request, str(error))
         return redirect("corrections")
@@ -35,20 +36,24 @@ def make_datasets(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    return as_owner(request, get_object_or_404(Correction, pk=pk), Correction.delete, "corrections")
+    return apply_as_owner(
+        request, get_object_or_404(Correction, pk=pk), Correction.delete, "corrections"
+    )
 
 
-def correct(request: Any, pk: int, test: int, number: int, place: int) -> HttpResponse:
+def correct(
+    request: HttpRequest, pk: int, test: int, number: int, system_index: int
+) -> HttpResponse:
     """The editor for one system's translation. Every change is saved as it is made."""
     run = get_object_or_404(Run, pk=pk)
     try:
-        system = (run.summary or {})["tests"][test]["systems"][place]
-        row = corrections.segment_of(run, test, number, system)
+        system = run.test_summaries[test].systems[system_index]
+        row = corrections.read_segment_outputs(run, test, number, system)
     except (LookupError, InputError) as error:
         raise Http404 from error
     output, form = row.outputs[system], request.POST
     on_it = Correction.objects.filter(run=run, test=test, number=number, system=system)
-    own, fault = on_it.filter(owner=request.user).first(), ""
+    own, fault = on_it.filter(owner=signed_in_user(request)).first(), ""
     is_marked = own is not None and own.spans is not None
     given = marks_of(output.annotation or Annotation())
     marks = [Mark(**span) for span in own.spans] if own and own.spans is not None else given
@@ -62,13 +67,13 @@ def correct(request: Any, pk: int, test: int, number: int, place: int) -> HttpRe
                 edit.replace("\r\n", "\n").strip() not in ("", output.text.strip()),
             )
             if "discard" in form or not (is_marked or is_edited):
-                on_it.filter(owner=request.user).delete()
+                on_it.filter(owner=signed_in_user(request)).delete()
             else:
                 spans = list(marks) if is_marked else None
-                corrections.save(request.user, run, test, number, system, spans, edit)
+                corrections.save(signed_in_user(request), run, test, number, system, spans, edit)
         except InputError as error:
             fault = str(error)
-    context = {"url": request.path, "corrections": on_it}
+    context: dict[str, object] = {"url": request.path, "corrections": on_it}
     if not fault and {"done", "confirm", "discard"} & form.keys():
         return render(request, "corrections/slot.html", context)
     context |= {
@@ -80,7 +85,7 @@ def correct(request: Any, pk: int, test: int, number: int, place: int) -> HttpRe
         "severities": SEVERITIES,
         "is_marked": is_marked,
         "fault": fault,
-        "id": f"{number}-{place}",
+        "id": f"{number}-{system_index}",
     }
     return render(request, "corrections/editor.html", context)
 

@@ -1,5 +1,4 @@
 from contextlib import suppress
-from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import messages
@@ -14,9 +13,10 @@ from mtcore.core.errors import InputError
 from mtcore.data.checks import FLAGS
 from mtcore.data.import_options import AmbiguousColumns
 from mtcore.data.skipped import SkippedUnits
+from webapp.accounts import signed_in_user
 from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
-from webapp.presenters.dataset_rows import ratings_of, rows_of
-from webapp.views.common import as_owner, page_of
+from webapp.presenters.dataset_rows import load_ratings, select_rows
+from webapp.views.common import apply_as_owner, paginate
 
 _FLAG_TITLES = {
     "duplicate": "Duplicates",
@@ -27,52 +27,53 @@ _FLAG_TITLES = {
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    page = page_of(request, Dataset.objects.select_related("task"))
+    page = paginate(request, Dataset.objects.select_related("task"))
     live = any(dataset.status == Dataset.Status.IMPORTING for dataset in page)
     return render(request, "datasets/index.html", {"page": page, "live": live})
 
 
 def upload(request: HttpRequest) -> HttpResponse:
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
-    context: dict[str, Any] = {"form": form}
+    context: dict[str, object] = {"form": form}
     try:
         if form.is_valid():
-            return redirect(form.save(request.user))
+            return redirect(form.save(signed_in_user(request)))
         if form.is_bound:
-            form.keep_files()
+            form.save_files()
     except InputError as error:
         form.add_error(None, str(error))
         if isinstance(error, AmbiguousColumns):
-            form.offer(error.preview)
+            form.ask_for_columns(error.preview)
             context["preview"] = error.preview
     with suppress(InputError):
         context["kept"] = (
-            [file.name for file in uploads.files_of(form.upload)] if form.upload else []
+            [file.name for file in uploads.list_files(form.upload)] if form.upload else []
         )
     return render(request, "datasets/upload.html", context)
 
 
 def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -> HttpResponse:
     dataset = _with_task(pk)
-    checks = dataset.checks or {}
+    checks = dataset.checks
     flag = next((flag for flag in FLAGS if checks and flag == request.GET.get("flag")), None)
     q = request.GET.get("q", "")[:1000]
-    bins = checks.get("lengths", [])
-    page, siblings = page_of(request, rows_of(dataset, q, flag)), _siblings(dataset)
+    bins = checks.lengths if checks else []
+    flag_counts = checks.flagged if checks else {}
+    page, siblings = paginate(request, select_rows(dataset, q, flag)), _siblings(dataset)
     context = {
         "dataset": dataset,
         "page": page,
         "rows": [
             (number, segment, rating, rating and rating.annotation(segment))
-            for (number, segment), rating in zip(page, ratings_of(dataset, list(page)), strict=True)
+            for (number, segment), rating in zip(
+                page, load_ratings(dataset, list(page)), strict=True
+            )
         ],
         "q": q,
         "flag": flag,
-        "flags": [
-            (name, _FLAG_TITLES[name], count) for name, count in checks.get("flagged", {}).items()
-        ],
+        "flags": [(name, _FLAG_TITLES[name], count) for name, count in flag_counts.items()],
         "bins": bins,
-        "tallest": max((max(row["sources"], row["references"]) for row in bins), default=0),
+        "tallest": max((max(row.sources, row.references) for row in bins), default=0),
         "split_form": split_form or SplitForm(),
         "skipped": sum(dataset.skipped.values()),
         "siblings": siblings,
@@ -87,12 +88,12 @@ def progress(request: HttpRequest, pk: int) -> HttpResponse:
     if not dataset.task or dataset.checks or request.GET.get("ready") != str(dataset.is_ready):
         return HttpResponseClientRefresh()
     doing = "Checking" if dataset.is_ready else "Importing"
-    return render(request, "datasets/working.html", {"dataset": dataset, "doing": doing})
+    return render(request, "datasets/progress.html", {"dataset": dataset, "doing": doing})
 
 
 def skipped(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=pk)
-    context = {"dataset": dataset, "page": page_of(request, SkippedUnits(dataset.path), 100)}
+    context = {"dataset": dataset, "page": paginate(request, SkippedUnits(dataset.path), 100)}
     return render(request, "datasets/skipped.html", context)
 
 
@@ -102,7 +103,7 @@ def clean(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         if not form.is_valid() or not form.cleaned_data["drop"]:
             raise InputError("tick the kinds of row to leave out")
-        return redirect(datasets.clean(request.user, dataset, form.cleaned_data["drop"]))
+        return redirect(datasets.clean(signed_in_user(request), dataset, form.cleaned_data["drop"]))
     except InputError as error:
         messages.error(request, str(error))
         return redirect(dataset)
@@ -114,7 +115,9 @@ def split(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         if form.is_valid():
             return redirect(
-                datasets.split(request.user, get_object_or_404(Dataset, pk=pk), form.options)[0]
+                datasets.split(
+                    signed_in_user(request), get_object_or_404(Dataset, pk=pk), form.options
+                )[0]
             )
     except InputError as error:
         form.add_error(None, str(error))
@@ -123,7 +126,7 @@ def split(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    return as_owner(request, get_object_or_404(Dataset, pk=pk), datasets.delete, "datasets")
+    return apply_as_owner(request, get_object_or_404(Dataset, pk=pk), datasets.delete, "datasets")
 
 
 def _with_task(pk: int) -> Dataset:

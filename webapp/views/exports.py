@@ -1,7 +1,5 @@
 """Trying a run's model, and taking it away."""
 
-from typing import Any
-
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -11,7 +9,7 @@ from jobs.models import Export, Run
 from jobs.services import exports, interactive
 from mtcore.core.errors import InputError
 from mtcore.export.interactive import MAX_CHARACTERS, Request
-from webapp.presenters.licences import licences_of
+from webapp.presenters.licences import find_licences
 
 
 class TryForm(forms.Form):
@@ -26,20 +24,20 @@ class TryForm(forms.Form):
     )
 
 
-def try_it(request: HttpRequest, pk: int) -> HttpResponse:
+def try_model(request: HttpRequest, pk: int) -> HttpResponse:
     run, form = get_object_or_404(Run, pk=pk), TryForm(request.POST or None)
     if not run.has_translator:
         return redirect(run)
-    context: dict[str, Any] = {"run": run, "form": form}
+    context: dict[str, object] = {"run": run, "form": form}
     if form.is_valid():
         try:
             context["row"] = interactive.translate(run, Request(**form.cleaned_data))
-        except (InputError, interactive.NoAnswer) as error:
+        except (InputError, interactive.WorkerUnavailable) as error:
             form.add_error(None, str(error))
     return render(request, "runs/try.html", context)
 
 
-def ship(request: HttpRequest, pk: int) -> HttpResponse:
+def download(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
     if not run.has_model:
         return redirect(run)
@@ -48,11 +46,11 @@ def ship(request: HttpRequest, pk: int) -> HttpResponse:
             exports.start(run)
         except InputError as error:
             messages.error(request, str(error))
-        return redirect("ship", pk)
+        return redirect("download", pk)
     context = {
         "run": run,
         "export": Export.objects.filter(run=run).first(),
-        "licences": licences_of(f"run:{run.pk}", []),
+        "licences": find_licences(f"run:{run.pk}", []),
         "card": (run.folder.model / "README.md").read_text(encoding="utf-8"),
     }
-    return render(request, "runs/ship.html", context)
+    return render(request, "runs/download.html", context)

@@ -4,34 +4,36 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from jobs.models import Run, SeverityMap
-from jobs.services.run_scores import tests_of
+from jobs.services.run_scores import scored_test_sets
 from mtcore.config.rl import RewardOptions
-from mtcore.reporting.events import Rankings, Samples
+from mtcore.reporting.events import Check, Rankings, Samples
 from mtcore.reporting.results import Output, SegmentOutputs
 from webapp.filters import TranslationFilter
-from webapp.views.common import number_in, page_of
+from webapp.views.common import int_parameter, paginate
 
 
 def heatmap(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
-    tests = tests_of(run)
+    tests = scored_test_sets(run)
     if not tests:
         return redirect(run)
     query = request.GET.copy()
     if query.setdefault("test", "0") not in [str(index) for index in range(len(tests))]:
         raise Http404
     index = int(str(query["test"]))
-    test, rows = tests[index], run.translations.filter(test=index)
-    query.setdefault("sort", "gain" if test["gain_metric"] else "")
-    segment = number_in(request, "segment")
+    test = tests[index]
+    rows = run.translations.filter(test=index)
+    query.setdefault("sort", "gain" if test.summary.gain_metric else "")
+    segment = int_parameter(request, "segment")
     found = TranslationFilter(query, rows if segment is None else rows.filter(number=segment))
     fields = found.form.fields
-    fields["base"].label, fields["tuned"].label = (test["systems"][i].capitalize() for i in (0, -1))
-    if len(test["systems"]) == 1:
+    fields["base"].label = test.summary.systems[0].capitalize()
+    fields["tuned"].label = test.summary.systems[-1].capitalize()
+    if len(test.summary.systems) == 1:
         del fields["tuned"]
-    if not test["gain_metric"]:
+    if not test.summary.gain_metric:
         del fields["sort"]
-    page = page_of(request, found.qs.defer("text"), 25)
+    page = paginate(request, found.qs.defer("text"), 25)
     context = {
         "run": run,
         "tests": tests,
@@ -39,7 +41,7 @@ def heatmap(request: HttpRequest, pk: int) -> HttpResponse:
         "test": test,
         "filter": found,
         "page": page,
-        "rows": [(row.number, row.read()) for row in page],
+        "rows": [(row.number, row.read_outputs()) for row in page],
         "corrections": run.corrections.filter(test=index, number__in=[row.number for row in page]),
         "better": rows.filter(gain__gt=0).count(),
         "worse": rows.filter(gain__lt=0).count(),
@@ -62,12 +64,12 @@ def checkpoints(request: HttpRequest, pk: int) -> HttpResponse:
     steps = list(logged.values_list("step", flat=True))
     context = {"run": run, "steps": steps}
     if steps:
-        at = number_in(request, "at")
-        kept = (run.summary or {}).get("kept_step")
-        place = at if at is not None else steps.index(kept) if kept in steps else len(steps)
-        place = min(place, len(steps) - 1)
-        base, later = (Samples(**logged.filter(step=steps[i])[0].as_json()) for i in (0, place))
-        first = "known errors" if run.is_annotator else "base"
+        at = int_parameter(request, "at")
+        kept = run.kept_step
+        position = at if at is not None else steps.index(kept) if kept in steps else len(steps)
+        position = min(position, len(steps) - 1)
+        base, later = (logged.filter(step=steps[i])[0].parse(Samples) for i in (0, position))
+        first = run.model_kind.step_zero_label
         rows = [
             SegmentOutputs.of(
                 before.segment,
@@ -79,7 +81,12 @@ def checkpoints(request: HttpRequest, pk: int) -> HttpResponse:
             for before, after in zip(base.samples, later.samples, strict=True)
         ]
         check = run.events.filter(type="check", step=later.step).first()
-        context |= {"place": place, "later": later, "rows": rows, "check": check and check.data}
+        context |= {
+            "position": position,
+            "later": later,
+            "rows": rows,
+            "check": check and check.parse(Check),
+        }
     return render(request, "runs/checkpoints.html", context)
 
 
@@ -87,17 +94,17 @@ def rankings(request: HttpRequest, pk: int) -> HttpResponse:
     """Of the latest round."""
     run = get_object_or_404(Run, pk=pk)
     event = run.events.filter(type="rankings").last()
-    page = page_of(request, Rankings(**event.as_json()).rankings if event else [], 10)
+    page = paginate(request, event.parse(Rankings).rankings if event else [], 10)
     rows = [
         (
             ranking,
             [
                 (
                     sample,
-                    [worse + 1 for better, worse in ranking.pairs if better == place],
-                    [better + 1 for better, worse in ranking.pairs if worse == place],
+                    [worse + 1 for better, worse in ranking.pairs if better == position],
+                    [better + 1 for better, worse in ranking.pairs if worse == position],
                 )
-                for place, sample in enumerate(ranking.samples)
+                for position, sample in enumerate(ranking.samples)
             ],
         )
         for ranking in page

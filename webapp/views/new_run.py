@@ -6,41 +6,41 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from jobs.models import Dataset, Run
-from mtcore.config.presets import PRESETS
+from jobs.models.model_kind import TRANSLATION_MODEL, model_kind_of
 from mtcore.methods import METHODS
+from webapp.accounts import signed_in_user
 from webapp.forms.runs import RunForm
-from webapp.presenters.licences import licences_of
-from webapp.presenters.memory_estimate import memory_of
-from webapp.views.common import number_in
+from webapp.presenters.licences import find_licences
+from webapp.presenters.memory_estimate import estimate_memory
+from webapp.views.common import int_parameter
 
 # From a run to one that follows it.
 _CARRIED = ("train", "test", "dev", "source_lang", "target_lang")
-_FIRST_MODEL = "google-t5/t5-small"
 
 
-def new_run(request: HttpRequest, form_kind: type[RunForm] = RunForm) -> HttpResponse:
+def new_run(request: HttpRequest, form_class: type[RunForm] = RunForm) -> HttpResponse:
     """A POST launches, or redraws the form for a new choice; with `show`, it gives one part."""
     preset = request.POST.get("preset", "")
     if request.method == "POST":
         method = request.POST.get("shown_method", "")
-        form = form_kind(method if method in METHODS else "sft", request.POST)
+        form = form_class(method if method in METHODS else "sft", request.POST)
         spec = form.spec()
         if request.POST.get("show") == "call":
-            return render(request, "runs/call.html", {"call": _call(request, form)})
-        if request.POST.get("show") == "terms":
-            licences = licences_of(spec.get("model", ""), form.metrics())
-            memory = memory_of(spec, form.schedule()["queue"])
-            terms = {"form": form, "licences": licences, "memory": memory}
-            return render(request, "runs/terms.html", terms)
+            return render(request, "runs/api_call.html", {"call": _api_call(request, form)})
+        if request.POST.get("show") == "launch_info":
+            licences = find_licences(spec.get("model", ""), form.metrics())
+            memory = estimate_memory(spec, form.schedule()["queue"])
+            launch_info = {"form": form, "licences": licences, "memory": memory}
+            return render(request, "runs/launch_info.html", launch_info)
         if preset in form.presets or request.POST.get("method") != spec["method"]:
             form = _switch(form, spec, request.POST.get("method", ""), preset)
-        elif launched := form.launch(request.user):
+        elif launched := form.launch(signed_in_user(request)):
             return redirect(launched)
     else:
-        spec, preset = _initial(request, form_kind)
-        form = form_kind(spec["method"], spec=spec)
+        spec, preset = _initial(request, form_class)
+        form = form_class(spec["method"], spec=spec)
     if preset in form.presets:
-        form.take_preset(preset)
+        form.apply_preset(preset)
     context = {
         "form": form,
         "preset": preset,
@@ -52,19 +52,19 @@ def new_run(request: HttpRequest, form_kind: type[RunForm] = RunForm) -> HttpRes
 
 def _initial(request: HttpRequest, kind: type[RunForm]) -> tuple[dict[str, Any], str]:
     def run_in(parameter: str) -> Run | None:
-        return Run.objects.filter(pk=number_in(request, parameter) or 0).first()
+        return Run.objects.filter(pk=int_parameter(request, parameter) or 0).first()
 
     if run := run_in("clone"):
         return run.spec, ""
     if run := run_in("reward"):
         own = {"annotator": {"model": f"run:{run.pk}"}}
         reward = {"reward": {"metric": "annotator"}, "metric_options": own}
-        return {"method": "ppo", "model": _FIRST_MODEL, **reward}, ""
+        return {"method": "ppo", "model": TRANSLATION_MODEL.default_model, **reward}, ""
     after = run_in("after")
-    follows = after and ("annotator" if after.is_annotator else "fix_errors")
+    follows = after and after.model_kind.follow_up_preset
     preset = request.GET.get("preset", follows or "")
     preset = preset if preset in kind.presets else kind.default_preset
-    spec = {"model": _FIRST_MODEL, **kind.presets[preset].spec}
+    spec = {"model": TRANSLATION_MODEL.default_model, **kind.presets[preset].spec}
     if after:
         spec |= {name: after.spec.get(name) for name in _CARRIED} | {"model": f"run:{after.pk}"}
     spec |= {name: request.GET[name] for name in ("train", "dev") if name in request.GET}
@@ -82,12 +82,11 @@ def _switch(form: RunForm, spec: dict[str, Any], method: str, preset: str) -> Ru
     if preset in form.presets:
         spec = {name: spec.get(name) for name in ("model", *_CARRIED)} | form.presets[preset].spec
         method = spec["method"]
-    if not form.presets.get(preset) or "model" not in form.presets[preset].spec:
-        # An encoder cannot translate, nor a translation model mark errors.
-        if method == "annotator" != form.initial["method"]:
-            spec["model"] = PRESETS["annotator"].spec["model"]
-        elif method != "annotator" == form.initial["method"]:
-            spec["model"] = _FIRST_MODEL
+    # An encoder cannot translate, and a translation model cannot mark errors.
+    needs_other_model = model_kind_of(method) is not model_kind_of(form.initial["method"])
+    preset_has_model = preset in form.presets and "model" in form.presets[preset].spec
+    if needs_other_model and not preset_has_model:
+        spec["model"] = model_kind_of(method).default_model
     switched = type(form)(method if method in METHODS else spec["method"], spec=spec)
     switched.initial.update(
         {name: form.data.get(name) for name in ("name", "grid", "queue", "priority")}
@@ -95,8 +94,8 @@ def _switch(form: RunForm, spec: dict[str, Any], method: str, preset: str) -> Ru
     return switched
 
 
-def _call(request: HttpRequest, form: RunForm) -> str:
-    body = json.dumps(form.request(), indent=2, ensure_ascii=False)
+def _api_call(request: HttpRequest, form: RunForm) -> str:
+    body = json.dumps(form.api_request(), indent=2, ensure_ascii=False)
     return (
         f"curl {shlex.quote(request.build_absolute_uri(f'/api/v1/{form.noun}s/'))} \\\n"
         '  -H "Authorization: Token $ERRATA_TOKEN" \\\n'

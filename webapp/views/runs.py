@@ -1,27 +1,26 @@
 import json
-from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
 from jobs.models import Dataset, Run
-from jobs.scheduling.dispatch import Queue
+from jobs.scheduling.dispatch import QueueSnapshot
 from jobs.services import runs
-from jobs.services.run_scores import tests_of
+from jobs.services.run_scores import scored_test_sets
 from mtcore.core.errors import InputError
-from mtcore.reporting.events import Samples
+from mtcore.reporting.events import Note, Samples, Stage
 from mtcore.reporting.results import SegmentOutputs
 from webapp.filters import RunFilter
 from webapp.forms.runs import ScheduleForm
-from webapp.views.common import as_owner, page_of
+from webapp.views.common import apply_as_owner, paginate
 
 _LOG_BYTES = 200_000
 
 
 def index(request: HttpRequest) -> HttpResponse:
     found = RunFilter(request.GET, Run.objects.defer("pins"))
-    page = page_of(request, found.qs)
+    page = paginate(request, found.qs)
     context = {
         "filter": found,
         "page": page,
@@ -55,7 +54,7 @@ def samples(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def log(request: HttpRequest, pk: int) -> HttpResponse:
-    path, tail = get_object_or_404(Run, pk=pk).log, b""
+    path, tail = get_object_or_404(Run, pk=pk).log_file, b""
     if path.exists():
         with path.open("rb") as file:
             file.seek(max(path.stat().st_size - _LOG_BYTES, 0))
@@ -66,13 +65,13 @@ def log(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
-    return as_owner(request, run, runs.cancel, run)
+    return apply_as_owner(request, run, runs.cancel, run.get_absolute_url())
 
 
 @require_POST
 def resume(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
-    return as_owner(request, run, runs.resume, run)
+    return apply_as_owner(request, run, runs.resume, run.get_absolute_url())
 
 
 @require_POST
@@ -84,26 +83,24 @@ def reschedule(request: HttpRequest, pk: int) -> HttpResponse:
             raise InputError("a priority is a whole number from -100 to 100")
         runs.reschedule(run, **form.schedule())
 
-    return as_owner(request, run, change, run)
+    return apply_as_owner(request, run, change, run.get_absolute_url())
 
 
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    return as_owner(request, get_object_or_404(Run, pk=pk), runs.delete, "runs")
+    return apply_as_owner(request, get_object_or_404(Run, pk=pk), runs.delete, "runs")
 
 
-def _state(run: Run) -> dict[str, Any]:
-    def logged(kind: str) -> list[dict[str, Any]]:
-        return list(run.events.filter(type=kind).values_list("data", flat=True))
-
-    queue = Queue()
+def _state(run: Run) -> dict[str, object]:
+    stages = [event.parse(Stage) for event in run.events.filter(type="stage")]
+    queue = QueueSnapshot()
     return {
         "run": run,
-        "tests": tests_of(run),
-        "stages": list({stage["name"]: stage for stage in logged("stage")}.values()),
-        "notes": logged("note"),
-        "place": queue.place(run),
-        "obstacle": queue.obstacle(run),
+        "tests": scored_test_sets(run),
+        "stages": list({stage.name: stage for stage in stages}.values()),
+        "notes": [event.parse(Note) for event in run.events.filter(type="note")],
+        "queue_position": queue.queue_position(run),
+        "blocked_reason": queue.blocked_reason(run),
         "schedule": ScheduleForm(initial={"queue": run.queue, "priority": run.priority}),
         "examples": _examples(run),
     }
@@ -112,10 +109,10 @@ def _state(run: Run) -> dict[str, Any]:
 def _examples(run: Run) -> list[SegmentOutputs]:
     """For an annotator, a few translations with known errors, beside what it marked."""
     rows = run.translations.filter(test=0).exclude(base_worst="none")
-    return [row.read() for row in rows[:3]] if run.is_annotator else []
+    return [] if run.model_kind.translates else [row.read_outputs() for row in rows[:3]]
 
 
-def _samples(run: Run) -> dict[str, Any]:
+def _samples(run: Run) -> dict[str, object]:
     """The latest training samples, and the latest from the held-out slice."""
     latest = (run.events.filter(type=kind).last() for kind in ("samples", "held_out"))
-    return {"run": run, "groups": [Samples(**event.as_json()) for event in latest if event]}
+    return {"run": run, "groups": [event.parse(Samples) for event in latest if event]}

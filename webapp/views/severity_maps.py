@@ -9,8 +9,8 @@ from mtcore.core.segments import Segment
 from mtcore.metrics.reference_spans import ReferenceSpans
 from mtcore.reporting.results import Output
 from webapp.forms.severity_maps import SeverityMapForm
-from webapp.presenters.highlights import with_rewards
-from webapp.views.common import as_owner
+from webapp.presenters.highlights import highlight_output
+from webapp.views.common import apply_as_owner
 
 _EXAMPLE = Segment(
     "Your table for 4 is booked.", ("Ihr Tisch für 4 ist reserviert.",), Direction("en", "de")
@@ -32,7 +32,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    return as_owner(
+    return apply_as_owner(
         request, get_object_or_404(SeverityMap, pk=pk), SeverityMap.delete, "severity-maps"
     )
 
@@ -41,4 +41,4 @@ def _preview(severity_map: SeverityMap) -> SafeString:
     """Through the same code as training, with words for tokens."""
     [annotation] = ReferenceSpans().annotate([_EXAMPLE], [_TRANSLATION])
     output = Output(text=_TRANSLATION, annotation=annotation)
-    return with_rewards(output, (severity_map.weights, 1))
+    return highlight_output(output, (severity_map.weights, 1))

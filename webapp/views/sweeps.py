@@ -8,11 +8,11 @@ from jobs.models.base import Status
 from jobs.services import sweeps
 from jobs.services.comparisons import MAX_RUNS
 from webapp.presenters.sweep import SweepResults
-from webapp.views.common import as_owner, page_of
+from webapp.views.common import apply_as_owner, paginate
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    page = page_of(request, Sweep.objects.all())
+    page = paginate(request, Sweep.objects.all())
     counts = (
         Run.objects.filter(sweep__in=list(page))
         .values_list("sweep")
@@ -30,7 +30,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     done = [run.pk for run in runs if run.status == Status.SUCCEEDED]
     context = {
         "sweep": sweep,
-        "page": page_of(request, runs),
+        "page": paginate(request, runs),
         "done": done,
         "comparable": 0 < len(done) <= MAX_RUNS,
         "live": any(run.is_active for run in runs),
@@ -43,9 +43,9 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     sweep = get_object_or_404(Sweep, pk=pk)
-    return as_owner(request, sweep, sweeps.cancel, sweep)
+    return apply_as_owner(request, sweep, sweeps.cancel, sweep.get_absolute_url())
 
 
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
-    return as_owner(request, get_object_or_404(Sweep, pk=pk), sweeps.delete, "sweeps")
+    return apply_as_owner(request, get_object_or_404(Sweep, pk=pk), sweeps.delete, "sweeps")

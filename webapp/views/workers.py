@@ -12,10 +12,10 @@ _QUEUE_SHOWN = 20
 
 def index(request: HttpRequest) -> HttpResponse:
     running = {run.worker_id: run for run in Run.objects.filter(status=Status.RUNNING)}
-    queued, queue = dispatch.queued().select_related("owner"), dispatch.Queue()
+    queued, queue = dispatch.queued_runs().select_related("owner"), dispatch.QueueSnapshot()
     context = {
         "workers": [(worker, running.get(worker.pk)) for worker in Worker.objects.alive()],
-        "queued": [(run, queue.obstacle(run)) for run in queued[:_QUEUE_SHOWN]],
+        "queued": [(run, queue.blocked_reason(run)) for run in queued[:_QUEUE_SHOWN]],
         "waiting": queued.count(),
     }
     return render(request, "workers/index.html", context)

@@ -1,7 +1,6 @@
 import os
 import socket
 import warnings
-from typing import Any
 
 from celery.exceptions import SecurityWarning
 from django.core.management import BaseCommand, CommandError, CommandParser
@@ -22,12 +21,12 @@ class Command(BaseCommand):
             "--check", action="store_true", help="only say whether this host has such a worker"
         )
 
-    def handle(self, *args: Any, queue: str, check: bool, **options: Any) -> None:
+    def handle(self, *args: object, queue: str, check: bool, **options: object) -> None:
         if check:
             if not Worker.objects.alive().filter(host=socket.gethostname(), queue=queue).exists():
                 raise CommandError(f"this host has no live {queue} worker")
             return
-        if not broker.answers():
+        if not broker.is_reachable():
             raise CommandError(
                 "Redis does not answer. Start `errata serve` first, or set REDIS_URL."
             )
@@ -36,7 +35,7 @@ class Command(BaseCommand):
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         # Celery warns of root because of pickled messages, which are not accepted here.
         warnings.filterwarnings("ignore", category=SecurityWarning)
-        with registration.registered(queue) as worker:
+        with registration.register_worker(queue) as worker:
             if worker.gpu_fault:
                 self.stderr.write(f"This worker takes no GPU runs, because {worker.gpu_fault}.")
             # A thread, not a forked child: the task must hear that its worker is told to stop.
@@ -46,7 +45,7 @@ class Command(BaseCommand):
                     "worker",
                     "--pool=threads",
                     "--concurrency=1",
-                    f"--queues={worker.mailbox}",
+                    f"--queues={worker.celery_queue}",
                     f"--hostname={queue}-{os.getpid()}@%h",
                     "--loglevel=WARNING",
                     "--without-gossip",

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.core.management import BaseCommand, CommandParser
 
 from webapp.accounts import find_user, migrate, sign_in_path
@@ -13,6 +11,6 @@ class Command(BaseCommand):
         parser.add_argument("user", nargs="?", help="default: the first admin")
         parser.add_argument("--url", default="http://127.0.0.1:8000", help="the server's address")
 
-    def handle(self, *args: Any, user: str | None, url: str, **options: Any) -> None:
+    def handle(self, *args: object, user: str | None, url: str, **options: object) -> None:
         migrate()
         self.stdout.write(url.rstrip("/") + sign_in_path(find_user(user)))

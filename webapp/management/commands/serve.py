@@ -18,18 +18,18 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError, InterfaceError, connection
 from filelock import FileLock, Timeout
 
-from jobs.models.base import RENEW_SECONDS
+from jobs.models.base import LEASE_RENEWAL_SECONDS
 from jobs.scheduling import broker
 from jobs.services.demo import queue_demo
 from jobs.worker import devices, reaper
-from jobs.worker.supervisor import SAVE_SECONDS
+from jobs.worker.supervisor import CHECKPOINT_GRACE_SECONDS
 from mtcore.core.errors import InputError
 from mtcore.runtime import comet_install, processes
 from webapp.accounts import find_user, migrate, sign_in_path
 
 logger = logging.getLogger(__name__)
 
-_REAP_SECONDS = min(RENEW_SECONDS, 3)
+_REAP_SECONDS = min(LEASE_RENEWAL_SECONDS, 3)
 
 
 class Command(BaseCommand):
@@ -47,7 +47,7 @@ class Command(BaseCommand):
             "--no-run-workers", action="store_true", help="leave runs to `errata worker`"
         )
 
-    def handle(self, *args: Any, host: str, port: int, demo: bool, **options: Any) -> None:
+    def handle(self, *args: object, host: str, port: int, demo: bool, **options: Any) -> None:
         self._stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: self._stop.set())
@@ -70,17 +70,18 @@ class Command(BaseCommand):
             if private := settings.REDIS_SOCKET:
                 self._start("broker", lambda: broker.start(private, self._say))
             self._await(
-                broker.answers, "Redis does not answer; see REDIS_URL, or broker.log in ERRATA_HOME"
+                broker.is_reachable,
+                "Redis does not answer; see REDIS_URL, or broker.log in ERRATA_HOME",
             )
 
             descriptor = listener.fileno()
-            web = processes.python("webapp.server", descriptor)
+            web = processes.python_command("webapp.server", descriptor)
             self._start("web server", lambda: processes.spawn(web, pass_fds=[descriptor]))
             # Exports and typed text must not take all of training's cores.
             aside = {"OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // 4, 1))}
             workers = [] if options["no_run_workers"] else _run_workers(options["gpus_per_worker"])
             for place, (queue, own) in enumerate([*workers, ("data", aside), ("live", aside)], 1):
-                worker = processes.python("webapp.cli", "worker", "--queue", queue)
+                worker = processes.python_command("webapp.cli", "worker", "--queue", queue)
                 start = partial(processes.spawn, worker, env=os.environ | own)
                 self._start(f"{queue} worker ({place})", start)
             if demo:
@@ -116,14 +117,15 @@ class Command(BaseCommand):
 
     def _watch(self) -> None:
         # No lease could be renewed while the database was away, so workers get time to catch up.
-        grace = 3 * RENEW_SECONDS + 2
+        grace = 3 * LEASE_RENEWAL_SECONDS + 2
         reap_from = time.monotonic() + grace
         while True:
             try:
                 connection.cursor().execute("SELECT 1")
                 if time.monotonic() >= reap_from:
-                    reaper.requeue_lost()
-                reaper.resend_queued()
+                    reaper.requeue_lost_jobs()
+                    reaper.delete_leftovers()
+                reaper.resend_queued_jobs()
             except (redis.RedisError, DatabaseError, InterfaceError) as error:
                 logger.warning("The queue cannot be checked: %s", error)
                 connection.close()
@@ -145,7 +147,7 @@ class Command(BaseCommand):
         for child in first:
             child.terminate()
         for child in reversed(children):
-            processes.stop(child, grace=SAVE_SECONDS + 15, ask=child not in first)
+            processes.stop(child, CHECKPOINT_GRACE_SECONDS + 15, send_sigterm=child not in first)
 
 
 def _run_workers(each: int) -> list[tuple[str, dict[str, str]]]:

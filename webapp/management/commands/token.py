@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.core.management import BaseCommand, CommandParser
 from knox.models import AuthToken
 
@@ -13,6 +11,6 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("user", nargs="?", help="default: the first admin")
 
-    def handle(self, *args: Any, user: str | None, **options: Any) -> None:
+    def handle(self, *args: object, user: str | None, **options: object) -> None:
         migrate()
         self.stdout.write(AuthToken.objects.create(find_user(user))[1])
