@@ -1,72 +1,101 @@
-"""Words, numbers and placeholders in plain text."""
+"""Finds the words, numbers and placeholders in plain text."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
-from unicodedata import normalize
 
 import regex
 
-# Scripts written without spaces, in which one character stands in for a word.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\u30fc]"
-LETTER = rf"[\w--{_UNSPACED}]"  # of a script that has spaces
+# Parts of patterns. The character classes need the flag `regex.V1`.
+# In a script that is written without spaces, each character is treated as a word.
+UNSPACED_CHARACTER = (
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\u30fc]"
+)
+LETTER = rf"[\w--{UNSPACED_CHARACTER}]"  # A word character of a script that uses spaces.
 _PLACEHOLDER = "|".join(
     [
-        r"%(?:\(\w+\)|\d+\$)?[-+#0]*\d*(?:\.\d+)?l{0,2}[sdifrxu@](?!\p{L})",  # printf
-        r"%\(\w+\)[a-z]",
-        r"\{\{ ?[\w.]+ ?\}\}|\$?\{[\w.:!]*\}",
-        r"</?[A-Za-z][^<>]{0,200}>",
-        r"https?://\S*[\w/]",
-        r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
+        r"%(?:\(\w+\)|\d+\$)?[-+#0]*\d*(?:\.\d+)?l{0,2}[sdifrxu@](?!\p{L})",  # %s, %1$d
+        r"%\(\w+\)[a-z]",  # %(name)s
+        r"\{\{ ?[\w.]+ ?\}\}|\$?\{[\w.:!]*\}",  # {{ name }}, {name}, ${name}
+        r"</?[A-Za-z][^<>]{0,200}>",  # an HTML or XML tag
+        r"https?://\S*[\w/]",  # a URL
+        r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",  # an email address
     ]
 )
 _NUMBER = r"\d{1,3}(?:[ \u00a0\u202f]\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,:]\d+)*"
 
 SPACED_WORD = regex.compile(f"{LETTER}+", regex.V1)
-# Everything but white space, one unit at a time; `lastgroup` is the unit's kind.
+# Matches one token of any kind. A match's `lastgroup` is the kind. White space is not matched.
 UNIT = regex.compile(
     rf"(?P<placeholder>{_PLACEHOLDER})|(?P<number>{_NUMBER})"
-    rf"|(?P<word>[\w--\d--{_UNSPACED}]+|(?={_UNSPACED})\X)|(?P<punctuation>(?!\s)\X)",
+    rf"|(?P<word>[\w--\d--{UNSPACED_CHARACTER}]+|(?={UNSPACED_CHARACTER})\X)"
+    r"|(?P<punctuation>(?!\s)\X)",
     regex.V1,
 )
 
-
-_THOUSANDS = regex.compile(r"(?<=^[1-9]\d{0,2}(?:\D\d{3})*)[^\d:](?=\d{3}(?!\d))")
+_PLACEHOLDER_PATTERN = regex.compile(_PLACEHOLDER, regex.V1)
+# Every placeholder has one of these characters, and searching for them is much faster.
+_PLACEHOLDER_CHARACTER = re.compile("[%{</@]")
+# The lookahead only makes the search faster.
+_NUMBER_PATTERN = re.compile(rf"(?=\d)(?:{_NUMBER})")
+_THOUSANDS_SEPARATOR = regex.compile(r"(?<=^[1-9]\d{0,2}(?:\D\d{3})*)[^\d:](?=\d{3}(?!\d))")
 
 
 @dataclass(frozen=True, slots=True)
 class TextToken:
+    """A word, number, placeholder or punctuation mark, with its character offsets."""
+
     start: int
     end: int
-    kind: str
+    kind: str  # "word", "number", "placeholder" or "punctuation"
     text: str
 
     @property
     def value(self) -> str:
-        """What it says, apart from case or the way a number is written."""
+        """The form in which tokens are compared. It ignores case and the format of a number."""
         if self.kind == "number":
-            digits = regex.sub(r"\d", lambda digit: str(int(digit[0])), self.text)
-            return regex.sub(r"\D", ".", _THOUSANDS.sub("", digits))
+            return _normalize_number(self.text)
         return self.text if self.kind == "placeholder" else self.text.casefold()
 
 
 def split(text: str) -> list[TextToken]:
     return [
-        TextToken(*match.span(), str(match.lastgroup), normalize("NFC", match[0]))
+        TextToken(*match.span(), str(match.lastgroup), unicodedata.normalize("NFC", match[0]))
         for match in UNIT.finditer(text)
     ]
 
 
 def words(text: str) -> list[str]:
-    return [unit[0] for unit in UNIT.finditer(text) if unit.lastgroup == "word"]
+    return [match[0] for match in UNIT.finditer(text) if match.lastgroup == "word"]
+
+
+def normalized_numbers(text: str) -> list[str]:
+    """Every number in the text, in the form that `TextToken.value` gives."""
+    return [_normalize_number(number) for number in _NUMBER_PATTERN.findall(text)]
+
+
+def remove_placeholders(text: str) -> str:
+    """Replaces each placeholder with a space."""
+    return _PLACEHOLDER_PATTERN.sub(" ", text) if _PLACEHOLDER_CHARACTER.search(text) else text
 
 
 def is_copy(source: str, text: str) -> bool:
-    """The text leaves the source untranslated. Numbers and placeholders alone need no change."""
+    """Whether the text leaves the source untranslated. False if the source has no words."""
     source_words = words(source.casefold())
     return bool(source_words) and source_words == words(text.casefold())
 
 
 def repeats(text: str) -> int:
-    """How many runs of four words have come before, as they do when a model loops."""
-    units = words(text.casefold())
-    runs = list(zip(units, units[1:], units[2:], units[3:], strict=False))
-    return len(runs) - len(set(runs))
+    """Counts the word 4-grams that occurred earlier in the text. A model that loops has many."""
+    folded = words(text.casefold())
+    ngrams = list(zip(folded, folded[1:], folded[2:], folded[3:], strict=False))
+    return len(ngrams) - len(set(ngrams))
+
+
+def _normalize_number(number: str) -> str:
+    """Uses ASCII digits, drops thousands separators, and writes any other separator as a point."""
+    if number.isascii() and number.isdecimal():
+        return number
+    # `regex` may know digits that are newer than Python's Unicode tables. Those stay unchanged.
+    digits = "".join(str(unicodedata.decimal(character, character)) for character in number)
+    return regex.sub(r"\D", ".", _THOUSANDS_SEPARATOR.sub("", digits))

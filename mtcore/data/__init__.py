@@ -1,1 +1,1 @@
-"""Datasets: reading the files that users have, and storing, checking and splitting them."""
+"""Imports users' files as datasets, and stores, checks and splits those datasets."""

@@ -1,4 +1,4 @@
-"""A zip or tar archive that holds one file is read as that file."""
+"""Extracts the single file that a zip or tar archive holds."""
 
 import lzma
 import tarfile
@@ -10,11 +10,12 @@ from tempfile import mkdtemp
 from typing import IO
 
 from mtcore.data.corpus import Progress
-from mtcore.data.input_file import Upload
+from mtcore.data.input_file import InputFile
 
-_CHUNK = 2**20
-# RuntimeError is how zipfile refuses a password, or a compression that it does not know.
-_UNREADABLE = (
+_CHUNK_BYTES = 2**20
+_MAX_NAME_CHARACTERS = 60  # At four bytes a character, this still fits in a file name.
+# zipfile raises RuntimeError for an encrypted file, and for an unknown compression method.
+_ARCHIVE_ERRORS = (
     zipfile.BadZipFile,
     tarfile.TarError,
     zlib.error,
@@ -24,49 +25,49 @@ _UNREADABLE = (
 )
 
 
-def unpacked(upload: Upload, progress: Progress | None) -> Upload:
-    """The file inside, or the upload itself if it is no archive."""
-    members = {".zip": _zip_members, ".tar": _tar_members, ".tgz": _tar_members}.get(upload.suffix)
+def extract_if_archive(file: InputFile, progress: Progress | None) -> InputFile:
+    """Returns the file inside the archive, or `file` itself if it is not an archive."""
+    members = {".zip": _zip_members, ".tar": _tar_members, ".tgz": _tar_members}.get(file.suffix)
     if not members:
-        return upload
-    copy = None
+        return file
+    extracted = None
     try:
-        for name, stream in members(upload):
-            own = PurePosixPath(name.replace("\\", "/")).name[-60:]
-            if own.startswith(".") or not own:  # such as what macOS adds
+        for member_path, stream in members(file):
+            name = PurePosixPath(member_path.replace("\\", "/")).name[-_MAX_NAME_CHARACTERS:]
+            if name.startswith(".") or not name:  # macOS adds hidden files to an archive.
                 continue
-            if copy:
-                raise upload.error(
-                    f"it holds several files, such as {copy.name} and {own}; "
-                    "unpack it, and choose the ones to import"
+            if extracted:
+                raise file.error(
+                    f"the archive holds several files, such as {extracted.name} and {name}; "
+                    "unpack it, and choose the files to import"
                 )
-            copy = Path(mkdtemp(dir=upload.scratch), own)
-            with copy.open("wb") as file:
-                while chunk := stream.read(_CHUNK):
-                    file.write(chunk)
-                    upload.check_size(file.tell())
+            extracted = Path(mkdtemp(dir=file.temp_dir), name)
+            with extracted.open("wb") as out:
+                while chunk := stream.read(_CHUNK_BYTES):
+                    out.write(chunk)
+                    file.check_size(out.tell())
                     if progress:
-                        progress(0)  # so that it can be cancelled, or moved to a worker
-    except _UNREADABLE as error:
-        raise upload.error(f"the archive cannot be read ({str(error).split(':')[0]})") from error
-    if not copy:
-        raise upload.error("the archive holds no file")
-    return upload.inner(copy)
+                        progress(0)  # The callback may cancel the import, or move it to a worker.
+    except _ARCHIVE_ERRORS as error:
+        raise file.error(f"the archive cannot be read ({str(error).split(':')[0]})") from error
+    if not extracted:
+        raise file.error("the archive holds no file")
+    return file.open_extracted(extracted)
 
 
-def _zip_members(upload: Upload) -> Iterator[tuple[str, IO[bytes]]]:
-    with upload.seekable() as path, zipfile.ZipFile(path) as archive:
+def _zip_members(file: InputFile) -> Iterator[tuple[str, IO[bytes]]]:
+    with file.seekable_path() as path, zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
             if not member.is_dir():
-                upload.check_size(member.file_size)
+                file.check_size(member.file_size)
                 with archive.open(member.filename) as stream:
                     yield member.filename, stream
 
 
-def _tar_members(upload: Upload) -> Iterator[tuple[str, IO[bytes]]]:
-    with upload.binary() as content, tarfile.open(fileobj=content, mode="r|") as archive:
+def _tar_members(file: InputFile) -> Iterator[tuple[str, IO[bytes]]]:
+    with file.open_binary() as content, tarfile.open(fileobj=content, mode="r|") as archive:
         for member in archive:
             if stream := member.isfile() and archive.extractfile(member):
                 yield member.name, stream
-        while content.read(_CHUNK):  # gzip's checksum comes last
+        while content.read(_CHUNK_BYTES):  # gzip verifies its checksum at the end of the file.
             pass

@@ -14,25 +14,24 @@ import pyarrow.compute as pc
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
 from mtcore.core.segments import Segment
-from mtcore.data.arrow_file import BatchFile, BatchWriter, Indices
+from mtcore.data.arrow_file import BATCH_ROWS, ArrowFileReader, ArrowFileWriter, Indices
 from mtcore.data.paging import Paged
 from mtcore.data.ratings import Rating
 
 FORMAT_VERSION = 1
 SCHEMA = pa.schema([("source", pa.string()), ("references", pa.list_(pa.string()))])
-RATED_SCHEMA = SCHEMA.append(pa.field("rating", pa.string()))  # JSON
-_BATCH_ROWS = 8192
+RATED_SCHEMA = SCHEMA.append(pa.field("rating", pa.string()))  # A `Rating`, as JSON.
 _BATCH_CHARACTERS = 2_000_000
 
 Progress = Callable[[float], None]
-"""Told the share of the work that is done, from 0 to 1. It may raise, to cancel."""
+"""Receives the fraction of the work that is done. It may raise an error to cancel the work."""
 
 
 class Corpus(Paged[Segment]):
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         try:
-            self._file = BatchFile(self.path)
+            self._file = ArrowFileReader(self.path)
         except (OSError, ValueError, KeyError) as error:
             raise InputError(
                 f"{self.path.name} is missing or is not an imported dataset"
@@ -45,7 +44,7 @@ class Corpus(Paged[Segment]):
         self.has_references: bool = manifest["references"] > 0 and not manifest.get("mixed")
         self.is_rated: bool = manifest.get("rated", False)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["Corpus"], tuple[Path]]:
         return Corpus, (self.path,)
 
     def __len__(self) -> int:
@@ -56,55 +55,59 @@ class Corpus(Paged[Segment]):
             yield from batch
 
     def take(self, indices: Indices) -> list[Segment]:
-        return self._segments(self._file.take(indices))
+        return self._to_segments(self._file.take(indices))
 
     def ratings(self, indices: Indices) -> list[Rating]:
-        return [Rating.model_validate_json(row[2]) for row in self._file.take(indices)]
+        return [Rating.model_validate_json(rating) for _, _, rating in self._file.take(indices)]
 
     @property
     def is_post_edits(self) -> bool:
         return self.is_rated and self.ratings([0])[0].is_post_edit
 
-    def batches(self, size: int = _BATCH_ROWS) -> Iterator[list[Segment]]:
-        """Every row in order, `size` at a time."""
-        held: list[Segment] = []
+    def batches(self, size: int = BATCH_ROWS) -> Iterator[list[Segment]]:
+        """Yields all rows in order, in lists of `size`."""
+        pending: list[Segment] = []
         for _, batch in self.scan():
-            held += self._segments(zip(*batch.to_pydict().values(), strict=True))
-            whole = len(held) - len(held) % size
-            yield from (held[start : start + size] for start in range(0, whole, size))
-            held = held[whole:]
-        if held:
-            yield held
+            pending += self._to_segments(zip(*batch.to_pydict().values(), strict=True))
+            end = len(pending) - len(pending) % size
+            yield from (pending[start : start + size] for start in range(0, end, size))
+            pending = pending[end:]
+        if pending:
+            yield pending
 
     def scan(self, progress: Progress | None = None) -> Iterator[tuple[int, pa.RecordBatch]]:
-        """Each stored batch, after the number of its first row."""
+        """Yields (index of the first row, batch) for each stored batch."""
         for start, batch in self._file.scan():
             yield start, batch
             if progress:
                 progress((start + len(batch)) / len(self))
 
     def search(self, text: str) -> np.ndarray:
-        """The rows, in order, whose source or references hold `text` in any case."""
+        """The sorted indices of rows whose source or references contain `text`, ignoring case."""
 
-        def holding(strings: pa.Array) -> np.ndarray:
-            return pc.indices_nonzero(
-                pc.match_substring(strings, text, ignore_case=True)
-            ).to_numpy()
+        def matching_indices(strings: pa.Array) -> np.ndarray:
+            mask = pc.match_substring(strings, text, ignore_case=True)
+            return pc.indices_nonzero(mask).to_numpy()
 
-        found = []
+        matches = [np.empty(0, np.int64)]
         for start, batch in self.scan():
             references = batch["references"]
-            owners = pc.list_parent_indices(references).to_numpy()
-            rows = holding(batch["source"]).astype(np.int64), owners[holding(references.flatten())]
-            found.append(start + np.union1d(*rows))
-        return np.concatenate([np.empty(0, np.int64), *found])
+            reference_rows = pc.list_parent_indices(references).to_numpy()
+            source_matches = matching_indices(batch["source"]).astype(np.int64)
+            reference_matches = reference_rows[matching_indices(references.flatten())]
+            matches.append(start + np.union1d(source_matches, reference_matches))
+        return np.concatenate(matches)
 
-    def _segments(self, rows: Iterable[tuple[Any, ...]]) -> list[Segment]:
-        return [Segment(row[0], tuple(row[1]), self.direction) for row in rows]
+    def _to_segments(self, rows: Iterable[tuple[Any, ...]]) -> list[Segment]:
+        sources_and_references = (row[:2] for row in rows) if self.is_rated else rows
+        return [
+            Segment(source, tuple(references), self.direction)
+            for source, references in sources_and_references
+        ]
 
 
 class Selection(Paged[tuple[int, Segment]]):
-    """Some rows of a corpus, such as a search's, each after its row number."""
+    """Some rows of a corpus, such as the results of a search. An item is (row index, segment)."""
 
     def __init__(self, corpus: Corpus, rows: np.ndarray) -> None:
         self.corpus = corpus
@@ -119,20 +122,20 @@ class Selection(Paged[tuple[int, Segment]]):
 
 
 class CorpusWriter:
-    """A context manager. The file appears at `path` only if its block ends without an error."""
+    """A context manager. The file appears at `path` only if the block ends without an error."""
 
     def __init__(self, path: Path, direction: Direction) -> None:
         self._path = path
-        self._file: BatchWriter | None = None  # the first batch says whether it has ratings
-        self._ratings: list[str] = []
         self._direction = direction
+        self._file: ArrowFileWriter | None = None  # The first batch decides the schema.
+        self._digest = _ContentDigest()
+        self._manifest: dict[str, int] = {"rows": 0, "references": 0}
+        self._has_references: set[bool] = set()  # The values that rows have had so far.
+        # The rows that are not written yet.
         self._sources: list[str] = []
         self._references: list[Sequence[str]] = []
+        self._ratings: list[str] = []
         self._characters = 0
-        self._counts: dict[str, int] = {"rows": 0, "references": 0}
-        self._parallel: set[bool] = set()
-        # A hash for each stream of lengths or bytes, so that batch boundaries make no difference.
-        self._hashes = [hashlib.sha256() for _ in range(5)]
 
     def __enter__(self) -> Self:
         return self
@@ -142,7 +145,7 @@ class CorpusWriter:
             if error_type is None:
                 self.finish()
         finally:
-            self.discard()
+            self.close()
 
     def add(
         self, source: str, references: Sequence[str] = (), rating: Rating | None = None
@@ -153,7 +156,7 @@ class CorpusWriter:
         self._sources.append(source)
         self._references.append(references)
         self._characters += len(source) + sum(map(len, references))
-        if len(self._sources) == _BATCH_ROWS or self._characters > _BATCH_CHARACTERS:
+        if len(self._sources) == BATCH_ROWS or self._characters > _BATCH_CHARACTERS:
             self._flush()
 
     def add_batch(self, batch: pa.RecordBatch) -> None:
@@ -162,70 +165,105 @@ class CorpusWriter:
 
     def finish(self) -> None:
         self._flush()
-        digest = hashlib.sha256(b"".join(part.digest() for part in self._hashes)).hexdigest()
-        self._file = self._file or BatchWriter(self._path, SCHEMA)
+        self._file = self._file or ArrowFileWriter(self._path, SCHEMA)
         self._file.finish(
-            {"version": FORMAT_VERSION, "direction": self._direction, "digest": digest}
-            | self._counts
+            {
+                "version": FORMAT_VERSION,
+                "direction": self._direction,
+                "digest": self._digest.hexdigest(),
+                **self._manifest,
+            }
         )
 
-    def discard(self) -> None:
+    def close(self) -> None:
+        """Removes the file if it was not finished."""
         if self._file:
-            self._file.discard()
+            self._file.close()
 
     def _flush(self) -> None:
-        if self._sources:
-            columns = [self._sources, self._references, *filter(None, [self._ratings])]
-            self._write(pa.record_batch(columns, schema=RATED_SCHEMA if self._ratings else SCHEMA))
-            self._sources, self._references, self._ratings, self._characters = [], [], [], 0
+        if not self._sources:
+            return
+        columns = [self._sources, self._references]
+        if self._ratings:
+            self._write(pa.record_batch([*columns, self._ratings], schema=RATED_SCHEMA))
+        else:
+            self._write(pa.record_batch(columns, schema=SCHEMA))
+        self._sources = []
+        self._references = []
+        self._ratings = []
+        self._characters = 0
 
     def _write(self, batch: pa.RecordBatch) -> None:
         if not len(batch):
             return
-        counts = pc.list_value_length(batch["references"]).to_numpy().astype("<i4")
-        self._parallel |= {bool(counts.min()), bool(counts.max())}
+        reference_counts = pc.list_value_length(batch["references"]).to_numpy()
+        self._has_references |= {bool(reference_counts.min()), bool(reference_counts.max())}
+        is_mixed = len(self._has_references) > 1
         if "rating" in batch.schema.names:
-            self._counts |= {"rated": True, "mixed": len(self._parallel) > 1}
-            self._hashes += [hashlib.sha256() for _ in range(7 - len(self._hashes))]
-            for part, stream in zip(self._hashes[5:], _streams(batch["rating"]), strict=True):
-                part.update(stream)
-        elif len(self._parallel) > 1:
+            self._manifest |= {"rated": True, "mixed": is_mixed}
+        elif is_mixed:
             raise ValueError("either every row of a corpus has a reference, or none has")
-        streams = *_streams(batch["source"]), counts, *_streams(batch["references"].flatten())
-        for part, stream in zip(self._hashes[:5], streams, strict=True):
-            part.update(stream)
-        self._counts["rows"] += len(batch)
-        self._counts["references"] += int(counts.sum())
-        self._file = self._file or BatchWriter(self._path, batch.schema)
+        self._digest.update(batch, reference_counts)
+        self._manifest["rows"] += len(batch)
+        self._manifest["references"] += int(reference_counts.sum())
+        self._file = self._file or ArrowFileWriter(self._path, batch.schema)
         self._file.write(batch)
 
 
-def _streams(strings: pa.Array) -> tuple[Any, Any]:
-    """The strings' lengths in bytes, and their bytes end to end."""
+class _ContentDigest:
+    """SHA-256 over the rows of a corpus.
+
+    Each stream of lengths or bytes is hashed separately, so that batch boundaries have no effect.
+    """
+
+    _STREAMS_WITHOUT_RATINGS = 5
+
+    def __init__(self) -> None:
+        self._hashes = [hashlib.sha256() for _ in range(self._STREAMS_WITHOUT_RATINGS)]
+
+    def update(self, batch: pa.RecordBatch, reference_counts: np.ndarray) -> None:
+        streams = [
+            *_lengths_and_bytes(batch["source"]),
+            reference_counts.astype("<i4").data,
+            *_lengths_and_bytes(batch["references"].flatten()),
+        ]
+        if "rating" in batch.schema.names:
+            streams += _lengths_and_bytes(batch["rating"])
+        self._hashes += [hashlib.sha256() for _ in streams[len(self._hashes) :]]
+        for stream_hash, stream in zip(self._hashes, streams, strict=False):
+            stream_hash.update(stream)
+
+    def hexdigest(self) -> str:
+        digests = b"".join(stream_hash.digest() for stream_hash in self._hashes)
+        return hashlib.sha256(digests).hexdigest()
+
+
+def _lengths_and_bytes(strings: pa.Array) -> tuple[memoryview, memoryview]:
+    """The strings' lengths in bytes, and their concatenated bytes."""
     if not len(strings):
-        return b"", b""
+        return memoryview(b""), memoryview(b"")
     _, offsets, data = strings.buffers()
     bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, strings.offset * 4)
-    return np.diff(bounds).astype("<i4"), data[int(bounds[0]) : int(bounds[-1])]
+    return np.diff(bounds).astype("<i4").data, memoryview(data[int(bounds[0]) : int(bounds[-1])])
 
 
 def copy_rows(
     corpus: Corpus, keep: np.ndarray, out: Path, progress: Progress | None = None
 ) -> Corpus:
-    """A new corpus of the rows at which the mask `keep` is true."""
+    """Writes a new corpus of the rows at which the mask `keep` is true."""
     with CorpusWriter(out, corpus.direction) as writer:
         for start, batch in corpus.scan(progress):
             writer.add_batch(batch.filter(keep[start : start + len(batch)]))
     return Corpus(out)
 
 
-def side_file(path: Path, kind: str) -> Path:
-    """Where to keep something that belongs to the corpus at `path` and is deleted with it."""
-    return path.with_name(f"{path.name}.side-{kind}")
+def side_file(corpus_path: Path, name: str) -> Path:
+    """The path of a file that belongs to a corpus and is deleted with it."""
+    return corpus_path.with_name(f"{corpus_path.name}.side-{name}")
 
 
 def delete_corpus(path: Path) -> None:
-    """Delete a corpus, its side files, and whatever a killed writer of it left."""
+    """Deletes a corpus, its side files, and any temporary files that a killed writer left."""
     path.unlink(missing_ok=True)
     for file in path.parent.glob(glob.escape(side_file(path, "").name) + "*"):
         if file.is_dir():
@@ -235,5 +273,5 @@ def delete_corpus(path: Path) -> None:
 
 
 def stage(progress: Progress | None, start: float, end: float) -> Progress:
-    """The progress of one stage, which takes the whole from `start` to `end`."""
-    return lambda done: progress(start + (end - start) * done) if progress else None
+    """A callback for one step of a task. It reports the step's 0 to 1 as `start` to `end`."""
+    return lambda fraction: progress(start + (end - start) * fraction) if progress else None

@@ -1,11 +1,13 @@
-"""How a spec names its data, and what it wants each dataset for."""
+"""How a spec refers to a dataset, and what it uses the dataset for."""
 
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BeforeValidator, ValidationInfo, WithJsonSchema
 
 from mtcore.core.languages import Direction
 from mtcore.data.import_options import ImportOptions
+
+_MAX_DATASETS = 32
 
 
 class DataFiles(ImportOptions):
@@ -14,7 +16,7 @@ class DataFiles(ImportOptions):
     files: list[str]
 
 
-def _as_data(value: Any, info: ValidationInfo) -> Any:
+def _validate_dataset_ref(value: object, info: ValidationInfo) -> object:
     is_id = type(value) is int
     if (info.context or {}).get("ids_only") and not is_id:
         raise ValueError("give the id of a dataset, as a number")
@@ -23,25 +25,27 @@ def _as_data(value: Any, info: ValidationInfo) -> Any:
     return value
 
 
-def _as_list(value: Any) -> Any:
-    values = value if isinstance(value, list) else [value]
-    if len(values) > 32 or any(values.count(each) > 1 for each in values):
-        raise ValueError("give at most 32 datasets, and each of them once")
-    return values
+def _validate_dataset_refs(value: object) -> list[object]:
+    refs = value if isinstance(value, list) else [value]
+    if len(refs) > _MAX_DATASETS or any(refs.count(ref) > 1 for ref in refs):
+        raise ValueError(f"give at most {_MAX_DATASETS} datasets, and each of them once")
+    return refs
 
 
-# A dataset id on the server; on the command line, a path or a list of aligned paths.
+# On the server this is a dataset's id. On the command line it is a path, or aligned paths.
 Data = Annotated[
     int | str | list[str] | DataFiles,
-    BeforeValidator(_as_data),
+    BeforeValidator(_validate_dataset_ref),
     WithJsonSchema({"type": "integer", "x-choice": "dataset"}),
 ]
-DataList = Annotated[list[Data], BeforeValidator(_as_list)]
+DataList = Annotated[list[Data], BeforeValidator(_validate_dataset_refs)]
 
 
 class DataUse(NamedTuple):
-    field: str
+    """One dataset of a spec, and its purpose."""
+
+    field: str  # The option that names the dataset, such as "test.0".
     role: Literal["train", "dev", "test", "system"]
     data: Data
     direction: Direction
-    references_for: str | None = None  # what needs it to have references
+    references_for: str | None = None  # If references are required, the name of what needs them.

@@ -1,4 +1,4 @@
-"""What a user can say about a file when it does not speak for itself."""
+"""Options that tell the importer what it cannot detect from a file."""
 
 from typing import Annotated, Literal
 
@@ -12,55 +12,55 @@ FormatName = Literal[
 ]
 
 
-def known_encoding(name: str) -> str:
+def validate_encoding(name: str) -> str:
     try:
         "a".encode(name)
     except (LookupError, ValueError):
-        raise ValueError(f"{name!r} is not an encoding; use one such as windows-1252") from None
+        raise ValueError(f"{name!r} is not an encoding; give a name such as windows-1252") from None
     return name
 
 
 class ImportOptions(Options):
     format: FormatName | None = None
-    """The file's format. By default its name tells."""
+    """The file's format. Default: detected from the file's name."""
 
     source_column: str | None = None
-    """The column of sources, by name or by number from 1. By default the header tells."""
+    """The source column, by name or by number (the first is 1). Default: found from the header."""
 
     target_columns: tuple[str, ...] = ()
-    """The columns of references. Choose a source column and none of these for sources only."""
+    """The reference columns. To import sources only, set the source column and leave this empty."""
 
     machine_column: str | None = None
     """For post-edits, the column of machine translations that the target column corrects."""
 
     header: bool | None = None
-    """Whether a table's first row names its columns. By default, yes if the names are known."""
+    """Whether a table's first row names its columns. Default: yes, if the names are recognised."""
 
     sheet: str | None = None
     """The name of the worksheet to read, if a workbook has several."""
 
     delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
-    """The character between the cells of a CSV file. By default a comma, semicolon, tab or bar."""
+    """The character between cells in a CSV file. Default: detected (comma, semicolon, tab or |)."""
 
     quoting: bool | None = None
-    """Whether double quotes wrap cells, as spreadsheets write them, or are part of the text."""
+    """Whether double quotes enclose cells, as in a spreadsheet's export. If not, they are text."""
 
-    encoding: Annotated[str, AfterValidator(known_encoding)] | None = None
-    """Such as windows-1252. Needed only if the file is not Unicode and does not say what it is."""
+    encoding: Annotated[str, AfterValidator(validate_encoding)] | None = None
+    """The text encoding, such as windows-1252. Default: Unicode, or what the file declares."""
 
 
 class Preview(BaseModel):
-    """The top of a table, for a user to choose from."""
+    """The first rows of a table, from which the user chooses the columns."""
 
     columns: list[str]
     """Values for `source_column` and `target_columns`: names, or numbers if there is no header."""
     rows: list[list[str]]
     sheets: list[str] = []
-    """Values for `sheet`, if that is yet to be chosen. The rows are then the first sheet's."""
+    """Values for `sheet`, if the user must choose one. `rows` then comes from the first sheet."""
 
 
 class AmbiguousColumns(InputError):
-    """The file can be read, but the user must say which of its columns to take."""
+    """The file can be read, but the user must choose the columns to import."""
 
     def __init__(self, message: str, preview: Preview) -> None:
         super().__init__(message)

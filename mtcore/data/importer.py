@@ -1,6 +1,6 @@
-"""Turns the files that a user has into a corpus."""
+"""Imports a user's files as a corpus."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,37 +10,37 @@ from pydantic import BaseModel
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction, standardize
 from mtcore.data import limits
-from mtcore.data.archive import unpacked
+from mtcore.data.archive import extract_if_archive
 from mtcore.data.corpus import CorpusWriter, Progress, side_file
 from mtcore.data.import_options import ImportOptions
-from mtcore.data.input_file import Upload
+from mtcore.data.input_file import InputFile
 from mtcore.data.ratings import Rating
-from mtcore.data.readers.base import Reading, TranslationUnit
-from mtcore.data.readers.registry import FORMATS, format_of
-from mtcore.data.skipped import SkippedWriter
+from mtcore.data.readers.base import ImportContext, TranslationUnit
+from mtcore.data.readers.registry import FORMATS, detect_format
+from mtcore.data.skipped import SkippedUnitsWriter, skipped_units_path
 
-_UNITS_PER_REPORT = 4096
-_DEFAULTS = ImportOptions()
+_UNITS_PER_PROGRESS_CALL = 4096
+_DEFAULT_OPTIONS = ImportOptions()
 
 
 class ImportReport(BaseModel):
     segments: int
     skipped: dict[str, int]
     format: str
-    notes: list[str] = []  # what the import assumed, for the user to see
+    notes: list[str] = []  # The assumptions that the import made, to show to the user.
 
 
 def import_corpus(
     files: Sequence[Path],
     out: Path,
     direction: Direction,
-    options: ImportOptions = _DEFAULTS,
+    options: ImportOptions = _DEFAULT_OPTIONS,
     progress: Progress | None = None,
 ) -> ImportReport:
-    """Write every usable segment of `files` to `out`, in file order.
+    """Writes every usable segment of `files` to `out`, in file order.
 
-    Several files are aligned plain text: the sources, then one file for each reference.
-    Raises InputError, and then leaves nothing behind.
+    Several files are read as aligned plain text: the sources, then one file for each reference.
+    On bad input it raises InputError and leaves no files behind.
     """
     if not files:
         raise InputError("there is no file to import")
@@ -50,80 +50,87 @@ def import_corpus(
         raise InputError(str(error)) from error
     out.parent.mkdir(parents=True, exist_ok=True)
     prefix = side_file(out, "import-").name
-    with TemporaryDirectory(prefix=prefix, dir=out.parent) as folder, ExitStack() as stack:
-        scratch = Path(folder)
-        uploads = [
-            unpacked(Upload(Path(file), scratch, options.encoding), progress) for file in files
+    with ExitStack() as stack:
+        temp_dir = Path(stack.enter_context(TemporaryDirectory(prefix=prefix, dir=out.parent)))
+        inputs = [
+            extract_if_archive(InputFile(Path(file), temp_dir, options.encoding), progress)
+            for file in files
         ]
-        name = format_of(uploads, options)
-        reading = Reading(uploads, direction, options)
-        parallel = stack.enter_context(closing(_Draft(scratch / "parallel", direction, True)))
-        monolingual = stack.enter_context(closing(_Draft(scratch / "sources", direction, False)))
-        for count, unit in enumerate(stack.enter_context(closing(FORMATS[name].read(reading)))):
+        format_name = detect_format(inputs, options)
+        context = ImportContext(inputs, direction, options)
+        parallel = _CorpusBuilder(temp_dir / "parallel", direction, requires_target=True)
+        stack.callback(parallel.close)
+        monolingual = _CorpusBuilder(temp_dir / "sources", direction, requires_target=False)
+        stack.callback(monolingual.close)
+        units = stack.enter_context(closing(FORMATS[format_name].read(context)))
+        for index, unit in enumerate(units):
             parallel.add(unit)
-            # Until a pair turns up, this may be a file of sources only.
-            if not (parallel.segments or unit.rating):
+            # Until the first pair is found, the file may hold sources only.
+            if not (parallel.segment_count or unit.rating):
                 monolingual.add(unit)
-            if progress and count % _UNITS_PER_REPORT == 0:
-                progress(reading.file.done)
-        draft = parallel if parallel.segments or parallel.saw_target else monolingual
-        if not draft.segments:
-            raise reading.file.error(_nothing_usable(draft.skipped.counts.items()))
+            if progress and index % _UNITS_PER_PROGRESS_CALL == 0:
+                progress(context.file.fraction_read)
+        builder = parallel if parallel.segment_count or parallel.saw_target else monolingual
+        if not builder.segment_count:
+            raise context.file.error(_no_segments_message(builder.skipped.counts))
         if progress:
             progress(1.0)
-        draft.publish(out)
-    if draft is monolingual and name != "text":
-        reading.notes.append("The file has no translations, so the dataset holds sources only.")
+        builder.save_as(out)
+    if builder is monolingual and format_name != "text":
+        context.notes.append("The file has no translations, so the dataset holds sources only.")
     return ImportReport(
-        segments=draft.segments, skipped=draft.skipped.counts, format=name, notes=reading.notes
+        segments=builder.segment_count,
+        skipped=builder.skipped.counts,
+        format=format_name,
+        notes=context.notes,
     )
 
 
-def _nothing_usable(skipped: Iterable[tuple[str, int]]) -> str:
-    reasons = ", ".join(f"{reason}: {count:,}" for reason, count in skipped)
+def _no_segments_message(skipped: Mapping[str, int]) -> str:
+    reasons = ", ".join(f"{reason}: {count:,}" for reason, count in skipped.items())
     return "there is no usable segment" + (f" (skipped for {reasons})" if reasons else "")
 
 
-class _Draft:
-    """A corpus in the making, with the units that it leaves out."""
+class _CorpusBuilder:
+    """Writes each unit either to a temporary corpus or to its list of skipped units."""
 
-    def __init__(self, path: Path, direction: Direction, parallel: bool) -> None:
-        self.segments = 0
+    def __init__(self, path: Path, direction: Direction, *, requires_target: bool) -> None:
+        self.segment_count = 0
         self.saw_target = False
-        self.skipped = SkippedWriter(path)
+        self.skipped = SkippedUnitsWriter(path)
         self._path = path
-        self._corpus = CorpusWriter(path, direction)
-        self._parallel = parallel
+        self._writer = CorpusWriter(path, direction)
+        self._requires_target = requires_target
 
     def add(self, unit: TranslationUnit) -> None:
         source = unit.source.strip()
         references = [text for text in map(str.strip, unit.references) if text]
-        if (references or unit.rating) and not unit.skip:
+        if (references or unit.rating) and not unit.skip_reason:
             self.saw_target = True
-        if reason := unit.skip or self._fault(source, references, unit.rating):
+        if reason := unit.skip_reason or self._skip_reason(source, references, unit.rating):
             self.skipped.add(unit.position, reason, source or " ".join(references))
         else:
-            self._corpus.add(source, references, unit.rating)
-            self.segments += 1
+            self._writer.add(source, references, unit.rating)
+            self.segment_count += 1
 
-    def _fault(self, source: str, references: list[str], rating: Rating | None) -> str | None:
+    def _skip_reason(self, source: str, references: list[str], rating: Rating | None) -> str | None:
         if not source:
             return "no source" if references else "empty"
-        if self._parallel and not references and (not rating or rating.is_post_edit):
+        if self._requires_target and not references and (not rating or rating.is_post_edit):
             return "no target"
-        texts = source, *references, rating.translation if rating else ""
+        texts = (source, *references, rating.translation if rating else "")
         if max(map(len, texts)) > limits.MAX_SEGMENT_CHARACTERS:
             return f"over {limits.MAX_SEGMENT_CHARACTERS:,} characters"
         return None
 
-    def publish(self, out: Path) -> None:
-        self._corpus.finish()
+    def save_as(self, out: Path) -> None:
+        self._writer.finish()
         self.skipped.finish()
-        side_file(out, "skipped").unlink(missing_ok=True)  # that of an earlier import
+        skipped_units_path(out).unlink(missing_ok=True)  # An earlier import may have left one.
         if self.skipped.counts:
-            side_file(self._path, "skipped").replace(side_file(out, "skipped"))
+            skipped_units_path(self._path).replace(skipped_units_path(out))
         self._path.replace(out)
 
     def close(self) -> None:
-        self._corpus.discard()
-        self.skipped.discard()
+        self._writer.close()
+        self.skipped.close()

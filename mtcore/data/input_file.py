@@ -1,4 +1,4 @@
-"""A user's file as bytes, text or lines: unzipped, decoded and held to the limits."""
+"""Reads a user's file as bytes, text or lines. It decompresses, decodes and enforces the limits."""
 
 import codecs
 import gzip
@@ -10,107 +10,110 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
+from typing import TYPE_CHECKING
 
 from mtcore.core.errors import InputError
 from mtcore.data import limits
-from mtcore.data.import_options import known_encoding
+from mtcore.data.import_options import validate_encoding
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_CHUNK = 2**16
-_PROBE_CHUNKS = 1024
+_BYTE_ORDER_MARK = "\ufeff"
+_CHUNK_BYTES = 2**16
+_EXPANSION_CHECK_CHUNKS = 1024
 
 
-class Upload:
+class InputFile:
     def __init__(
-        self, path: Path, scratch: Path, encoding: str | None = None, packed_size: int = 0
+        self, path: Path, temp_dir: Path, encoding: str | None = None, archive_size: int = 0
     ) -> None:
         self.path = path
         self.name = path.name
-        self.scratch = scratch
-        self._encoding = encoding
+        self.temp_dir = temp_dir
+        self._chosen_encoding = encoding
         try:
             self.size = path.stat().st_size
             with path.open("rb") as file:
-                self._gzipped = file.read(2) == _GZIP_MAGIC
+                self._is_gzipped = file.read(2) == _GZIP_MAGIC
         except OSError as error:
-            raise self.error(f"cannot be read ({error.strerror})") from error
-        self._packed_size = packed_size or self.size
+            raise self.error(f"the file cannot be read ({error.strerror})") from error
+        self._compressed_size = archive_size or self.size
         self.check_size(self.size)
-        with self.binary() as stream:
-            self.head = stream.read(_CHUNK)
-            # Unzipping is far quicker than parsing, so a bomb is best found before any parsing.
-            for _ in range(_PROBE_CHUNKS if self._gzipped else 0):
-                stream.read(_CHUNK)
-        self.done = 0.0  # the share that has been read
-        if not self.head:
+        with self.open_binary() as stream:
+            self._first_bytes = stream.read(_CHUNK_BYTES)
+            if self._is_gzipped:
+                # Decompressing is much faster than parsing, so look for a gzip bomb first.
+                for _ in range(_EXPANSION_CHECK_CHUNKS):
+                    stream.read(_CHUNK_BYTES)
+        self.fraction_read = 0.0
+        if not self._first_bytes:
             raise self.error("the file is empty")
 
     @property
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
-    def inner(self, path: Path) -> "Upload":
-        """A file that was unpacked from this one. Its limits go by what was uploaded."""
-        return Upload(path, self.scratch, self._encoding, self.size)
+    def open_extracted(self, path: Path) -> "InputFile":
+        """A file that was extracted from this archive. Its expansion counts from the archive."""
+        return InputFile(path, self.temp_dir, self._chosen_encoding, archive_size=self.size)
 
     def error(self, message: str, line: int | None = None) -> InputError:
-        return InputError(f"{self.name}{f', line {line}' if line else ''}: {message}")
+        location = f"{self.name}, line {line}" if line else self.name
+        return InputError(f"{location}: {message}")
 
-    def check_size(self, size: int, limit: int | None = None) -> None:
-        """Refuse the file if `size`, that of its content, is too great or is out of proportion."""
+    def check_size(self, content_size: int, limit: int | None = None) -> None:
+        """Refuses the file if its content is over the limit, or has expanded too much."""
         limit = limit or limits.MAX_FILE_BYTES
-        if size > limit:
+        if content_size > limit:
             amount = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"
             raise self.error(f"its content is over the limit of {amount}; split it into parts")
-        self.check_expansion(size, self._packed_size)
+        self.check_expansion(content_size, self._compressed_size)
 
-    def check_expansion(self, size: int, compressed: int) -> None:
-        if size > max(limits.EXPANSION_ALLOWANCE_BYTES, compressed * limits.MAX_EXPANSION):
+    def check_expansion(self, content_size: int, compressed_size: int) -> None:
+        allowed = max(limits.EXPANSION_ALLOWANCE_BYTES, compressed_size * limits.MAX_EXPANSION)
+        if content_size > allowed:
             raise self.error(
                 f"it decompresses to over {limits.MAX_EXPANSION} times its size, which is the limit"
             )
 
     @contextmanager
-    def binary(self, limit: int | None = None) -> Iterator[io.BufferedIOBase]:
+    def open_binary(self, limit: int | None = None) -> Iterator[io.BufferedIOBase]:
         self.check_size(self.size, limit)
-        with self.path.open("rb") as file:
-            content = gzip.GzipFile(fileobj=file) if self._gzipped else file
-            with io.BufferedReader(_Metered(self, file, content, limit), _CHUNK) as stream:
+        with self.path.open("rb") as raw:
+            content = gzip.GzipFile(fileobj=raw) if self._is_gzipped else raw
+            limited = _LimitedReader(self, raw, content, limit)
+            with io.BufferedReader(limited, _CHUNK_BYTES) as stream:
                 yield stream
 
     @contextmanager
-    def seekable(self, limit: int | None = None) -> Iterator[Path]:
-        """The content as a file, for formats that keep their index at the end."""
-        if not self._gzipped:
+    def seekable_path(self, limit: int | None = None) -> Iterator[Path]:
+        """The path of the decompressed content, for formats that keep their index at the end."""
+        if not self._is_gzipped:
             yield self.path
             return
-        with NamedTemporaryFile(dir=self.scratch) as copy, self.binary(limit) as stream:
+        with NamedTemporaryFile(dir=self.temp_dir) as copy, self.open_binary(limit) as stream:
             shutil.copyfileobj(stream, copy)
             copy.flush()
             yield Path(copy.name)
 
-    def encoding(self, declared: str | None = None) -> str:
-        """The user's choice, else the byte-order mark's, else the file's own word, else UTF-8."""
-        marked = json.detect_encoding(self.head)
-        try:
-            return known_encoding(self._encoding or (marked == "utf-8" and declared) or marked)
-        except ValueError as error:
-            raise self.error(str(error)) from error
+    def head(self) -> str:
+        """The start of the text, for recognising the format. Undecodable bytes are replaced."""
+        return self._first_bytes.decode(self._encoding(), "replace").removeprefix(_BYTE_ORDER_MARK)
 
-    def sample(self) -> str:
-        """The start of the file, good enough to recognise it by."""
-        return self.head.decode(self.encoding(), "replace").removeprefix("\ufeff")
-
-    def chunks(self, declared: str | None = None, limit: int | None = None) -> Iterator[str]:
-        """The text in pieces of no special length."""
-        encoding = self.encoding(declared)
-        with self.binary(limit) as stream:
-            line, mark = 1, "\ufeff"
+    def chunks(
+        self, declared_encoding: str | None = None, limit: int | None = None
+    ) -> Iterator[str]:
+        """Yields the text in pieces of arbitrary length."""
+        encoding = self._encoding(declared_encoding)
+        with self.open_binary(limit) as stream:
+            byte_chunks = iter(lambda: stream.read(_CHUNK_BYTES), b"")
+            line = 1
             try:
-                for chunk in codecs.iterdecode(iter(lambda: stream.read(_CHUNK), b""), encoding):
-                    yield chunk.removeprefix(mark)
-                    line, mark = line + chunk.count("\n"), ""
+                for index, chunk in enumerate(codecs.iterdecode(byte_chunks, encoding)):
+                    yield chunk if index else chunk.removeprefix(_BYTE_ORDER_MARK)
+                    line += chunk.count("\n")
             except UnicodeError as error:
                 if isinstance(error, UnicodeDecodeError):
                     line += error.object[: error.start].decode(error.encoding, "ignore").count("\n")
@@ -120,43 +123,58 @@ class Upload:
                     line,
                 ) from error
 
-    def lines(self, declared: str | None = None, limit: int | None = None) -> Iterator[str]:
-        """Lines without their ends. Only LF and CRLF end one, or CR in a file that has no LF."""
-        sample = self.sample()
-        end = "\r" if "\r" in sample and "\n" not in sample else "\n"
-        count, rest = 0, ""
-        for chunk in self.chunks(declared, limit):
-            text = rest + chunk
+    def lines(
+        self, declared_encoding: str | None = None, limit: int | None = None
+    ) -> Iterator[str]:
+        """Yields lines without their endings: LF and CRLF, or CR in a file that has no LF."""
+        head = self.head()
+        newline = "\r" if "\r" in head and "\n" not in head else "\n"
+        line_count = 0
+        partial_line = ""
+        for chunk in self.chunks(declared_encoding, limit):
+            text = partial_line + chunk
             if "\0" in chunk:
-                line = count + text.count(end, 0, text.index("\0")) + 1
+                line = line_count + text.count(newline, 0, text.index("\0")) + 1
                 raise self.error("this is binary data, not text: it has a NUL character", line)
-            *whole, rest = text.replace("\r\n", end).split(end)
-            count += len(whole)
-            yield from whole
-            if len(rest) > limits.MAX_LINE_CHARACTERS:
+            *complete_lines, partial_line = text.replace("\r\n", newline).split(newline)
+            line_count += len(complete_lines)
+            yield from complete_lines
+            if len(partial_line) > limits.MAX_LINE_CHARACTERS:
                 message = f"the line is over the limit of {limits.MAX_LINE_CHARACTERS:,} characters"
-                raise self.error(message, count + 1)
-        if rest:
-            yield rest
+                raise self.error(message, line_count + 1)
+        if partial_line:
+            yield partial_line
+
+    def _encoding(self, declared: str | None = None) -> str:
+        """In order of priority: the user's choice, a byte-order mark, the declaration, UTF-8."""
+        detected = json.detect_encoding(self._first_bytes)
+        from_file = declared if declared and detected == "utf-8" else detected
+        try:
+            return validate_encoding(self._chosen_encoding or from_file)
+        except ValueError as error:
+            raise self.error(str(error)) from error
 
 
-class _Metered(io.RawIOBase):
-    """Keeps an upload's progress and limits as its content is read."""
+class _LimitedReader(io.RawIOBase):
+    """Reads `content`, checks the limits, and takes the progress from the position in `raw`."""
 
     def __init__(
-        self, upload: Upload, file: io.BufferedIOBase, content: io.BufferedIOBase, limit: int | None
+        self, file: InputFile, raw: io.BufferedIOBase, content: io.BufferedIOBase, limit: int | None
     ) -> None:
-        self._upload, self._file, self._content, self._limit = upload, file, content, limit
+        self._file = file
+        self._raw = raw
+        self._content = content
+        self._limit = limit
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: "WriteableBuffer") -> int:
         try:
-            count = self._content.readinto(buffer)
+            byte_count = self._content.readinto(buffer)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise self._upload.error(f"the gzip data is damaged or cut short ({error})") from error
-        self._upload.check_size(self._content.tell(), self._limit)
-        self._upload.check_expansion(self._content.tell(), self._file.tell())
-        self._upload.done = self._file.tell() / max(self._upload.size, 1)
-        return count
+            raise self._file.error(f"the gzip data is damaged or truncated ({error})") from error
+        self._file.check_size(self._content.tell(), self._limit)
+        self._file.check_expansion(self._content.tell(), self._raw.tell())
+        self._file.fraction_read = self._raw.tell() / max(self._file.size, 1)
+        return byte_count

@@ -1,4 +1,4 @@
-"""Tells when a text is surely not in the language that it should be in, using CLD2."""
+"""Uses CLD2 to find texts that are clearly not in the expected language."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -7,16 +7,15 @@ import pycld2
 import regex
 
 from mtcore.core.languages import closest, primary
+from mtcore.core.text import remove_placeholders
 
-_MIN_BYTES = 30  # about five English words, or ten Chinese characters
+_MIN_BYTES = 30  # About five English words, or ten Chinese characters.
 _MIN_PERCENT = 80
-# CLD2 refuses controls and noncharacters; addresses and placeholders are in no language.
-_NOT_LANGUAGE = regex.compile(
-    r"[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]|https?://\S++|%\(\w++\)\w|\{\w++\}|<[^<>]{1,200}>"
-)
-_NAME = regex.compile(r"(?<=\s)\p{Lu}\w+")
-# Too alike to tell apart in one sentence.
-_KIN = (
+# CLD2 raises an error for these characters.
+_INVALID_CHARACTER = regex.compile(r"[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]")
+_CAPITALIZED_WORD = regex.compile(r"(?<=\s)\p{Lu}\w+")
+# One sentence is not enough to distinguish the languages in a group.
+_SIMILAR_LANGUAGES = (
     {"bs", "hr", "sr", "cnr"},
     {"id", "ms"},
     {"no", "nb", "nn", "da"},
@@ -31,58 +30,60 @@ _KIN = (
 
 
 def wrong_language(texts: Sequence[str], expected: str) -> list[bool]:
-    """True where a text is confidently in another language.
+    """For each text, whether CLD2 is confident that it is in another language.
 
-    Short texts, and all texts of a language that CLD2 does not know, get False.
+    The answer is False for a short text, and for all texts if CLD2 does not know `expected`.
     """
-    hint = _hint(expected)
+    hint = _cld2_code(expected)
     if not hint:
         return [False] * len(texts)
-    language = _languages()[hint]
-    accepted = {language}.union(*(kin for kin in _KIN if language in kin))
-    return [_is_other(text, accepted, hint) for text in texts]
+    language = _cld2_languages()[hint]
+    accepted = {language}.union(*(group for group in _SIMILAR_LANGUAGES if language in group))
+    return [_is_wrong_language(text, accepted, hint) for text in texts]
 
 
-@cache
-def _hint(code: str) -> str | None:
-    """CLD2's code for a language, if it knows the language in that script."""
-    language = {"nb": "no"}.get(primary(code), primary(code))
-    hints = [hint for hint, known in _languages().items() if known == language]
-    return closest(code, hints) or (hints[0] if language in ("no", "sr") else None)
+def _is_wrong_language(text: str, accepted: set[str], hint: str) -> bool:
+    text = _INVALID_CHARACTER.sub(" ", remove_placeholders(text))
+    if not _detects_other_language(text, accepted, hint, _MIN_BYTES):
+        return False
+    # Names can make a sentence look foreign, so it is checked again without them.
+    without_names = _CAPITALIZED_WORD.sub("", text)
+    return _detects_other_language(without_names, accepted, hint, _MIN_BYTES // 2)
 
 
-def _is_other(text: str, accepted: set[str], hint: str) -> bool:
-    text = _NOT_LANGUAGE.sub(" ", text)
-    # Names make a sentence look foreign, so it must also look so without them.
-    return _reads_as_other(text, accepted, hint, _MIN_BYTES) and _reads_as_other(
-        _NAME.sub("", text), accepted, hint, _MIN_BYTES // 2
-    )
-
-
-def _reads_as_other(text: str, accepted: set[str], hint: str, min_bytes: int) -> bool:
+def _detects_other_language(text: str, accepted: set[str], hint: str, min_bytes: int) -> bool:
     encoded = text.encode()
     if len(encoded) < min_bytes:
         return False
-    # The hints give the expected language the benefit of any doubt.
-    reliable, letters, guesses = pycld2.detect(
+    # With the hints, CLD2 prefers the expected language when it is unsure.
+    is_reliable, letter_bytes, guesses = pycld2.detect(
         encoded, isPlainText=True, hintLanguage=hint, hintLanguageHTTPHeaders=hint
     )
-    found = [_languages().get(code) for _, code, _, _ in guesses]
+    _, best_code, best_percent, _ = guesses[0]
+    languages = _cld2_languages()
     return bool(
-        reliable
-        and letters >= min_bytes
-        and found[0]
-        and guesses[0][2] >= _MIN_PERCENT
-        and accepted.isdisjoint(found)
+        is_reliable
+        and letter_bytes >= min_bytes
+        and languages.get(best_code)
+        and best_percent >= _MIN_PERCENT
+        and accepted.isdisjoint(languages.get(code) for _, code, _, _ in guesses)
     )
 
 
 @cache
-def _languages() -> dict[str, str]:
-    """CLD2's codes, some of them long withdrawn, and the languages that they name."""
-    detected = set(pycld2.DETECTED_LANGUAGES)
-    languages = {}
-    for name, code in pycld2.LANGUAGES:
-        if name in detected and not name.startswith("X_"):
-            languages[code] = primary(code)
-    return languages
+def _cld2_code(code: str) -> str | None:
+    """CLD2's code for a language, if CLD2 knows the language in that script."""
+    language = "no" if primary(code) == "nb" else primary(code)
+    candidates = [cld2_code for cld2_code, known in _cld2_languages().items() if known == language]
+    return closest(code, candidates) or (candidates[0] if language in ("no", "sr") else None)
+
+
+@cache
+def _cld2_languages() -> dict[str, str]:
+    """Maps CLD2's codes, some of which are obsolete, to standard language codes."""
+    detectable = set(pycld2.DETECTED_LANGUAGES)
+    return {
+        code: primary(code)
+        for name, code in pycld2.LANGUAGES
+        if name in detectable and not name.startswith("X_")
+    }

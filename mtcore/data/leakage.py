@@ -8,46 +8,52 @@ from itertools import islice, pairwise
 
 import numpy as np
 
+from mtcore.data.arrow_file import BATCH_ROWS
 from mtcore.data.corpus import Corpus
+
+# From this code point on, Unicode has only ideographs, tags and private-use characters.
+_HIGHER_PLANES_START = 0x20000
 
 
 def source_key(text: str) -> str:
-    """The form in which two sources count as one: no case, spacing, punctuation or width."""
+    """The form in which sources are compared. It ignores case, spacing, punctuation and width."""
     return source_keys([text])[0]
 
 
 def source_keys(texts: Sequence[str]) -> list[str]:
-    """`source_key` of each text, many times faster than one by one."""
+    """The `source_key` of each text. This is many times faster than one call for each."""
     folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
-    points = np.frombuffer("".join(folded).encode("utf-32-le"), "<u4")
-    kept = np.flatnonzero(_significant().take(points))
-    joined = points.take(kept).tobytes().decode("utf-32-le")
-    bounds = np.searchsorted(kept, np.cumsum([0, *map(len, folded)])).tolist()
-    # A text of punctuation alone keeps it, or "?" would be the same as "...".
+    code_points = np.frombuffer("".join(folded).encode("utf-32-le"), "<u4")
+    kept_indices = np.flatnonzero(_kept_code_points().take(code_points))
+    joined_keys = code_points.take(kept_indices).tobytes().decode("utf-32-le")
+    bounds = np.searchsorted(kept_indices, np.cumsum([0, *map(len, folded)])).tolist()
+    # A text that has only punctuation keeps it. Otherwise "?" would be the same as "...".
     return [
-        joined[start:end] or "".join(text.split())
+        joined_keys[start:end] or "".join(text.split())
         for (start, end), text in zip(pairwise(bounds), folded, strict=True)
     ]
 
 
 def find_sources(corpus: Corpus, sources: Iterable[str]) -> np.ndarray:
-    """The rows, in order, whose source has the same key as any of `sources`."""
-    wanted: set[str] = set()
+    """The sorted indices of the rows whose source has the same key as any of `sources`."""
+    wanted_keys: set[str] = set()
     remaining = iter(sources)
-    while chunk := list(islice(remaining, 8192)):
-        wanted.update(source_keys(chunk))
-    found = [np.empty(0, np.int64)]
-    for start, batch in corpus.scan() if wanted else ():
-        keys = source_keys(batch["source"].to_pylist())
-        found.append(start + np.flatnonzero(list(map(wanted.__contains__, keys))))
-    return np.concatenate(found)
+    while chunk := list(islice(remaining, BATCH_ROWS)):
+        wanted_keys.update(source_keys(chunk))
+    matches = [np.empty(0, np.int64)]
+    if wanted_keys:
+        for start, batch in corpus.scan():
+            keys = source_keys(batch["source"].to_pylist())
+            matches.append(start + np.flatnonzero([key in wanted_keys for key in keys]))
+    return np.concatenate(matches)
 
 
 @cache
-def _significant() -> np.ndarray:
-    """For each code point: is it more than punctuation, space or an invisible control?"""
-    table = np.ones(sys.maxunicode + 1, bool)
-    # The higher planes hold only ideographs, tags and private characters.
-    categories = map(unicodedata.category, map(chr, range(0x20000)))
-    table[:0x20000] = [kind[0] not in "PZ" and kind not in ("Cc", "Cf") for kind in categories]
-    return table
+def _kept_code_points() -> np.ndarray:
+    """A mask of all code points. It is false for punctuation, spaces and invisible controls."""
+    mask = np.ones(sys.maxunicode + 1, bool)
+    categories = map(unicodedata.category, map(chr, range(_HIGHER_PLANES_START)))
+    mask[:_HIGHER_PLANES_START] = [
+        not category.startswith(("P", "Z", "Cc", "Cf")) for category in categories
+    ]
+    return mask

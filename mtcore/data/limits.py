@@ -1,16 +1,16 @@
-"""What an import refuses, so that no file can exhaust the memory or the disk."""
+"""Limits on imported files, so that no file can exhaust the memory or the disk."""
 
-MAX_FILE_BYTES = 32 * 2**30  # as uploaded, and again once decompressed
-MAX_LOADED_BYTES = 64 * 2**20  # PO and JSON arrays, which are parsed whole
-MAX_WORKBOOK_BYTES = 256 * 2**20  # unzipped
-MAX_ROW_GROUP_BYTES = 2 * 2**30  # Parquet
-MAX_MQM_ROWS = 2_000_000  # which are held until the last, since any may add to the first
-MAX_SHEET_CELLS = 20_000_000  # rows times columns, empty cells too
+MAX_FILE_BYTES = 32 * 2**30  # Applies before and after decompression.
+MAX_LOADED_BYTES = 64 * 2**20  # For PO, MO and JSON arrays, which are parsed in memory.
+MAX_WORKBOOK_BYTES = 256 * 2**20  # After decompression.
+MAX_ROW_GROUP_BYTES = 2 * 2**30  # For Parquet.
+MAX_MQM_ROWS = 2_000_000  # All rows stay in memory, because any row may add to an earlier one.
+MAX_SHEET_CELLS = 20_000_000  # Rows times columns, including empty cells.
 
-# Text shrinks about 4 times, and the most repetitive XML about 100 times.
+# Text compresses by a factor of about 4, and the most repetitive XML by about 100.
 MAX_EXPANSION = 250
-EXPANSION_ALLOWANCE_BYTES = 4 * 2**20  # anything may expand to this
+EXPANSION_ALLOWANCE_BYTES = 4 * 2**20  # Any file may expand to this size.
 
-MAX_SEGMENT_CHARACTERS = 10_000  # a longer segment is skipped
-MAX_LINE_CHARACTERS = 4_000_000  # a longer line or XML unit fails the import
+MAX_SEGMENT_CHARACTERS = 10_000  # A longer segment is skipped.
+MAX_LINE_CHARACTERS = 4_000_000  # A longer line or XML unit makes the import fail.
 MAX_XML_DEPTH = 100

@@ -1,4 +1,4 @@
-"""Long lists on disk that paginators can slice."""
+"""The base class of long sequences that stay on disk and are read one page at a time."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -23,5 +23,5 @@ class Paged(Sequence[Item]):
         return self.take(rows[index]) if isinstance(index, slice) else self.take([rows[index]])[0]
 
     def count(self, item: Item | None = None) -> int:
-        """With no argument, the length: Django REST framework asks for it so, like a queryset's."""
+        """With no argument, returns the length as a queryset does. Paginators call it this way."""
         return len(self) if item is None else super().count(item)

@@ -1,18 +1,20 @@
-"""Translations that someone has judged, by marking their errors or by correcting them."""
+"""Translations that a person has rated, either by marking their errors or by correcting them."""
 
 from itertools import groupby
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from mtcore.core.segments import MQM_PENALTY, Annotation, Omission, Segment, Severity, Span, worst
+from mtcore.data.limits import MAX_SEGMENT_CHARACTERS
 from mtcore.metrics.reference_spans import ReferenceSpans
 
-MOST_PENALTY = 25  # MQM's cap on one segment
-MOST_SPANS = 1000
+MOST_PENALTY = 25  # MQM's maximum penalty for one segment.
+MAX_SPANS = 1000
+MAX_CATEGORY_CHARACTERS = 200
 
 
-def _lower(value: Any) -> Any:
+def _lowercase(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
 
 
@@ -21,14 +23,14 @@ class Mark(BaseModel):
 
     start: int = Field(ge=0)
     end: int = Field(ge=0)
-    severity: Annotated[Severity, BeforeValidator(_lower)]
-    category: str = Field("", max_length=200)
-    missing: str = Field("", max_length=10_000)
-    """For an omission, what is left out."""
+    severity: Annotated[Severity, BeforeValidator(_lowercase)]
+    category: str = Field("", max_length=MAX_CATEGORY_CHARACTERS)
+    missing: str = Field("", max_length=MAX_SEGMENT_CHARACTERS)
+    """For an omission, the text that the translation leaves out."""
 
     @property
     def penalty(self) -> float:
-        """Google's weights (Freitag et al. 2021), and xCOMET's for a critical error."""
+        """Uses Google's weights (Freitag et al. 2021), and xCOMET's for a critical error."""
         category = self.category.lower()
         if category.startswith("non-translation"):
             return MOST_PENALTY
@@ -39,15 +41,15 @@ class Mark(BaseModel):
 
 class Rating(BaseModel):
     translation: str
-    spans: list[Mark] | None = Field(None, max_length=MOST_SPANS)
-    """They may overlap. None for a post-edit, whose errors are what the edit changed."""
+    spans: list[Mark] | None = Field(None, max_length=MAX_SPANS)
+    """The errors, which may overlap. None for a post-edit: the edit shows where its errors are."""
     system: str = ""
     doc: str = ""
     seg_id: str = ""
     rater: str = ""
 
     @model_validator(mode="after")
-    def _spans_fit(self) -> Self:
+    def _check_span_offsets(self) -> Self:
         for span in self.spans or ():
             if not span.start <= span.end <= len(self.translation):
                 raise ValueError(
@@ -58,37 +60,46 @@ class Rating(BaseModel):
 
     @property
     def is_post_edit(self) -> bool:
-        """Its row's reference is this translation, corrected."""
+        """Whether the row's reference is a corrected version of this translation."""
         return self.spans is None
 
     def marks(self, segment: Segment) -> list[Mark]:
         if self.spans is not None:
             return self.spans
-        [found] = ReferenceSpans().annotate([segment], [self.translation])
-        return marks_of(found)
+        [annotation] = ReferenceSpans().annotate([segment], [self.translation])
+        return marks_of(annotation)
 
     def annotation(self, segment: Segment) -> Annotation:
         return flatten(self.marks(segment), len(self.translation))
 
 
 def marks_of(annotation: Annotation) -> list[Mark]:
-    return [Mark(start=s.start, end=s.end, severity=s.severity) for s in annotation.spans] + [
-        Mark(start=lost.at, end=lost.at, severity=lost.severity, missing=lost.text)
-        for lost in annotation.omissions
+    spans = [
+        Mark(start=span.start, end=span.end, severity=span.severity) for span in annotation.spans
     ]
+    omissions = [
+        Mark(start=omission.at, end=omission.at, severity=omission.severity, missing=omission.text)
+        for omission in annotation.omissions
+    ]
+    return spans + omissions
 
 
-def flatten(marks: list[Mark], length: int) -> Annotation:
-    """Where marks overlap, the worse one counts."""
-    severities: list[Severity | None] = [None] * length
+def flatten(marks: list[Mark], text_length: int) -> Annotation:
+    """Converts marks to spans that do not overlap. In an overlap, the worse severity is kept."""
+    severities: list[Severity | None] = [None] * text_length
     for mark in marks:
         for index in range(mark.start, mark.end):
             severities[index] = worst(severities[index], mark.severity)
-    spans, start = [], 0
-    for severity, run in groupby(severities):
-        end = start + len(list(run))
+    spans = []
+    start = 0
+    for severity, characters in groupby(severities):
+        end = start + len(list(characters))
         if severity:
             spans.append(Span(start, end, severity))
         start = end
-    omissions = [Omission(m.start, m.missing, m.severity) for m in marks if m.start == m.end]
+    omissions = [
+        Omission(mark.start, mark.missing, mark.severity)
+        for mark in marks
+        if mark.start == mark.end
+    ]
     return Annotation(tuple(spans), tuple(omissions))

@@ -1,4 +1,4 @@
-"""sacreBLEU's test sets by name. It downloads each one once, into its own cache folder."""
+"""Finds sacreBLEU's test sets by name. sacreBLEU downloads each one into its own cache folder."""
 
 from pathlib import Path
 
@@ -8,31 +8,32 @@ from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction, same_language
 
 
-def set_names(direction: Direction | None = None) -> list[str]:
-    """The test sets that have `direction`, or all of them."""
-    return sorted(name for name in DATASETS if not direction or _pair(name, direction))
+def sacrebleu_names(direction: Direction | None = None) -> list[str]:
+    """The names of the test sets that have `direction`, or of all test sets."""
+    return sorted(name for name in DATASETS if not direction or _language_pair(name, direction))
 
 
 def set_files(name: str, direction: Direction) -> list[Path]:
     """The source file, then the references that sacreBLEU scores against, for `import_corpus`."""
     if name not in DATASETS:
-        known = ", ".join(set_names(direction)) or "none"
+        known = ", ".join(sacrebleu_names(direction)) or "none"
         raise InputError(f"sacreBLEU has no test set {name!r}; for these languages it has {known}")
-    dataset, pair = DATASETS[name], _pair(name, direction)
+    dataset = DATASETS[name]
+    pair = _language_pair(name, direction)
     if not pair:
         raise InputError(
-            f"{name} has no {'-'.join(direction)}, only {', '.join(dataset.langpairs)}"
+            f"{name} has no {'-'.join(direction)}; it has only {', '.join(dataset.langpairs)}"
         )
     try:
         return [Path(dataset.get_source_file(pair)), *map(Path, dataset.get_reference_files(pair))]
     except OSError as error:
         raise InputError(f"sacreBLEU could not download {name}: {error}") from error
-    except SystemExit as error:  # how it answers a bad checksum or certificate
+    except SystemExit as error:  # sacreBLEU exits on a bad checksum or certificate.
         raise InputError(f"sacreBLEU could not verify its download of {name}") from error
 
 
-def _pair(name: str, direction: Direction) -> str | None:
-    """The direction as the test set spells it, with a region if it has the one asked for."""
+def _language_pair(name: str, direction: Direction) -> str | None:
+    """The test set's name for the direction. A pair with the requested regions is preferred."""
     matches = []
     for pair in DATASETS[name].langpairs:
         codes = pair.split("-")

@@ -1,4 +1,4 @@
-"""Splits a dataset into train, dev and test, with near-duplicates on one side."""
+"""Splits a dataset into train, dev and test, and keeps near-duplicates in the same part."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,83 +10,89 @@ from pydantic import Field
 from mtcore.core.errors import InputError
 from mtcore.core.options import Options
 from mtcore.data.corpus import Corpus, Progress, copy_rows, delete_corpus, stage
-from mtcore.data.near_duplicates import group_rows
+from mtcore.data.near_duplicates import group_near_duplicates
 
 Part = Literal["train", "dev", "test"]
 
-_DEFAULT_SHARE = 0.05
-_DEFAULT_MOST = 2000
-_LARGEST_GROUP_SHARE = 0.1  # of a held-out part; one stock phrase must not decide its score
+_DEFAULT_FRACTION = 0.05
+_DEFAULT_MAX_ROWS = 2000
+# A group that would fill more of a held-out part is used last. It would dominate the part's score.
+_LARGE_GROUP_FRACTION = 0.1
 
 
 class SplitOptions(Options):
     dev: int | None = Field(None, ge=0)
-    """Rows for the dev set, or 0 for none. By default 5% of the rows, and at most 2,000."""
+    """Rows in the dev set, or 0 for no dev set. Default: 5% of the rows, and at most 2,000."""
 
     test: int | None = Field(None, ge=0)
-    """Rows for the test set, or 0 for none. By default 5% of the rows, and at most 2,000."""
+    """Rows in the test set, or 0 for no test set. Default: 5% of the rows, and at most 2,000."""
 
     seed: int = Field(0, ge=0, lt=2**32)
     """The same seed gives the same split."""
 
 
-_DEFAULTS = SplitOptions()
+_DEFAULT_OPTIONS = SplitOptions()
 
 
 def split_corpus(
     corpus: Corpus,
     out: Mapping[Part, Path],
-    options: SplitOptions = _DEFAULTS,
+    options: SplitOptions = _DEFAULT_OPTIONS,
     progress: Progress | None = None,
 ) -> dict[Part, Corpus]:
-    """Write each part to its path, in file order. A part of 0 rows is left out.
+    """Writes each part to its path, in file order. A part of 0 rows is left out.
 
-    Groups are never cut, so dev and test can fall a little short of the size asked for.
+    A group of near-duplicates is never divided, so dev and test can be smaller than requested.
     """
-    default = max(1, min(round(len(corpus) * _DEFAULT_SHARE), _DEFAULT_MOST))
-    asked: dict[Part, int | None] = {"test": options.test, "dev": options.dev}
-    wanted = {part: size or default for part, size in asked.items() if size != 0}
-    if not wanted:
+    default_size = max(1, min(round(len(corpus) * _DEFAULT_FRACTION), _DEFAULT_MAX_ROWS))
+    requested: dict[Part, int | None] = {"test": options.test, "dev": options.dev}
+    sizes = {part: size or default_size for part, size in requested.items() if size != 0}
+    if not sizes:
         raise InputError("a split needs some rows for dev or for test")
-    if sum(wanted.values()) >= len(corpus):
+    if (held_out_rows := sum(sizes.values())) >= len(corpus):
         raise InputError(
-            f"holding out {sum(wanted.values()):,} of {len(corpus):,} rows leaves none for training"
+            f"holding out {held_out_rows:,} of {len(corpus):,} rows leaves none for training"
         )
-    groups = group_rows(corpus, out["train"].parent, stage(progress, 0, 0.85))
-    masks = _assign(groups, wanted, options.seed)
+    groups = group_near_duplicates(corpus, out["train"].parent, stage(progress, 0, 0.85))
+    masks = _assign_groups(groups, sizes, options.seed)
+    write_progress = stage(progress, 0.85, 1)
     written: dict[Part, Corpus] = {}
     try:
-        for number, (part, mask) in enumerate(masks.items()):
-            start, end = (0.85 + 0.15 * n / len(masks) for n in (number, number + 1))
-            written[part] = copy_rows(corpus, mask, out[part], stage(progress, start, end))
+        for index, (part, mask) in enumerate(masks.items()):
+            part_progress = stage(write_progress, index / len(masks), (index + 1) / len(masks))
+            written[part] = copy_rows(corpus, mask, out[part], part_progress)
     except BaseException:
-        for made in written.values():
-            delete_corpus(made.path)
+        for part in written:
+            delete_corpus(out[part])
         raise
     return written
 
 
-def _assign(groups: np.ndarray, wanted: Mapping[Part, int], seed: int) -> dict[Part, np.ndarray]:
-    """A mask of rows for each part."""
-    sizes = np.bincount(groups)
-    # RandomState, as its stream is the one that NumPy promises never to change.
-    order = np.random.RandomState(seed).permutation(len(sizes))
-    free = np.ones(len(sizes), bool)
+def _assign_groups(
+    groups: np.ndarray, part_sizes: Mapping[Part, int], seed: int
+) -> dict[Part, np.ndarray]:
+    """Returns a mask of rows for each part."""
+    group_sizes = np.bincount(groups)
+    # NumPy guarantees that RandomState's numbers never change between versions.
+    order = np.random.RandomState(seed).permutation(len(group_sizes))
+    unassigned = np.ones(len(group_sizes), bool)
     masks: dict[Part, np.ndarray] = {}
-    for part, room in wanted.items():
-        chosen = np.zeros(len(sizes), bool)
-        candidates = order[free[order]]
-        large = sizes[candidates] > max(1, room * _LARGEST_GROUP_SHARE)
-        for group in np.concatenate([candidates[~large], candidates[large]]):
-            if sizes[group] <= room:
-                chosen[group], free[group] = True, False
-                room -= sizes[group]
-            if not room:
+    for part, size in part_sizes.items():
+        chosen = np.zeros(len(group_sizes), bool)
+        candidates = order[unassigned[order]]
+        is_large = group_sizes[candidates] > max(1, size * _LARGE_GROUP_FRACTION)
+        rows_needed = size
+        for group in np.concatenate([candidates[~is_large], candidates[is_large]]):
+            if group_sizes[group] <= rows_needed:
+                chosen[group] = True
+                rows_needed -= group_sizes[group]
+            if not rows_needed:
                 break
         if not chosen.any():
             raise InputError(
                 f"the rows are so alike that no group of them fits in a {part} set of "
-                f"{wanted[part]:,}; ask for a larger one, or drop the duplicates first"
+                f"{size:,} rows; ask for a larger set, or remove the duplicates first"
             )
+        unassigned &= ~chosen
         masks[part] = chosen[groups]
-    return {"train": free[groups], **masks}
+    return {"train": unassigned[groups], **masks}

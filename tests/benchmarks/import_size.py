@@ -1,7 +1,7 @@
 """Measures the import of a generated TMX: python tests/benchmarks/import_size.py 100000 1000000
 
-Each step runs in a process of its own, so that its peak memory is its own. The files take about
-0.8 GB for each million pairs, in the system's temporary folder.
+Each step runs in a new process, so that its peak memory is measured separately. The files take
+about 0.8 GB for each million pairs, in the system's temporary folder.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
-UNIT = """<tu tuid="{number}" creationdate="20240101T120000Z" creationid="translator">
+TMX_UNIT = """<tu tuid="{number}" creationdate="20240101T120000Z" creationid="translator">
   <prop type="x-project">Manual</prop>
   <tuv xml:lang="en-GB"><seg>{source}</seg></tuv>
   <tuv xml:lang="de-DE"><seg>{target}</seg></tuv>
@@ -26,34 +26,40 @@ UNIT = """<tu tuid="{number}" creationdate="20240101T120000Z" creationid="transl
 BOLD = '<bpt i="1">&lt;b&gt;</bpt>{}<ept i="1">&lt;/b&gt;</ept>'
 
 
-def write_tmx(path, pairs):
-    """Sentences of 5 to 30 words, translated word for word. One in five has inline codes."""
+def write_tmx(path, pair_count):
+    """Writes sentences of 5 to 30 words, translated word for word. One in five has inline codes."""
     rng = random.Random(0)
-    sides = [
+    vocabularies = [
         ["".join(rng.choices(letters, k=rng.randint(2, 9))) for _ in range(20_000)]
         for letters in (string.ascii_lowercase, string.ascii_lowercase + "äöüß")
     ]
     with path.open("w", encoding="utf-8") as file:
         file.write('<?xml version="1.0" encoding="UTF-8"?>\n<tmx version="1.4"><header/><body>\n')
-        for number in range(pairs):
-            ranks = [int(20_000 ** rng.random()) - 1 for _ in range(rng.randint(5, 30))]  # Zipf
-            source, target = (" ".join([words[rank] for rank in ranks]) for words in sides)
+        for number in range(pair_count):
+            # The words' frequencies follow Zipf's law.
+            ranks = [int(20_000 ** rng.random()) - 1 for _ in range(rng.randint(5, 30))]
+            source, target = (" ".join([words[rank] for rank in ranks]) for words in vocabularies)
             if number % 5 == 0:
                 source, target = BOLD.format(source), BOLD.format(target)
-            file.write(UNIT.format(number=number, source=source, target=target))
+            file.write(TMX_UNIT.format(number=number, source=source, target=target))
         file.write("</body></tmx>\n")
 
 
-def measure(step, folder, pairs):
+def measure(step, folder, pair_count):
+    """Returns wall seconds, CPU seconds and peak memory in MB."""
     from mtcore.core.languages import Direction
     from mtcore.data.corpus import Corpus
 
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall_start = time.perf_counter()
+    cpu_start = time.process_time()
     path = folder / "corpus.arrow"
     if step == "import":
         from mtcore.data.importer import import_corpus
 
-        assert import_corpus([folder / "memory.tmx"], path, Direction("en", "de")).segments == pairs
+        assert (
+            import_corpus([folder / "memory.tmx"], path, Direction("en", "de")).segments
+            == pair_count
+        )
     elif step == "leakage":
         from mtcore.data.leakage import find_sources
 
@@ -72,25 +78,27 @@ def measure(step, folder, pairs):
         split_corpus(Corpus(path), {part: folder / part for part in ("train", "dev", "test")})
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / 1e6 * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - wall, time.process_time() - cpu, megabytes
+    return time.perf_counter() - wall_start, time.process_time() - cpu_start, megabytes
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=int, nargs="+")
-    parser.add_argument("--all", action="store_true", help="also search, leakage, checks and split")
+    parser.add_argument(
+        "--all", action="store_true", help="also measure search, leakage, checks and split"
+    )
     arguments = parser.parse_args()
     steps = ["import", *(["search", "leakage", "checks", "split"] if arguments.all else [])]
     print(f"{'pairs':>12} {'TMX MB':>8} {'step':>8} {'wall s':>8} {'CPU s':>8} {'peak RSS MB':>12}")
-    for pairs in arguments.pairs:
-        with TemporaryDirectory() as name:
-            folder = Path(name)
-            write_tmx(folder / "memory.tmx", pairs)
+    for pair_count in arguments.pairs:
+        with TemporaryDirectory() as temp_dir:
+            folder = Path(temp_dir)
+            write_tmx(folder / "memory.tmx", pair_count)
             size = (folder / "memory.tmx").stat().st_size / 1e6
             for step in steps:
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                    wall, cpu, peak = pool.submit(measure, step, folder, pairs).result()
-                print(f"{pairs:12,} {size:8.0f} {step:>8} {wall:8.1f} {cpu:8.1f} {peak:12.0f}")
+                    wall, cpu, peak = pool.submit(measure, step, folder, pair_count).result()
+                print(f"{pair_count:12,} {size:8.0f} {step:>8} {wall:8.1f} {cpu:8.1f} {peak:12.0f}")
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""One reader a format. `registry` lists them."""
+"""A reader for each file format. `registry` lists them."""

@@ -1,4 +1,4 @@
-"""What every reader is given, and what it yields."""
+"""The input and output types that all readers share."""
 
 import re
 from collections.abc import Generator, Sequence
@@ -7,39 +7,41 @@ from typing import NamedTuple
 
 from mtcore.core.languages import Direction
 from mtcore.data.import_options import ImportOptions
-from mtcore.data.input_file import Upload
+from mtcore.data.input_file import InputFile
 from mtcore.data.ratings import Rating
 
-_LAYOUT = re.compile(r"[ \t\r\n]+")
+_ASCII_WHITESPACE = re.compile(r"[ \t\r\n]+")
 
 
 class TranslationUnit(NamedTuple):
-    """One candidate for a segment. The importer trims it, and skips it if a side is missing."""
+    """A candidate for a segment. The importer trims it, and skips it if a side is missing."""
 
-    position: int
+    position: int  # Its first line, or its row in a format without lines. Counted from 1.
     source: str
     references: Sequence[str] = ()
-    skip: str | None = None  # the reason, if the file itself says not to use it
+    skip_reason: str | None = None  # Set if the reader already knows that it must be skipped.
     rating: Rating | None = None
 
 
-Units = Generator[TranslationUnit, None, None]
+UnitStream = Generator[TranslationUnit, None, None]
 
 
 @dataclass
-class Reading:
-    files: Sequence[Upload]
+class ImportContext:
+    """The input of a reader. The reader adds each assumption that it makes to `notes`."""
+
+    files: Sequence[InputFile]
     direction: Direction
     options: ImportOptions
     notes: list[str] = field(default_factory=list)
 
     @property
-    def file(self) -> Upload:
+    def file(self) -> InputFile:
         return self.files[0]
 
 
-def collapse(text: str) -> str:
-    """One space for each run of ASCII white space, which in markup is only layout."""
-    if "  " in text or "\n" in text or "\t" in text or "\r" in text:
-        return _LAYOUT.sub(" ", text)
+def collapse_whitespace(text: str) -> str:
+    """Replaces each run of ASCII white space with one space. In markup it is only layout."""
+    if "  " in text or "\n" in text or "\t" in text or "\r" in text:  # Faster than the pattern.
+        return _ASCII_WHITESPACE.sub(" ", text)
     return text

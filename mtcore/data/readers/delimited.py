@@ -1,4 +1,4 @@
-"""TSV and CSV, as scripts and spreadsheets write them."""
+"""Reads TSV and CSV files, as scripts and spreadsheets write them."""
 
 import csv
 import re
@@ -6,57 +6,62 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING
 
 from mtcore.data import limits
-from mtcore.data.readers import table
-from mtcore.data.readers.base import Reading, Units
-from mtcore.data.readers.headers import find_sides
+from mtcore.data.readers.base import ImportContext, UnitStream
+from mtcore.data.readers.headers import match_header
+from mtcore.data.readers.table import HEADER_SEARCH_ROWS, SAMPLE_ROWS, Row, read_table
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _DELIMITERS = "\t,;|"
-_EXCEL_HINT = re.compile(r'"?sep=([^"])"?[\t,;]*')
+_EXCEL_SEP_LINE = re.compile(r'"?sep=([^"])"?[\t,;]*')
 _SAMPLE_CHARACTERS = 4_000_000
-_QUOTED_CELL = r'"(?:[^"]++|"")*+"'
+_UNCLOSED_CELL = r'"(?:[^"]++|"")*+'
+_QUOTED_CELL = _UNCLOSED_CELL + '"'
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARACTERS))
 
 
-def read_tsv(reading: Reading) -> Units:
-    return _read(reading, "\t")
+def read_tsv(context: ImportContext) -> UnitStream:
+    return _read_delimited(context, default_delimiter="\t")
 
 
-def read_csv(reading: Reading) -> Units:
-    return _read(reading, ",")
+def read_csv(context: ImportContext) -> UnitStream:
+    return _read_delimited(context, default_delimiter=",")
 
 
-def _read(reading: Reading, usual: str) -> Units:
-    options = reading.options
-    lines = reading.file.lines()
-    sample, size = [], 0
+def _read_delimited(context: ImportContext, default_delimiter: str) -> UnitStream:
+    lines = context.file.lines()
+    sample = []
+    sample_characters = 0
     for line in lines:
         sample.append(line)
-        if (size := size + len(line) + 1) > _SAMPLE_CHARACTERS:
+        sample_characters += len(line) + 1
+        if sample_characters > _SAMPLE_CHARACTERS:
             break
-    hint = _EXCEL_HINT.fullmatch(sample[0]) if sample else None
-    if hint:
-        sample[0] = ""
-    delimiter = options.delimiter or (hint[1] if hint else _find_delimiter(reading, sample, usual))
-    quoting = options.quoting
+    delimiter = context.options.delimiter
+    if sample and (sep_line := _EXCEL_SEP_LINE.fullmatch(sample[0])):
+        sample[0] = ""  # The line stays, so that line numbers are right.
+        delimiter = delimiter or sep_line[1]
+    delimiter = delimiter or _detect_delimiter(context, sample, default_delimiter)
+    quoting = context.options.quoting
     if quoting is None and delimiter == "\t":
-        quoting = _is_quoted(sample, whole=size <= _SAMPLE_CHARACTERS)
+        quoting = _is_quoted_tsv(sample, is_whole_file=sample_characters <= _SAMPLE_CHARACTERS)
         if quoting:
-            reading.notes.append("Double quotes around cells were read as a spreadsheet's quoting.")
+            context.notes.append("Double quotes around cells were read as a spreadsheet's quoting.")
+    all_lines = chain(sample, lines)
+    rows: Iterator[Row]
     if quoting is False:
-        rows = (
-            (number, line.split(delimiter)) for number, line in enumerate(chain(sample, lines), 1)
-        )
-        yield from table.read_rows(reading, rows, delimited=True)
+        rows = ((number, line.split(delimiter)) for number, line in enumerate(all_lines, 1))
     else:
-        quoted = _quoted_rows(reading, chain(sample, lines), delimiter)
-        yield from table.read_rows(reading, quoted, delimited=True)
+        rows = _parse_quoted_rows(context, all_lines, delimiter)
+    yield from read_table(context, rows, is_delimited=True)
 
 
-def _parser(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
+def _csv_reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> "Reader":
     return csv.reader(
         (line + "\n" for line in lines),
         delimiter=delimiter,
@@ -65,68 +70,79 @@ def _parser(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
     )
 
 
-def _quoted_rows(reading: Reading, lines: Iterable[str], delimiter: str) -> Iterator[table.Row]:
-    parser = _parser(lines, delimiter, strict=True)
-    start = 1
+def _parse_quoted_rows(
+    context: ImportContext, lines: Iterable[str], delimiter: str
+) -> Iterator[Row]:
+    reader = _csv_reader(lines, delimiter, strict=True)
+    first_line = 1
     try:
-        for cells in parser:
-            yield start, cells
-            start = parser.line_num + 1
+        for cells in reader:
+            yield first_line, cells
+            first_line = reader.line_num + 1
     except csv.Error as error:
-        raise reading.file.error(
+        raise context.file.error(
             f"this row is not valid CSV ({str(error).partition(' - ')[0]}); close its quote, "
             "or turn quoting off to keep double quotes as text",
-            start,
+            first_line,
         ) from error
 
 
-def _find_delimiter(reading: Reading, sample: list[str], usual: str) -> str:
-    """The one under which a header appears, or else the one that makes rows of equal width."""
-    tables: dict[str, list[list[str]]] = {}
-    for delimiter in _DELIMITERS:
-        rows = tables[delimiter] = []
-        with suppress(csv.Error):
-            for cells in islice(filter(any, _parser(sample, delimiter, False)), table.SAMPLE_ROWS):
-                rows.append(cells)
-    if usual == "\t" and any("\t" in line for line in sample):
-        return usual
+def _detect_delimiter(context: ImportContext, sample: list[str], default: str) -> str:
+    """Prefers a delimiter that reveals a header, and then one that gives rows of equal width."""
+    if default == "\t" and any("\t" in line for line in sample):
+        return default
+    tables = {delimiter: _parse_sample(sample, delimiter) for delimiter in _DELIMITERS}
     for delimiter, rows in tables.items():
-        if any(len(row) > 1 and all(find_sides(row, reading.direction)[:2]) for row in rows[:20]):
-            return delimiter
-    shares = {}
-    for delimiter, rows in tables.items():
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        shares[delimiter] = max(widths.values(), default=0) / max(len(rows), 1)
-    first = tables[usual][0] if tables[usual] else []
-    if usual == "\t" or (len(first) == 1 and max(shares.values()) < 0.5):
-        return usual
-    best = [delimiter for delimiter, share in shares.items() if share == max(shares.values())]
+        for cells in rows[:HEADER_SEARCH_ROWS]:
+            if len(cells) > 1 and match_header(cells, context.direction).has_both_sides:
+                return delimiter
+    consistency = {delimiter: _width_consistency(rows) for delimiter, rows in tables.items()}
+    best_consistency = max(consistency.values())
+    starts_with_one_cell = bool(tables[default]) and len(tables[default][0]) == 1
+    if default == "\t" or (starts_with_one_cell and best_consistency < 0.5):
+        return default
+    best = [delimiter for delimiter in _DELIMITERS if consistency[delimiter] == best_consistency]
     if len(best) > 1 and "\t" not in best:
-        raise reading.file.error(
-            f"its cells could be divided by {' or '.join(map(repr, best))}; choose the delimiter"
+        raise context.file.error(
+            f"its cells could be separated by {' or '.join(map(repr, best))}; choose the delimiter"
         )
     return best[0]
 
 
-def _is_quoted(lines: list[str], whole: bool) -> bool:
-    """Whether a spreadsheet wrote these tab-separated lines. If not, quotes are just text."""
+def _parse_sample(sample: list[str], delimiter: str) -> list[list[str]]:
+    """The first rows that are not empty, up to the first error."""
+    rows = []
+    with suppress(csv.Error):
+        for cells in islice(filter(any, _csv_reader(sample, delimiter, strict=False)), SAMPLE_ROWS):
+            rows.append(cells)
+    return rows
+
+
+def _width_consistency(rows: list[list[str]]) -> float:
+    """The fraction of the rows that have the most common width. Rows of one cell never count."""
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    return max(widths.values(), default=0) / max(len(rows), 1)
+
+
+def _is_quoted_tsv(lines: list[str], is_whole_file: bool) -> bool:
+    """Whether a spreadsheet wrote these tab-separated lines. If not, quotes are ordinary text."""
     text = "\n".join(lines) + "\n"
     if '"' not in text:
         return False
-    # A spreadsheet leaves no quote outside a quoted cell. A sample may end inside one.
-    ending = "" if whole else r'(?:"(?:[^"]++|"")*+)?'
+    # A spreadsheet writes no quote outside a quoted cell. A sample may end inside such a cell.
+    ending = "" if is_whole_file else f"(?:{_UNCLOSED_CELL})?"
     if not re.fullmatch(rf'(?:(?:{_QUOTED_CELL}|[^"\t\r\n]*+)[\t\n])*+{ending}', text):
         return False
-    quoted = [cell[1:-1] for cell in re.findall(_QUOTED_CELL, text)]
-    if any("\n" in cell and "\t" in cell for cell in quoted):
-        # Two stray quotes can pair up across rows, but then every line is a full row.
-        widths = {line.count("\t") for line in lines if line.strip()}
-        if len(widths) == 1:
+    quoted_cells = [cell[1:-1] for cell in re.findall(_QUOTED_CELL, text)]
+    if any("\n" in cell and "\t" in cell for cell in quoted_cells):
+        # Two unrelated quotes in different rows look like one cell. Then every line is a full row.
+        tab_counts = {line.count("\t") for line in lines if line.strip()}
+        if len(tab_counts) == 1:
             return False
-    bare = re.sub(_QUOTED_CELL, "", text)
-    # And it quotes for a reason: a special character, or a rule to quote all text or all commas.
+    unquoted_text = re.sub(_QUOTED_CELL, "", text)
+    # A spreadsheet quotes cells with special characters, or all text, or all cells with a comma.
     return (
-        any('"' in cell or "\t" in cell or "\n" in cell for cell in quoted)
-        or not any(map(str.isalpha, bare))
-        or ("," not in bare and all("," in cell for cell in quoted))
+        any('"' in cell or "\t" in cell or "\n" in cell for cell in quoted_cells)
+        or not any(map(str.isalpha, unquoted_text))
+        or ("," not in unquoted_text and all("," in cell for cell in quoted_cells))
     )

@@ -1,33 +1,36 @@
-"""What TMX and WMT XML share: units that hold any number of languages."""
+"""Selects the dataset's two languages from the multilingual units of TMX and WMT XML."""
 
 from collections.abc import Iterable, Sequence
 
-from mtcore.data.readers.base import Reading, TranslationUnit, Units
-from mtcore.data.readers.sides import match_sides, other_languages
+from mtcore.data.readers.base import ImportContext, TranslationUnit, UnitStream
+from mtcore.data.readers.language_matching import language_mismatch_error, match_languages
 
-_LISTED_LANGUAGES = 30
+_MAX_CODES_IN_MESSAGE = 30
 
-Variants = Sequence[tuple[str, str]]  # a language code and its text
+Variant = tuple[str, str]  # (language code, text)
+MultilingualUnit = tuple[int, Sequence[Variant]]  # (position, variants)
 
 
-def pick_languages(reading: Reading, units: Iterable[tuple[int, Variants]]) -> Units:
-    """Take the dataset's two languages. Several texts in the target are several references."""
-    seen: set[str] = set()
+def select_languages(context: ImportContext, units: Iterable[MultilingualUnit]) -> UnitStream:
+    """If a unit has several texts in the target language, each becomes a reference."""
+    seen_codes: set[str] = set()
     has_source = has_target = False
     for position, variants in units:
         codes = tuple([code for code, _ in variants])
-        source, target = match_sides(reading.direction, codes)
-        has_source = has_source or source is not None
-        has_target = has_target or target is not None
-        if not (has_source and has_target) and len(seen) < _LISTED_LANGUAGES:
-            seen.update(codes)
-        texts = [text for code, text in variants if code == source] or [""]
-        if variants and source is None and target is None:
-            yield TranslationUnit(position, variants[0][1], skip="other languages")
+        source_code, target_code = match_languages(context.direction, codes)
+        has_source = has_source or source_code is not None
+        has_target = has_target or target_code is not None
+        if not (has_source and has_target) and len(seen_codes) < _MAX_CODES_IN_MESSAGE:
+            seen_codes.update(codes)
+        if variants and source_code is None and target_code is None:
+            _, first_text = variants[0]
+            yield TranslationUnit(position, first_text, skip_reason="other languages")
         else:
-            yield TranslationUnit(
-                position, texts[0], [text for code, text in variants if code == target]
-            )
-    # Without this, a slip in the target language would pass as a file of sources only.
-    if seen and not (has_source and (has_target or len({code.lower() for code in seen}) == 1)):
-        raise other_languages(reading, sorted(code or "no language code" for code in seen))
+            sources = [text for code, text in variants if code == source_code]
+            references = [text for code, text in variants if code == target_code]
+            yield TranslationUnit(position, sources[0] if sources else "", references)
+    # Without this check, a wrong target language would import the file as sources only.
+    is_monolingual = len({code.lower() for code in seen_codes}) == 1
+    if seen_codes and not (has_source and (has_target or is_monolingual)):
+        listed_codes = sorted(code or "no language code" for code in seen_codes)
+        raise language_mismatch_error(context, listed_codes)

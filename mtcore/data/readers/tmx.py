@@ -1,19 +1,20 @@
-"""Translation memories: TMX 1.1 to 1.4."""
+"""Reads translation memories in TMX 1.1 to 1.4."""
 
 from xml.etree.ElementTree import Element
 
-from mtcore.data.readers.base import Reading, Units
-from mtcore.data.readers.multilingual import Variants, pick_languages
-from mtcore.data.readers.xml_stream import find_units, inline_text
+from mtcore.data.readers.base import ImportContext, UnitStream
+from mtcore.data.readers.inline_codes import plain_text
+from mtcore.data.readers.multilingual import Variant, select_languages
+from mtcore.data.readers.xml_stream import stream_elements
 
 
-def read(reading: Reading) -> Units:
-    units = find_units(reading.file, "tmx", {"tu"})
-    return pick_languages(reading, ((unit.line, _variants(unit.element)) for unit in units))
+def read(context: ImportContext) -> UnitStream:
+    units = stream_elements(context.file, root="tmx", tags={"tu"})
+    return select_languages(context, ((unit.line, _variants(unit.element)) for unit in units))
 
 
-def _variants(unit: Element) -> Variants:
+def _variants(unit: Element) -> list[Variant]:
     return [
-        (variant.get("xml:lang") or variant.get("lang", ""), inline_text(variant.find("seg")))
+        (variant.get("xml:lang") or variant.get("lang", ""), plain_text(variant.find("seg")))
         for variant in unit.findall("tuv")
     ]

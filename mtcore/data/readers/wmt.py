@@ -1,30 +1,35 @@
-"""The XML in which WMT has published its test sets since 2021. System outputs are ignored."""
+"""Reads the XML format of WMT's test sets since 2021. System outputs are ignored."""
 
 from collections.abc import Iterator
 
-from mtcore.data.readers.base import Reading, Units
-from mtcore.data.readers.multilingual import Variants, pick_languages
-from mtcore.data.readers.xml_stream import find_units, inline_text
+from mtcore.data.readers.base import ImportContext, UnitStream
+from mtcore.data.readers.inline_codes import plain_text
+from mtcore.data.readers.multilingual import MultilingualUnit, Variant, select_languages
+from mtcore.data.readers.xml_stream import Attributes, stream_elements
 
 
-def read(reading: Reading) -> Units:
-    return pick_languages(reading, _segments(reading))
+def read(context: ImportContext) -> UnitStream:
+    return select_languages(context, _read_segments(context))
 
 
-def _segments(reading: Reading) -> Iterator[tuple[int, Variants]]:
-    # A document is its <src>, then the others. Taken whole, its <hyp>s could pass the size limit.
-    document: object = None
-    segments: dict[str, tuple[int, list[tuple[str, str]]]] = {}
-    for line, part, ancestors in find_units(reading.file, "dataset", {"src", "ref"}):
+def _read_segments(context: ImportContext) -> Iterator[MultilingualUnit]:
+    # <src> and <ref> are read separately. With its <hyp>s, a <doc> could exceed the size limit.
+    sides = stream_elements(context.file, root="dataset", tags={"src", "ref"})
+    document: Attributes | None = None
+    segments: dict[str, tuple[int, list[Variant]]] = {}
+    for line, side, ancestors in sides:
         if ancestors[-1] is not document:
             yield from segments.values()
-            document, segments = ancestors[-1], {}
-        seen = set()
-        for number, segment in enumerate(part.iter("seg"), 1):
-            name = segment.get("id", str(number))
-            if name in seen:
-                raise reading.file.error(f"two segments of a document have the id {name!r}", line)
-            seen.add(name)
-            _, variants = segments.setdefault(name, (line, []))
-            variants.append((part.get("lang", ""), inline_text(segment)))
+            document = ancestors[-1]
+            segments = {}
+        seen_ids = set()
+        for number, segment in enumerate(side.iter("seg"), 1):
+            segment_id = segment.get("id", str(number))
+            if segment_id in seen_ids:
+                raise context.file.error(
+                    f"two segments of a document have the id {segment_id!r}", line
+                )
+            seen_ids.add(segment_id)
+            _, variants = segments.setdefault(segment_id, (line, []))
+            variants.append((side.get("lang", ""), plain_text(segment)))
     yield from segments.values()

@@ -1,74 +1,87 @@
-"""XLIFF 1.2 and 2, with the flavours of Trados (sdlxliff) and memoQ."""
+"""Reads XLIFF 1.2 and 2, including the variants that Trados (sdlxliff) and memoQ write."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from mtcore.core.errors import InputError
-from mtcore.data.readers.base import Reading, TranslationUnit, Units
-from mtcore.data.readers.sides import is_reversed
-from mtcore.data.readers.xml_stream import find_units, inline_text
+from mtcore.data.readers.base import ImportContext, TranslationUnit, UnitStream
+from mtcore.data.readers.inline_codes import plain_text
+from mtcore.data.readers.language_matching import is_reversed
+from mtcore.data.readers.xml_stream import Attributes, stream_elements
 
-_REJECTED = {"Rejected", "RejectedTranslation", "RejectedSignOff"}
+_REJECTED_STATUSES = {"Rejected", "RejectedTranslation", "RejectedSignOff"}
+
+_LanguageCodes = tuple[str | None, str | None]  # (source, target)
 
 
-class _Pair(NamedTuple):
+class _SegmentPair(NamedTuple):
     source: Element | None
     target: Element | None
     status: str | None = None
 
 
-def read(reading: Reading) -> Units:
-    # Each <file> has its own languages, so one XLIFF can hold several pairs of them.
-    swaps: dict[tuple[str | None, str | None], bool | InputError] = {}
-    for line, unit, ancestors in find_units(reading.file, "xliff", {"trans-unit", "unit"}):
-        inherited = {k: v for scope in (*ancestors, unit.attrib) for k, v in scope.items()}
-        target = unit.find("target")
-        languages = (
-            inherited.get("source-language") or inherited.get("srcLang"),
-            inherited.get("target-language")
-            or inherited.get("trgLang")
-            or (None if target is None else target.get("xml:lang")),
-        )
-        if languages not in swaps:
+def read(context: ImportContext) -> UnitStream:
+    # Each <file> declares its own languages, so one document can hold several language pairs.
+    swap_sides: dict[_LanguageCodes, bool] = {}
+    mismatches: dict[_LanguageCodes, InputError] = {}
+    units = stream_elements(context.file, root="xliff", tags={"trans-unit", "unit"})
+    for line, unit, ancestors in units:
+        attributes = {
+            name: value for scope in (*ancestors, unit.attrib) for name, value in scope.items()
+        }
+        languages = _declared_languages(unit, attributes)
+        if languages not in swap_sides and languages not in mismatches:
             try:
-                swaps[languages] = is_reversed(reading, *languages)
+                swap_sides[languages] = is_reversed(context, *languages)
             except InputError as error:
-                swaps[languages] = error
-        swap = swaps[languages]
-        for pair in _version_2(unit) if unit.tag == "unit" else _version_1(unit):
-            texts = inline_text(pair.source), inline_text(pair.target)
-            if isinstance(swap, InputError):
-                yield TranslationUnit(line, texts[0], skip="other languages")
-            elif inherited.get("translate") == "no":
-                yield TranslationUnit(line, texts[0], skip="not to be translated")
+                mismatches[languages] = error
+        for pair in _xliff_2_pairs(unit) if unit.tag == "unit" else _xliff_1_pairs(unit):
+            source = plain_text(pair.source)
+            if languages in mismatches:
+                yield TranslationUnit(line, source, skip_reason="other languages")
+            elif attributes.get("translate") == "no":
+                yield TranslationUnit(line, source, skip_reason="not to be translated")
             else:
-                skip = "rejected" if pair.status in _REJECTED else None
-                yield TranslationUnit(line, texts[swap], [texts[not swap]], skip)
-    errors = [swap for swap in swaps.values() if isinstance(swap, InputError)]
-    if errors and len(errors) == len(swaps):
-        raise errors[0]
+                target = plain_text(pair.target)
+                if swap_sides[languages]:
+                    source, target = target, source
+                skip_reason = "rejected" if pair.status in _REJECTED_STATUSES else None
+                yield TranslationUnit(line, source, [target], skip_reason)
+    if mismatches and not swap_sides:
+        raise next(iter(mismatches.values()))
 
 
-def _version_1(unit: Element) -> Iterator[_Pair]:
+def _declared_languages(unit: Element, attributes: Attributes) -> _LanguageCodes:
+    source = attributes.get("source-language") or attributes.get("srcLang")
+    target = attributes.get("target-language") or attributes.get("trgLang")
+    if not target:
+        target_element = unit.find("target")
+        target = None if target_element is None else target_element.get("xml:lang")
+    return source, target
+
+
+def _xliff_1_pairs(unit: Element) -> Iterator[_SegmentPair]:
     target = unit.find("target")
-    sources, targets = _segments(unit.find("seg-source")), _segments(target)
-    status = unit.get("mq:status")
+    source_segments = _segments_by_id(unit.find("seg-source"))
+    target_segments = _segments_by_id(target)
+    unit_status = unit.get("mq:status")
     # A tool may have translated a segmented unit as a whole.
-    if not sources or (not targets and inline_text(target).strip()):
-        yield _Pair(unit.find("source"), target, status)
+    if not source_segments or (not target_segments and plain_text(target).strip()):
+        yield _SegmentPair(unit.find("source"), target, unit_status)
         return
     statuses = {segment.get("id"): segment.get("conf") for segment in unit.iter("sdl:seg")}
-    for name, source in sources.items():
-        yield _Pair(source, targets.get(name), statuses.get(name.replace("_x0020_", " "), status))
+    for segment_id, source in source_segments.items():
+        status = statuses.get(segment_id.replace("_x0020_", " "), unit_status)
+        yield _SegmentPair(source, target_segments.get(segment_id), status)
 
 
-def _segments(parent: Element | None) -> dict[str, Element]:
-    marks = () if parent is None else parent.iter("mrk")
-    segments = (mark for mark in marks if mark.get("mtype") == "seg")
-    return {mark.get("mid", f"#{number}"): mark for number, mark in enumerate(segments)}
+def _segments_by_id(parent: Element | None) -> dict[str, Element]:
+    markers = () if parent is None else parent.iter("mrk")
+    segments = (marker for marker in markers if marker.get("mtype") == "seg")
+    return {segment.get("mid", f"#{index}"): segment for index, segment in enumerate(segments)}
 
 
-def _version_2(unit: Element) -> Iterator[_Pair]:
+def _xliff_2_pairs(unit: Element) -> Iterator[_SegmentPair]:
     for segment in unit.findall("segment"):
-        yield _Pair(segment.find("source"), segment.find("target"))
+        yield _SegmentPair(segment.find("source"), segment.find("target"))

@@ -1,7 +1,7 @@
-"""Streams the units of an XML file. Entities are never expanded, and nothing is fetched.
+"""Streams selected elements of an XML file. Entities are never expanded, and nothing is fetched.
 
-Expat, not lxml's iterparse: it can refuse an entity as it is declared, and it builds nothing for
-what lies between units, such as the whole document that Trados embeds in an sdlxliff.
+This uses Expat instead of lxml's iterparse. Expat can refuse an entity at its declaration. It also
+builds nothing for the other elements, such as the whole document that Trados embeds in an sdlxliff.
 """
 
 import re
@@ -11,152 +11,141 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from mtcore.data import limits
-from mtcore.data.input_file import Upload
-from mtcore.data.readers.base import collapse
+from mtcore.data.input_file import InputFile
 
-# A declaration that can be read as ASCII and says UTF-16 is left over from a conversion.
-_DECLARED = re.compile(r"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?(?:16|32))([\w.:-]+)""", re.I)
-_ROOT = re.compile(r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)*+<(?:[\w.-]+:)?([\w.-]+)", re.S)
-# XML 1.0 forbids control characters, yet translation memories are full of them.
+# A declared UTF-16 or UTF-32 is ignored. Editors often convert a file and keep its declaration.
+_DECLARED_ENCODING = re.compile(
+    r"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?(?:16|32))([\w.:-]+)""", re.I
+)
+_ROOT_TAG = re.compile(
+    r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)*+<(?:[\w.-]+:)?([\w.-]+)", re.S
+)
+# XML 1.0 forbids control characters, but translation memories often contain them.
 _CONTROLS = bytes([*range(9), 11, 12, *range(14, 32)])
 _CONTROLS_TO_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 _CONTROL_REFERENCE = re.compile(
     rb"&#(?:x0*(?:[0-8bcef]|1[\da-f])|0*(?:[0-8]|1[124-9]|2\d|3[01]));", re.I
 )
-# Inline elements of TMX and XLIFF that hold the original document's markup, not text.
-_CODES = {"bpt", "ept", "ph", "it", "ut", "x", "bx", "ex", "sc", "ec"}
-_BREAK_TYPES = {"lb", "x-br", "x-lb", "x-tab", "xlf:lb", "xlf:pb"}
-_BREAK_CODE = re.compile(r"\s*(?:<br\s*/?>|\\(?:line|tab|par|n))\s*", re.I)
+_MAX_REFERENCE_CHARACTERS = 12
 
 Attributes = dict[str, str]
 
 
-class Found(NamedTuple):
+class StreamedElement(NamedTuple):
     line: int
     element: Element
-    ancestors: tuple[Attributes, ...]  # outermost first
+    ancestors: tuple[Attributes, ...]  # The root is first.
 
 
-def root_name(file: Upload) -> str | None:
-    match = _ROOT.match(file.sample())
+def root_tag(file: InputFile) -> str | None:
+    match = _ROOT_TAG.match(file.head())
     return match[1] if match else None
 
 
-def find_units(file: Upload, root: str, tags: Collection[str]) -> Iterator[Found]:
-    """Each element with one of `tags`, whole. Tags lose the root's prefix and keep any other."""
-    declared = _DECLARED.match(file.sample())
-    stream = _Stream(file, root, tags)
-    rest = ""
+def stream_elements(file: InputFile, root: str, tags: Collection[str]) -> Iterator[StreamedElement]:
+    """Yields each element that has one of `tags`, with its children.
+
+    The root's namespace prefix is removed from all tags. Any other prefix is kept.
+    """
+    declared = _DECLARED_ENCODING.match(file.head())
+    parser = _ElementParser(file, root, tags)
+    pending = ""
     for chunk in file.chunks(declared[1] if declared else None):
-        text = rest + chunk
-        # Never cut a character reference in two.
-        cut = text.rfind("&", max(len(text) - 12, 0))
-        text, rest = (text, "") if cut < 0 else (text[:cut], text[cut:])
-        yield from stream.feed(text)
-    yield from stream.feed(rest, last=True)
+        text = pending + chunk
+        # A character reference at the end may be incomplete, so it waits for the next chunk.
+        cut = text.rfind("&", max(len(text) - _MAX_REFERENCE_CHARACTERS, 0))
+        if cut < 0:
+            cut = len(text)
+        pending = text[cut:]
+        yield from parser.feed(text[:cut])
+    yield from parser.feed(pending, is_final=True)
 
 
-def inline_text(element: Element | None) -> str:
-    """What a reader of the document would see: no inline codes, and no deleted text."""
-    return "" if element is None else collapse(_text(element))
-
-
-def _text(element: Element) -> str:
-    text = element.text or ""
-    for child in element:
-        if child.tag in _CODES:
-            # Dropping a line break would run two words together.
-            kinds = map(child.get, ("type", "ctype", "subType"))
-            if _BREAK_TYPES.intersection(kinds) or _BREAK_CODE.fullmatch(child.text or ""):
-                text += " "
-        elif not _is_deleted(child):
-            text += _text(child)
-        text += child.tail or ""
-    return text
-
-
-def _is_deleted(element: Element) -> bool:
-    """Whether this is a tracked deletion of Trados or memoQ."""
-    return element.get("mtype") == "x-sdl-deleted" or element.get("mq:tctype") == "del"
-
-
-class _Stream:
-    def __init__(self, file: Upload, root: str, tags: Collection[str]) -> None:
-        self._file, self._root, self._tags = file, root, tags
-        self._prefix = ""
+class _ElementParser:
+    def __init__(self, file: InputFile, root: str, tags: Collection[str]) -> None:
+        self._file = file
+        self._root = root
+        self._tags = tags
+        self._root_prefix = ""
         self._ancestors: list[Attributes] = []
-        self._found: list[Found] = []
-        self._fed = 0
-        # The unit being built: how many of its elements are open, and where it began.
+        self._completed: list[StreamedElement] = []
+        self._bytes_fed = 0
+        # The element that is being built. Between elements, the depth is 0.
         self._builder = TreeBuilder()
-        self._open = self._line = self._byte = 0
-        self._parser = parser = expat.ParserCreate("utf-8")
+        self._depth = 0
+        self._start_line = 0
+        self._start_byte = 0
+        self._expat = parser = expat.ParserCreate("utf-8")
         parser.buffer_text = True
         parser.specified_attributes = True
-        parser.StartElementHandler = self._start
-        parser.EndElementHandler = self._end
+        parser.StartElementHandler = self._on_start
+        parser.EndElementHandler = self._on_end
         parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse_entity
 
-    def feed(self, text: str, last: bool = False) -> list[Found]:
-        data = (text if self._fed else text.lstrip()).encode().translate(_CONTROLS_TO_SPACES)
+    def feed(self, text: str, is_final: bool = False) -> list[StreamedElement]:
+        """Returns the elements that this text completes."""
+        data = (text if self._bytes_fed else text.lstrip()).encode().translate(_CONTROLS_TO_SPACES)
         data = _CONTROL_REFERENCE.sub(b" ", data)
-        self._fed += len(data)
+        self._bytes_fed += len(data)
         try:
-            self._parser.Parse(data, last)
+            self._expat.Parse(data, is_final)
         except expat.ExpatError as error:
-            cause = (
-                "the file is cut short"
-                if last and self._ancestors
-                else expat.ErrorString(error.code)
-            )
+            is_truncated = is_final and self._ancestors
+            cause = "the file is truncated" if is_truncated else expat.ErrorString(error.code)
             raise self._file.error(
                 f"this is not well-formed XML ({cause})", error.lineno
             ) from error
-        # Expat holds an unfinished tag or comment, and the whole prolog, in memory.
-        if self._open:
-            held_from = self._byte
-        else:
-            held_from = self._parser.CurrentByteIndex if self._ancestors or self._byte else 0
-        if self._fed - held_from > limits.MAX_LINE_CHARACTERS and not last:
+        if self._bytes_in_memory() > limits.MAX_LINE_CHARACTERS and not is_final:
             self._fail(f"a unit or tag is over the limit of {limits.MAX_LINE_CHARACTERS:,} bytes")
-        found, self._found = self._found, []
-        return found
+        completed = self._completed
+        self._completed = []
+        return completed
 
-    def _start(self, tag: str, attributes: Attributes) -> None:
-        if self._prefix:
-            tag = tag.removeprefix(self._prefix)
-        if self._open + len(self._ancestors) > limits.MAX_XML_DEPTH:
-            self._fail(f"elements are nested over {limits.MAX_XML_DEPTH} deep")
-        if not self._open:
+    def _bytes_in_memory(self) -> int:
+        if self._depth:
+            return self._bytes_fed - self._start_byte
+        # Expat keeps an unfinished tag or comment in memory, and also the whole prolog.
+        if self._ancestors or self._start_byte:
+            return self._bytes_fed - self._expat.CurrentByteIndex
+        return self._bytes_fed
+
+    def _on_start(self, tag: str, attributes: Attributes) -> None:
+        if self._root_prefix:
+            tag = tag.removeprefix(self._root_prefix)
+        if self._depth + len(self._ancestors) > limits.MAX_XML_DEPTH:
+            self._fail(f"elements are nested over {limits.MAX_XML_DEPTH} levels deep")
+        if not self._depth:
             if not self._ancestors:
-                self._start_root(tag)
+                self._on_root(tag)
             if tag not in self._tags:
                 self._ancestors.append(attributes)
                 return
-            self._line, self._byte = self._parser.CurrentLineNumber, self._parser.CurrentByteIndex
+            self._start_line = self._expat.CurrentLineNumber
+            self._start_byte = self._expat.CurrentByteIndex
             self._builder = TreeBuilder()
-            self._parser.CharacterDataHandler = self._builder.data
-        self._open += 1
+            self._expat.CharacterDataHandler = self._builder.data
+        self._depth += 1
         self._builder.start(tag, attributes)
 
-    def _start_root(self, tag: str) -> None:
+    def _on_root(self, tag: str) -> None:
         prefix, colon, name = tag.rpartition(":")
         if name != self._root:
             self._fail(f"the root element is <{name}>, not <{self._root}>")
-        self._prefix = prefix + colon
+        self._root_prefix = prefix + colon
 
-    def _end(self, tag: str) -> None:
-        if not self._open:
+    def _on_end(self, tag: str) -> None:
+        if not self._depth:
             self._ancestors.pop()
             return
         element = self._builder.end(tag)
-        self._open -= 1
-        if not self._open:
-            self._parser.CharacterDataHandler = None
-            self._found.append(Found(self._line, element, tuple(self._ancestors)))
+        self._depth -= 1
+        if not self._depth:
+            self._expat.CharacterDataHandler = None
+            ancestors = tuple(self._ancestors)
+            self._completed.append(StreamedElement(self._start_line, element, ancestors))
 
     def _refuse_entity(self, name: str, *_: object) -> NoReturn:
         self._fail(f"it has the entity {name!r}, and entities are never expanded; write it as text")
 
     def _fail(self, message: str) -> NoReturn:
-        raise self._file.error(message, self._parser.CurrentLineNumber)
+        raise self._file.error(message, self._expat.CurrentLineNumber)

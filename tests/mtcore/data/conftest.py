@@ -1,3 +1,5 @@
+"""Fixtures that import files and write corpora."""
+
 from types import SimpleNamespace
 
 import pytest
@@ -10,11 +12,11 @@ from mtcore.data.skipped import SkippedUnits
 
 
 @pytest.fixture(scope="session")
-def load(tmp_path_factory):
-    """Imports `{name: content}`, or a list of paths, into a folder of its own."""
+def import_files(tmp_path_factory):
+    """Imports `{name: content}`, or a list of paths, into a new folder."""
     root = tmp_path_factory.mktemp("imports")
 
-    def load(files, languages="en de", **options):
+    def import_files(files, languages="en de", **options):
         folder = root / str(sum(1 for _ in root.iterdir()))
         folder.mkdir()
         if isinstance(files, dict):
@@ -37,15 +39,17 @@ def load(tmp_path_factory):
             rows=rows, corpus=corpus, report=report, skipped=SkippedUnits(out)[:]
         )
 
-    return load
+    return import_files
 
 
 @pytest.fixture
-def store(tmp_path):
-    def store(rows, name="corpus.arrow", languages="en de"):
+def make_corpus(tmp_path):
+    """Writes rows of (source, *references) as a corpus."""
+
+    def make_corpus(rows, name="corpus.arrow", languages="en de"):
         with CorpusWriter(tmp_path / name, Direction(*languages.split())) as writer:
             for source, *references in rows:
                 writer.add(source, references)
         return Corpus(tmp_path / name)
 
-    return store
+    return make_corpus

@@ -1,19 +1,21 @@
+"""Flagging suspicious rows, and making a cleaned copy."""
+
 import pytest
 
 from mtcore.core.errors import InputError
 from mtcore.data.checks import check_corpus, clean_corpus, flagged_rows
 from mtcore.data.corpus import delete_corpus
 
-TRAIN = "The train to the airport leaves every ten minutes."
+SENTENCE = "The train to the airport leaves every ten minutes."
 ROWS = [
-    (TRAIN, "Der Zug zum Flughafen fährt alle zehn Minuten ab."),
+    (SENTENCE, "Der Zug zum Flughafen fährt alle zehn Minuten ab."),
     ("Thank you very much.", "Vielen Dank dafür."),
     ("Thank you very much.", "Vielen Dank dafür."),
     ("Thank you very much.", "Herzlichen Dank."),
-    (TRAIN, TRAIN.lower()),
+    (SENTENCE, SENTENCE.lower()),
     ("2024", "2024"),
     (
-        TRAIN,
+        SENTENCE,
         "Alle zehn Minuten fährt ein Zug dorthin.",
         "Le train pour l'aéroport part toutes les dix minutes.",
     ),
@@ -26,46 +28,47 @@ ROWS = [
 ]
 
 
-def test_each_kind_of_row_is_flagged(store):
-    corpus = store(ROWS)
-    shares = []
-    summary = check_corpus(corpus, shares.append)
-    found = {flag: flagged_rows(corpus, flag).rows.tolist() for flag in summary.flagged}
-    assert found == {
+def test_each_check_flags_its_own_row(make_corpus):
+    corpus = make_corpus(ROWS)
+    fractions = []
+    summary = check_corpus(corpus, fractions.append)
+    rows_by_flag = {flag: flagged_rows(corpus, flag).rows.tolist() for flag in summary.flagged}
+    assert rows_by_flag == {
         "duplicate": [2],
         "untranslated": [4],
         "wrong_language": [6],
         "misaligned": [8],
     }
-    assert (summary.rows, summary.clean, shares[-1]) == (10, 6, 1)
+    assert (summary.rows, summary.clean, fractions[-1]) == (10, 6, 1)
     assert flagged_rows(corpus, "duplicate")[:10] == [(2, corpus[2])]
-    assert {part.start: part.sources for part in summary.lengths if part.sources} == {
+    source_counts = {length_bin.start: length_bin.sources for length_bin in summary.lengths}
+    assert {start: count for start, count in source_counts.items() if count} == {
         0: 1, 10: 1, 20: 4, 50: 3, 75: 1,
     }  # fmt: skip
-    assert sum(part.references for part in summary.lengths) == 11
+    assert sum(length_bin.references for length_bin in summary.lengths) == 11
 
 
-def test_the_result_is_kept_until_the_content_changes(store, tmp_path):
-    first = check_corpus(store(ROWS))
-    assert check_corpus(store(ROWS), lambda _: pytest.fail("checked again")) == first
-    assert check_corpus(store(ROWS[:2])).clean == 2
+def test_the_result_is_cached_until_the_content_changes(make_corpus, tmp_path):
+    first = check_corpus(make_corpus(ROWS))
+    assert check_corpus(make_corpus(ROWS), lambda _: pytest.fail("checked again")) == first
+    assert check_corpus(make_corpus(ROWS[:2])).clean == 2
     delete_corpus(tmp_path / "corpus.arrow")
     assert not list(tmp_path.iterdir())
 
 
-def test_a_cleaned_copy_drops_the_chosen_kinds(store, tmp_path):
-    corpus = store(ROWS)
+def test_a_cleaned_copy_drops_the_rows_with_the_chosen_flags(make_corpus, tmp_path):
+    corpus = make_corpus(ROWS)
     assert list(clean_corpus(corpus, tmp_path / "all")) == corpus.take([0, 1, 3, 5, 7, 9])
     assert len(clean_corpus(corpus, tmp_path / "some", ["duplicate"])) == 9
     with pytest.raises(InputError, match="no check 'dupes'"):
         clean_corpus(corpus, tmp_path / "none", ["dupes"])
     with pytest.raises(InputError, match="would be empty"):
-        clean_corpus(store([ROWS[4]], "copied"), tmp_path / "none")
+        clean_corpus(make_corpus([ROWS[4]], "copied"), tmp_path / "none")
     assert not (tmp_path / "none").exists()
 
 
-def test_sources_alone_are_checked_too(store):
-    summary = check_corpus(store([(TRAIN,), (TRAIN,), (ROWS[0][1],)]))
+def test_a_corpus_of_sources_only_is_checked_too(make_corpus):
+    summary = check_corpus(make_corpus([(SENTENCE,), (SENTENCE,), (ROWS[0][1],)]))
     assert summary.flagged == {
         "duplicate": 1,
         "untranslated": 0,
@@ -74,5 +77,5 @@ def test_sources_alone_are_checked_too(store):
     }
 
 
-def test_a_copy_between_variants_of_one_language_is_a_translation(store):
-    assert check_corpus(store([(TRAIN, TRAIN)], languages="en-US en-GB")).clean == 1
+def test_a_copy_between_variants_of_one_language_is_a_translation(make_corpus):
+    assert check_corpus(make_corpus([(SENTENCE, SENTENCE)], languages="en-US en-GB")).clean == 1

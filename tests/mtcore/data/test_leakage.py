@@ -1,10 +1,12 @@
+"""Finding test sources in training data."""
+
 import pytest
 
 from mtcore.data.leakage import find_sources, source_key
 
 
 @pytest.mark.parametrize(
-    ("a", "b"),
+    ("first", "second"),
     [
         ("Hello,  world!", "hello world"),
         ("Straße", "STRASSE"),
@@ -13,20 +15,20 @@ from mtcore.data.leakage import find_sources, source_key
         ("明天 我们去。", "明天我们去"),
     ],
 )
-def test_the_same_source(a, b):
-    assert source_key(a) == source_key(b)
+def test_case_spacing_punctuation_and_width_do_not_change_the_key(first, second):
+    assert source_key(first) == source_key(second)
 
 
 @pytest.mark.parametrize(
-    ("a", "b"),
+    ("first", "second"),
     [("Room 1", "Room 2"), ("?", "..."), ("$5", "€5"), ("कम", "काम"), ("schon", "schön")],
 )
-def test_different_sources(a, b):
-    assert source_key(a) != source_key(b)
+def test_different_sources_have_different_keys(first, second):
+    assert source_key(first) != source_key(second)
 
 
-def test_test_sources_are_found_in_training_data(store):  # case 22
-    train = store((f"Sentence number {n}.", "Satz") for n in range(10_000))
+def test_test_sources_are_found_in_training_data(make_corpus):
+    train = make_corpus((f"Sentence number {n}.", "Satz") for n in range(10_000))
     leaked = [f"sentence  NUMBER {n}" for n in (9999, 0, 8192)]
     test = [*leaked, *(f"Unseen {n}" for n in range(7))]
     assert find_sources(train, iter(test)).tolist() == [0, 8192, 9999]

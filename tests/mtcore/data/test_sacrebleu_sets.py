@@ -1,4 +1,4 @@
-"""Against a mock of sacreBLEU's cache folder: no test downloads anything."""
+"""sacreBLEU's test sets. Its cache folder is mocked, so no test downloads anything."""
 
 import urllib.error
 import urllib.request
@@ -8,7 +8,7 @@ from sacrebleu.dataset import DATASETS
 
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
-from mtcore.data.sacrebleu_sets import set_files, set_names
+from mtcore.data.sacrebleu_sets import sacrebleu_names, set_files
 
 
 @pytest.fixture(autouse=True)
@@ -24,15 +24,17 @@ def cache(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_a_cached_set_imports(cache, load):
+def test_a_cached_test_set_is_imported(cache, import_files):
     for field in DATASETS["wmt14"].fieldnames("en-de"):
         (cache / "wmt14" / f"wmt14.en-de.{field}").write_text(f"{field} one\n{field} two\n")
     files = set_files("wmt14", Direction("eng_Latn", "de-DE"))
-    assert load(files).rows == [("src one", "ref one"), ("src two", "ref two")]
+    assert import_files(files).rows == [("src one", "ref one"), ("src two", "ref two")]
 
 
 def test_names_are_listed_by_direction():
-    assert {"wmt14", "wmt22"} <= set(set_names(Direction("en", "de"))) < set(set_names())
+    assert (
+        {"wmt14", "wmt22"} <= set(sacrebleu_names(Direction("en", "de"))) < set(sacrebleu_names())
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""Importing CSV, TSV, Excel, JSON and Parquet files."""
+
 import csv
 import datetime
 import gzip
@@ -24,100 +26,116 @@ LAYOUTS = {
     "empty rows": [("en", "de"), ("", ""), *PAIRS[:2], (), (" ", ""), *PAIRS[2:], ("", "")],
     "header case": [(" EN ", "De "), *PAIRS],
     "margins": [("", *row, "") for row in [("Source", "Target"), *PAIRS]],
-    "other order": [("ID", "German", "English"), *[("1", b, a) for a, b in PAIRS]],
+    "other order": [
+        ("ID", "German", "English"),
+        *[("1", target, source) for source, target in PAIRS],
+    ],
     "no header": PAIRS,
 }
 
 
-def delimited(rows, delimiter=",", **dialect):
+def csv_text(rows, delimiter=",", **dialect):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, **dialect).writerows(rows)
     return text.getvalue()
 
 
-def workbook(**sheets):
+def workbook_bytes(**sheets):
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True, "strings_to_formulas": False}) as book:
         date = book.add_format({"num_format": "yyyy-mm-dd"})
         for name, rows in sheets.items():
             sheet = book.add_worksheet(name)
-            for r, row in enumerate(rows):
-                for c, value in enumerate(row):
-                    sheet.write(r, c, value, date if isinstance(value, datetime.date) else None)
+            for row_index, row in enumerate(rows):
+                for column_index, value in enumerate(row):
+                    sheet.write(
+                        row_index,
+                        column_index,
+                        value,
+                        date if isinstance(value, datetime.date) else None,
+                    )
     return content.getvalue()
 
 
-def parquet(records):
+def parquet_bytes(records):
     content = io.BytesIO()
     pq.write_table(pa.Table.from_pylist(records), content)
     return content.getvalue()
 
 
-def jsonl(records):
+def jsonl_text(records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_tables_as_spreadsheets_save_them(load, layout):
+def test_tables_saved_by_spreadsheets_are_imported(import_files, layout):
     rows = LAYOUTS[layout]
-    saved = [
-        ("a.xlsx", workbook(Sheet1=rows)),
-        ("a.xlsx.gz", gzip.compress(workbook(Sheet1=rows))),
-        ("a.csv", delimited(rows, lineterminator="\n")),
-        ("A.CSV", delimited(rows, ";").encode("utf-8-sig")),
-        ("a.csv", "sep=;\r\n" + delimited(rows, ";")),
-        ("a.csv", delimited(rows, quoting=csv.QUOTE_ALL)),
-        ("a.csv", delimited(rows, "\t").encode("utf-16")),
-        ("a.tsv", delimited(rows, "\t").encode("utf-16")),
-        ("a.tsv", delimited(rows, "\t", quoting=csv.QUOTE_ALL)),
+    files = [
+        ("a.xlsx", workbook_bytes(Sheet1=rows)),
+        ("a.xlsx.gz", gzip.compress(workbook_bytes(Sheet1=rows))),
+        ("a.csv", csv_text(rows, lineterminator="\n")),
+        ("A.CSV", csv_text(rows, ";").encode("utf-8-sig")),
+        ("a.csv", "sep=;\r\n" + csv_text(rows, ";")),
+        ("a.csv", csv_text(rows, quoting=csv.QUOTE_ALL)),
+        ("a.csv", csv_text(rows, "\t").encode("utf-16")),
+        ("a.tsv", csv_text(rows, "\t").encode("utf-16")),
+        ("a.tsv", csv_text(rows, "\t", quoting=csv.QUOTE_ALL)),
     ]
-    for name, content in saved:
-        result = load({name: content})
+    for name, content in files:
+        result = import_files({name: content})
         assert (result.rows, result.skipped) == (PAIRS, []), content
 
 
 @pytest.mark.parametrize(
     "rows",
     [
-        [("a", "A"), ('"Never closed', "Nie"), ("b", "B")],  # case 9
+        [("a", "A"), ('"Never closed', "Nie"), ("b", "B")],
         [('"Opened', "Auf"), ("b", "B"), ("A disk of 5", 'Eine Diskette mit 5"')],
         [('"Stop."', '"Halt."'), ("Go on", "Weiter")],
         [('"Stop," he said', '"Halt", sagte er')],
     ],
 )
-def test_quotes_in_a_plain_tsv_are_text(load, rows):
-    assert load({"a.tsv": "en\tde\n" + "".join(f"{a}\t{b}\n" for a, b in rows)}).rows == rows
+def test_quotes_in_a_plain_tsv_are_text(import_files, rows):
+    assert (
+        import_files(
+            {"a.tsv": "en\tde\n" + "".join(f"{source}\t{target}\n" for source, target in rows)}
+        ).rows
+        == rows
+    )
 
 
-def test_an_open_quote_in_a_csv_is_refused_with_its_line(load):
+def test_an_open_quote_in_a_csv_is_refused_with_its_line(import_files):
     files = {"a.csv": 'en,de\na,A\n"open,auf\nb,B\n'}
     with pytest.raises(InputError, match=r"a\.csv, line 3: .*quote"):
-        load(files)
-    assert load(files, quoting=False).rows == [("a", "A"), ('"open', "auf"), ("b", "B")]
+        import_files(files)
+    assert import_files(files, quoting=False).rows == [("a", "A"), ('"open', "auf"), ("b", "B")]
 
 
-def test_cells_stay_text(load):  # cases 10 and 27
+def test_cells_stay_text(import_files):
     cells = ["NA", "null", "None", "007", "1.50", "<script>x</script>", "=1+1", "<pad>"]
     rows = [(cell, cell) for cell in cells]
     records = [{"en": cell, "de": cell} for cell in cells]
     for name, content in {
-        "a.csv": delimited([("en", "de"), *rows]),
-        "a.tsv": delimited([("en", "de"), *rows], "\t"),
-        "bare.tsv": delimited(rows, "\t"),
-        "a.xlsx": workbook(Sheet1=[("en", "de"), *rows]),
-        "a.jsonl": jsonl(records),
-        "a.parquet": parquet(records),
+        "a.csv": csv_text([("en", "de"), *rows]),
+        "a.tsv": csv_text([("en", "de"), *rows], "\t"),
+        "bare.tsv": csv_text(rows, "\t"),
+        "a.xlsx": workbook_bytes(Sheet1=[("en", "de"), *rows]),
+        "a.jsonl": jsonl_text(records),
+        "a.parquet": parquet_bytes(records),
     }.items():
-        assert load({name: content}).rows == rows, name
-    assert load({"a.jsonl": '{"en": 1.50, "de": true}'}).rows == [("1.50", "true")]
+        assert import_files({name: content}).rows == rows, name
+    assert import_files({"a.jsonl": '{"en": 1.50, "de": true}'}).rows == [("1.50", "true")]
 
 
-def test_what_excel_stored_as_numbers(load):
+def test_excel_numbers_dates_and_booleans_become_plain_text(import_files):
     rows = [(), ("", "en", "de"), ("", 2024, 0.1 + 0.2), ("", datetime.date(2024, 2, 1), True)]
-    result = load({"a.xlsx": workbook(Sheet1=[*rows, ("", "alone")])})
+    result = import_files({"a.xlsx": workbook_bytes(Sheet1=[*rows, ("", "alone")])})
     assert result.rows == [("2024", "0.3"), ("2024-02-01", "TRUE")]
     assert result.skipped == [(5, "no target", "alone")]
-    assert load({"a.xlsx": workbook(S=rows)}, source_column="3").rows == [("0.3",), ("TRUE",)]
+    assert import_files({"a.xlsx": workbook_bytes(S=rows)}, source_column="3").rows == [
+        ("0.3",),
+        ("TRUE",),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -139,8 +157,8 @@ def test_what_excel_stored_as_numbers(load):
         ("id,text,comment", "en de", ("2",)),
     ],
 )
-def test_columns_are_found_by_their_names(load, header, languages, row):
-    assert load({"a.csv": header + "\n1,2,3\n"}, languages).rows == [row]
+def test_columns_are_found_by_their_names(import_files, header, languages, row):
+    assert import_files({"a.csv": header + "\n1,2,3\n"}, languages).rows == [row]
 
 
 ENGLISH = "The train to the airport leaves every ten minutes"
@@ -156,40 +174,42 @@ GERMAN = "Der Zug zum Flughafen fährt alle zehn Minuten ab"
         ("en,en,de\na,b,c\n", "could be the source"),
         ("source,translation,reference\na,b,c\n", "could be the target"),
         ("one,two,three\nfour,five,six\n", "no header says what its 3 columns hold"),
-        (f"{GERMAN},{ENGLISH}\n", "column 1 does not read as en"),
+        (f"{GERMAN},{ENGLISH}\n", "column 1 does not seem to be in en"),
         ("left,right\n" + f"{ENGLISH},{GERMAN}\n" * 4, "may be a header"),
-        (f"1,{ENGLISH}\n2,{ENGLISH}\n", "column 1 holds keys"),
+        (f"1,{ENGLISH}\n2,{ENGLISH}\n", "column 1 seems to hold identifiers"),
     ],
 )
-def test_ambiguous_columns_are_asked_for(load, content, cause):
+def test_the_user_is_asked_to_choose_ambiguous_columns(import_files, content, cause):
     with pytest.raises(AmbiguousColumns, match=cause):
-        load({"a.csv": content})
+        import_files({"a.csv": content})
 
 
-def test_the_preview_offers_what_the_options_take(load):
+def test_the_previews_column_names_work_as_options(import_files):
     files = {"a.csv": "en,,Draft,Final\nYes,x,Jo,Ja\n"}
     with pytest.raises(AmbiguousColumns) as caught:
-        load(files)
+        import_files(files)
     assert caught.value.preview.columns == ["en", "2", "Draft", "Final"]
     assert caught.value.preview.rows == [["Yes", "x", "Jo", "Ja"]]
-    assert load(files, source_column="en", target_columns=["final", "2"]).rows == [
+    assert import_files(files, source_column="en", target_columns=["final", "2"]).rows == [
         ("Yes", "Ja", "x")
     ]
-    assert load(files, target_columns=["Final"]).rows == [("Yes", "Ja")]
-    assert load(files, source_column="1").rows == [("Yes",)]
-    assert load(files, source_column="4", header=False).rows == [("Final",), ("Ja",)]
+    assert import_files(files, target_columns=["Final"]).rows == [("Yes", "Ja")]
+    assert import_files(files, source_column="1").rows == [("Yes",)]
+    assert import_files(files, source_column="4", header=False).rows == [("Final",), ("Ja",)]
     with pytest.raises(AmbiguousColumns, match="no column is called 'fnal'"):
-        load(files, source_column="en", target_columns=["fnal"])
+        import_files(files, source_column="en", target_columns=["fnal"])
 
 
-def test_what_was_assumed_is_said(load):
-    assert "column 1 was taken as the source" in load({"a.tsv": "Yes\tJa\n"}).report.notes[0]
+def test_assumed_columns_are_reported_and_an_ambiguous_delimiter_is_refused(import_files):
+    assert (
+        "column 1 was taken as the source" in import_files({"a.tsv": "Yes\tJa\n"}).report.notes[0]
+    )
     with pytest.raises(InputError, match="choose the delimiter"):
-        load({"a.csv": "Yes, sir;Ja\nNo, sir;Nein\n"})
+        import_files({"a.csv": "Yes, sir;Ja\nNo, sir;Nein\n"})
 
 
-def test_a_stray_delimiter_skips_its_row(load):
-    result = load({"a.csv": "Client,Acme\nen,de\nYes, sir,Ja\nNo,Nein\nen,de\nMaybe\n"})
+def test_a_row_with_an_extra_delimiter_is_skipped(import_files):
+    result = import_files({"a.csv": "Client,Acme\nen,de\nYes, sir,Ja\nNo,Nein\nen,de\nMaybe\n"})
     assert result.rows == [("No", "Nein")]
     assert [unit[:2] for unit in result.skipped] == [
         (1, "above the header"),
@@ -199,14 +219,17 @@ def test_a_stray_delimiter_skips_its_row(load):
     ]
 
 
-def test_a_sheet_is_chosen_only_if_one_fits(load):
+def test_a_sheet_is_chosen_only_if_one_fits(import_files):
     data, other = LAYOUTS["clean"], [("en", "de"), ("a", "A")]
-    assert load({"a.xlsx": workbook(Notes=[("Read me",)], Empty=[], Data=data)}).rows == PAIRS
-    files = {"a.xlsx": workbook(Old=other, New=data)}
+    assert (
+        import_files({"a.xlsx": workbook_bytes(Notes=[("Read me",)], Empty=[], Data=data)}).rows
+        == PAIRS
+    )
+    files = {"a.xlsx": workbook_bytes(Old=other, New=data)}
     with pytest.raises(AmbiguousColumns, match="several sheets") as caught:
-        load(files)
+        import_files(files)
     assert caught.value.preview.sheets == ["Old", "New"]
-    assert load(files, sheet="New").rows == PAIRS
+    assert import_files(files, sheet="New").rows == PAIRS
 
 
 @pytest.mark.parametrize(
@@ -218,18 +241,20 @@ def test_a_sheet_is_chosen_only_if_one_fits(load):
         ({"text": "Yes"}, ("Yes",)),
     ],
 )
-def test_records(load, record, row):
-    assert load({"a.jsonl": "\n" + jsonl([record])}).rows == [row]
-    assert load({"a.json": json.dumps([record], indent=2)}).rows == [row]
-    assert load({"a.parquet.gz": gzip.compress(parquet([record]))}).rows == [row]
+def test_flat_and_nested_records_are_imported(import_files, record, row):
+    assert import_files({"a.jsonl": "\n" + jsonl_text([record])}).rows == [row]
+    assert import_files({"a.json": json.dumps([record], indent=2)}).rows == [row]
+    assert import_files({"a.parquet.gz": gzip.compress(parquet_bytes([record]))}).rows == [row]
 
 
-def test_faulty_records(load):
+def test_faulty_records_are_skipped_or_refused(import_files):
     good = {"en": "a", "de": "A"}
-    result = load({"a.jsonl": jsonl([{"en": "b", "de": None}, good, {"en": "\ud83d", "de": "C"}])})
+    result = import_files(
+        {"a.jsonl": jsonl_text([{"en": "b", "de": None}, good, {"en": "\ud83d", "de": "C"}])}
+    )
     assert result.report.skipped == {"no target": 1, "broken Unicode": 1}
     with pytest.raises(InputError, match=r"a\.jsonl, line 2: this is not JSON"):
-        load({"a.jsonl": jsonl([good]) + '{"en": \n'})
+        import_files({"a.jsonl": jsonl_text([good]) + '{"en": \n'})
     with pytest.raises(AmbiguousColumns) as caught:
-        load({"a.jsonl": jsonl([{"left": "\ud83d", "\ud83d": "b"}])})
+        import_files({"a.jsonl": jsonl_text([{"left": "\ud83d", "\ud83d": "b"}])})
     assert '"columns":["left","?"]' in caught.value.preview.model_dump_json()
