@@ -1,1 +1,1 @@
-"""What tells whether a gain is real: significance, error rates and checks."""
+"""Compares systems: significance tests, error rates, glossary checks and human evaluation."""

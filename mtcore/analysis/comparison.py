@@ -1,8 +1,8 @@
-"""Systems side by side on one test set, each against a baseline."""
+"""Compares systems on one test set with a baseline system."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -16,32 +16,40 @@ from mtcore.reporting.results import Result
 
 @dataclass(frozen=True)
 class Entry:
+    """What a run stored about one system on one test set."""
+
     name: str
     results: dict[str, Result]  # by metric
     profile: Profile
     span_metric: str | None
-    trained_on_spans: bool
+    trained_on_spans: bool  # whether training optimised the span metric
 
 
 class Score(BaseModel):
+    """One system's score by one metric, compared with the baseline's score."""
+
     score: float
     interval: float
     """Half the width of the 95% confidence interval."""
     signature: str
     own_name: str | None
+    """The name of the trained annotator that gave the score, if one did."""
     trained_on: bool
+    """Whether training optimised this metric."""
     change: float | None = None
-    """From the baseline's score; None where the two were not measured alike."""
+    """The score minus the baseline's score; None if the metric's settings differ between them."""
     p_value: float | None = None
     trend: Literal["better", "worse", "level"] = "level"
-    """`level` unless p is below 0.05."""
+    """It is `level` unless the p-value is below 0.05."""
 
 
 class System(BaseModel):
+    """One system, compared with the baseline."""
+
     name: str
     scores: dict[str, Score]
     errors: dict[Severity, float] | None
-    """Per 100 words, as `span_metric` marks them."""
+    """The errors that `span_metric` marks, per 100 words."""
     span_metric: str | None
     trained_on_spans: bool
     lost: dict[str, int]
@@ -49,82 +57,103 @@ class System(BaseModel):
     terms: TermUse | None = None
 
 
+class Verdict(NamedTuple):
+    metric: str | None  # the metric that the verdict is based on
+    best: System  # by that metric, the best system other than the baseline
+    text: str
+
+
 def compare_to_baseline(baseline: Entry, entry: Entry) -> System:
     scores = {}
     for name, result in entry.results.items():
         resamples = entry.profile.resamples[name]
-        score = scores[name] = Score(
+        score = Score(
             score=result.score,
             interval=half_interval(resamples),
             signature=result.signature,
             own_name=result.own_name,
             trained_on=result.trained_on and result.system != "base",
         )
-        other = baseline.results.get(name)
-        if entry is not baseline and other and _measure(other) == _measure(result):
-            score.change = result.score - other.score
+        baseline_result = None if entry is baseline else baseline.results.get(name)
+        if baseline_result and baseline_result.metric_signature == result.metric_signature:
+            score.change = result.score - baseline_result.score
             score.p_value = p_value(score.change, baseline.profile.resamples[name], resamples)
             if score.p_value < ALPHA:
                 score.trend = "better" if METRICS[name].normalize(score.change) > 0 else "worse"
-    own = entry.profile.model_dump(include={"errors", "lost", "by_length"})
-    own |= {"span_metric": entry.span_metric, "trained_on_spans": entry.trained_on_spans}
-    return System(name=entry.name, scores=scores, **own)
+        scores[name] = score
+    return System(
+        name=entry.name,
+        scores=scores,
+        errors=entry.profile.errors,
+        span_metric=entry.span_metric,
+        trained_on_spans=entry.trained_on_spans,
+        lost=entry.profile.lost,
+        by_length=entry.profile.by_length,
+    )
 
 
-def verdict_of(systems: Sequence[System], baseline: System) -> tuple[str | None, System, str]:
-    """The metric to go by, the baseline's best rival by it, and a plain sentence."""
-    rivals = [system for system in systems if system is not baseline]
-    if not rivals:
-        return next(iter(baseline.scores), None), baseline, "There is only one system to look at."
-    shared = [
+def verdict_of(systems: Sequence[System], baseline: System) -> Verdict:
+    """Choose a metric, and describe how the best of the other systems compares by that metric."""
+    others = [system for system in systems if system is not baseline]
+    if not others:
+        first_metric = next(iter(baseline.scores), None)
+        return Verdict(first_metric, baseline, "There is only one system, so nothing is compared.")
+    shared_metrics = [
         name
         for name in baseline.scores
-        if all(name in rival.scores and rival.scores[name].change is not None for rival in rivals)
+        if all(name in other.scores and other.scores[name].change is not None for other in others)
     ]
-    if not shared:
-        return None, rivals[0], "These systems were not scored by any one metric, set up alike."
+    if not shared_metrics:
+        text = "No metric scored all of these systems with the same settings."
+        return Verdict(None, others[0], text)
 
-    def trained_on(name: str) -> bool:
+    def was_trained_on(name: str) -> bool:
         return any(system.scores[name].trained_on for system in systems)
 
-    name = min(shared, key=lambda name: (trained_on(name), name == "bleu"))
-    metric = METRICS[name]
-    best = max(rivals, key=lambda rival: float(metric.normalize(rival.scores[name].score)))
-    score = best.scores[name]
-    size = f"{metric.display(abs(score.change or 0))} {metric.title} (p = {score.p_value:.3f})"
-    subject = f"“{best.name}”" + f", the best of {len(rivals)}," * (len(rivals) > 1)
+    # A metric that no system was trained on is the fairest.
+    metric_name = min(
+        shared_metrics, key=lambda name: (was_trained_on(name), METRICS[name].coarse_on_sentences)
+    )
+    metric = METRICS[metric_name]
+    best = max(others, key=lambda other: float(metric.normalize(other.scores[metric_name].score)))
+    subject = f"“{best.name}”, the best of {len(others)}," if len(others) > 1 else f"“{best.name}”"
+    score = best.scores[metric_name]
+    sentences = [_describe_change(subject, f"“{baseline.name}”", metric_name, score)]
+    if was_trained_on(metric_name):
+        sentences.append(
+            f"Training optimised {metric.title}, so this score is probably too optimistic."
+        )
+    for name in shared_metrics:
+        if {best.scores[name].trend, score.trend} == {"better", "worse"}:
+            sentences.append(f"By {METRICS[name].title}, it is {best.scores[name].trend}.")
+    return Verdict(metric_name, best, " ".join(sentences))
+
+
+def _describe_change(subject: str, baseline_name: str, metric_name: str, score: Score) -> str:
+    metric = METRICS[metric_name]
     if not score.change:
-        verdict = f"{subject} and “{baseline.name}” have the same {metric.title}."
-    elif score.trend == "level":
-        side = "ahead of" if metric.normalize(score.change) > 0 else "behind"
-        verdict = f"{subject} is {side} “{baseline.name}” by {size}, which could be chance."
-    else:
-        verdict = f"{subject} is {score.trend} than “{baseline.name}” by {size}."
-    if trained_on(name):
-        verdict += f" Training optimised {metric.title}, so this flatters."
-    for other in shared:
-        if {best.scores[other].trend, score.trend} == {"better", "worse"}:
-            verdict += f" By {METRICS[other].title} it is {best.scores[other].trend}."
-    return name, best, verdict
+        return f"{subject} and {baseline_name} have the same {metric.title}."
+    margin = f"{metric.display(abs(score.change))} {metric.title} (p = {score.p_value:.3f})"
+    if score.trend == "level":
+        relation = "ahead of" if metric.normalize(score.change) > 0 else "behind"
+        return f"{subject} is {relation} {baseline_name} by {margin}, which could be chance."
+    return f"{subject} is {score.trend} than {baseline_name} by {margin}."
 
 
 def comparability_warnings(entries: Sequence[Entry]) -> list[str]:
-    """What makes these systems less than comparable."""
+    """A warning for each difference in how the systems were decoded or scored."""
     results = [result for entry in entries for result in entry.results.values()]
-    found = [
-        f"{metric.title} was set up in more than one way; see the signatures."
+    warnings = [
+        f"The systems were scored with different {metric.title} settings; see the signatures."
         for name, metric in METRICS.items()
-        if len({_measure(result) for result in results if result.metric == name}) > 1
+        if len({result.metric_signature for result in results if result.metric == name}) > 1
     ]
-    engines = {result.signature.partition("|engine:")[2] for result in results} - {""}
+    engines = {result.engine for result in results if result.engine}
     if len(engines) > 1:
-        found.append(
-            f"Decoded by {' and '.join(sorted(engines))}, which alone can change the text."
+        warnings.append(
+            f"The systems were decoded by different engines ({' and '.join(sorted(engines))}). "
+            "That alone can change the translations."
         )
     if len({entry.span_metric for entry in entries}) > 1:
-        found.append("The errors were not all marked by the same metric.")
-    return found
-
-
-def _measure(result: Result) -> str:
-    return result.signature.partition("|decode:")[0]
+        warnings.append("The errors were not all marked by the same metric.")
+    return warnings

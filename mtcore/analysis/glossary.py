@@ -1,4 +1,4 @@
-"""Whether translations use a glossary's terms."""
+"""Checks whether translations use the terms of a glossary."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -12,26 +12,33 @@ from mtcore.core.text import LETTER
 
 class TermUse(BaseModel):
     due: int
-    """Times that a source has a term."""
+    """The number of times that a source contains a term. A term counts once in each source."""
     missed: dict[str, int]
-    """By term, the times that the translation has none of its targets."""
+    """For each term, the number of translations that contain none of its target terms."""
 
 
 def check_terms(glossary: Iterable[Segment], translations: Iterable[tuple[str, str]]) -> TermUse:
-    """A term is whole words of the source. Its target may be inflected or part of a compound."""
-    targets: dict[str, list[str]] = defaultdict(list)
+    """`translations` are pairs of a source and its translation. Case is ignored.
+
+    A source term must match whole words. A target term may match part of a word, because it may be
+    inflected or be part of a compound.
+    """
+    target_terms: dict[str, list[str]] = defaultdict(list)
     for entry in glossary:
-        targets[entry.source.casefold()] += [target.casefold() for target in entry.references]
-    term = regex.compile(
+        target_terms[entry.source.casefold()] += [target.casefold() for target in entry.references]
+    term_pattern = regex.compile(
         rf"(?<!{LETTER}(?={LETTER}))\L<terms>(?!(?<={LETTER}){LETTER})",
         regex.V1,
-        terms=list(targets),
+        terms=list(target_terms),
     )
-    due, missed = 0, Counter[str]()
+    term_count = 0
+    missed = Counter[str]()
     for source, text in translations:
-        found = set(term.findall(source.casefold()))
-        due += len(found)
+        source_terms = set(term_pattern.findall(source.casefold()))
+        term_count += len(source_terms)
         missed.update(
-            name for name in found if not any(t in text.casefold() for t in targets[name])
+            term
+            for term in source_terms
+            if not any(target in text.casefold() for target in target_terms[term])
         )
-    return TermUse(due=due, missed=dict(missed.most_common()))
+    return TermUse(due=term_count, missed=dict(missed.most_common()))

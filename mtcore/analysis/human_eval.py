@@ -1,4 +1,4 @@
-"""What human judgements say. A segment counts once, however many raters have judged it."""
+"""Statistics of human evaluations. A segment counts once, however many raters judged it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,68 +9,83 @@ from pydantic import BaseModel
 
 
 class Judged(NamedTuple):
+    """One rater's scores for one segment."""
+
     segment: int
     rater: str
     scores: list[float]  # one for each system
 
 
 class Assessed(BaseModel):
-    """One system in a direct assessment."""
+    """One system's result in a direct assessment."""
 
     mean: float
     z: float
-    """The mean once each rater's scores are standardised: raters use the scale differently."""
+    """The mean after each rater's scores are standardised, as raters use the scale differently."""
     by_rater: dict[str, float]
     p_value: float | None
     """Wilcoxon's signed-rank test against the first system, on standardised scores."""
 
 
 class Preferred(BaseModel):
-    """Segments by the system that more of their raters chose."""
+    """The result of a pairwise comparison. A system wins a segment if more raters chose it."""
 
     wins: tuple[int, int]
     ties: int
     p_value: float
-    """The two-sided sign test, without the ties."""
+    """The two-sided sign test, which ignores ties."""
 
 
-def assess(judged: Sequence[Judged]) -> list[Assessed]:
+def assess(judgements: Sequence[Judged]) -> list[Assessed]:
+    """The result of each system in a direct assessment."""
     from scipy.stats import wilcoxon
 
-    raw, raters = np.array([one.scores for one in judged], float), [one.rater for one in judged]
-    standard, own = (
-        np.zeros_like(raw),
-        {name: np.equal(raters, name) for name in sorted(set(raters))},
-    )
-    for rows in own.values():
-        standard[rows] = (raw[rows] - raw[rows].mean()) / (raw[rows].std() or 1)
-    means, z = _by_segment(judged, raw), _by_segment(judged, standard)
-    found = []
-    for system in range(raw.shape[1]):
-        changes = (z[:, system] - z[:, 0]).round(9)  # or rounding errors would break ties
-        p_value = float(wilcoxon(changes).pvalue) if changes.any() else 1.0
-        found.append(
+    scores = _score_matrix(judgements)
+    raters = [judgement.rater for judgement in judgements]
+    rows_by_rater = {rater: np.equal(raters, rater) for rater in sorted(set(raters))}
+    z_scores = np.zeros_like(scores)
+    for rows in rows_by_rater.values():
+        z_scores[rows] = (scores[rows] - scores[rows].mean()) / (scores[rows].std() or 1)
+    segment_scores = _mean_by_segment(judgements, scores)
+    segment_z_scores = _mean_by_segment(judgements, z_scores)
+    results = []
+    for system in range(scores.shape[1]):
+        # Without rounding, floating-point errors would turn ties into differences.
+        differences = (segment_z_scores[:, system] - segment_z_scores[:, 0]).round(9)
+        p_value = float(wilcoxon(differences).pvalue) if differences.any() else 1.0
+        results.append(
             Assessed(
-                mean=means[:, system].mean(),
-                z=z[:, system].mean(),
-                by_rater={name: raw[rows, system].mean() for name, rows in own.items()},
+                mean=segment_scores[:, system].mean(),
+                z=segment_z_scores[:, system].mean(),
+                by_rater={
+                    rater: scores[rows, system].mean() for rater, rows in rows_by_rater.items()
+                },
                 p_value=p_value if system else None,
             )
         )
-    return found
+    return results
 
 
-def prefer(judged: Sequence[Judged]) -> Preferred:
+def prefer(judgements: Sequence[Judged]) -> Preferred:
+    """The result of a pairwise comparison of two systems."""
     from scipy.stats import binomtest
 
-    first, second = _by_segment(judged, np.array([one.scores for one in judged], float)).T
-    wins = int((first > second).sum()), int((first < second).sum())
-    p_value = binomtest(wins[0], sum(wins)).pvalue if sum(wins) else 1.0
-    return Preferred(wins=wins, ties=len(first) - sum(wins), p_value=p_value)
+    first, second = _mean_by_segment(judgements, _score_matrix(judgements)).T
+    first_wins = int((first > second).sum())
+    second_wins = int((first < second).sum())
+    decided = first_wins + second_wins
+    p_value = binomtest(first_wins, decided).pvalue if decided else 1.0
+    return Preferred(wins=(first_wins, second_wins), ties=len(first) - decided, p_value=p_value)
 
 
-def _by_segment(judged: Sequence[Judged], scores: np.ndarray) -> np.ndarray:
-    rows = defaultdict(list)
-    for one, row in zip(judged, scores, strict=True):
-        rows[one.segment].append(row)
-    return np.array([np.mean(each, 0) for each in rows.values()])
+def _score_matrix(judgements: Sequence[Judged]) -> np.ndarray:
+    """The scores, with the shape (judgements, systems)."""
+    return np.array([judgement.scores for judgement in judgements], float)
+
+
+def _mean_by_segment(judgements: Sequence[Judged], scores: np.ndarray) -> np.ndarray:
+    """Average over each segment's raters: from (judgements, systems) to (segments, systems)."""
+    rows_by_segment = defaultdict(list)
+    for judgement, row in zip(judgements, scores, strict=True):
+        rows_by_segment[judgement.segment].append(row)
+    return np.array([np.mean(rows, 0) for rows in rows_by_segment.values()])

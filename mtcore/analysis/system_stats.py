@@ -1,4 +1,4 @@
-"""All that a comparison needs to know of one system on one test set."""
+"""The statistics of one system on one test set. Runs store them for later comparisons."""
 
 import hashlib
 from collections import Counter
@@ -11,27 +11,33 @@ from pydantic_core import to_json
 
 from mtcore.analysis.significance import resampled_scores
 from mtcore.core.segments import SEVERITIES, Annotation, Segment, Severity
-from mtcore.core.text import split
+from mtcore.core.text import TextToken, split
 from mtcore.metrics import METRICS
 from mtcore.metrics.base import CorpusScore
 
-_LENGTHS = {"1–5": 5, "6–10": 10, "11–20": 20, "21–40": 40, "41+": np.inf}  # source words, at most
+# The label of each bucket, and the largest number of source words in it.
+_LENGTH_BUCKETS = {"1–5": 5, "6–10": 10, "11–20": 20, "21–40": 40, "41+": np.inf}
+_PRESERVED_KINDS = "number", "placeholder"  # the kinds of token that a translation must keep
 
 
 class Bucket(BaseModel):
+    """The scores on the segments whose source length is in one range."""
+
     segments: int
     scores: dict[str, float]
 
 
 class Profile(BaseModel):
     digest: str
-    """Of the translations, so that runs with the same base output show it once."""
+    """The hash of the translations. A comparison shows identical base outputs only once."""
     resamples: dict[str, list[float]]
+    """For each metric, the scores on the bootstrap resamples."""
     by_length: dict[str, Bucket]
     errors: dict[Severity, float] | None
-    """Spans and omissions per 100 words of the translations; None if nothing marked them."""
+    """Spans and omissions per 100 words of the translations; None if no metric marked errors."""
     lost: dict[str, int]
-    """Segments that lack a `number` or a `placeholder` that source and reference both have."""
+    """The number of translations that lack a `number` or a `placeholder` that both the source and
+    the reference have."""
 
 
 def profile(
@@ -43,35 +49,64 @@ def profile(
     target = segments[0].direction.target
     statistics = {name: np.array(score.statistics, float) for name, score in scores.items()}
     reducers = {name: partial(METRICS[name].reduce, target=target) for name in scores}
-    lengths, words, lost = [], 0, {"number": 0, "placeholder": 0}
-    for segment, text in zip(segments, texts, strict=True):
-        source, written = split(segment.source), split(text)
-        lengths.append(sum(unit.kind != "punctuation" for unit in source))
-        words += sum(unit.kind != "punctuation" for unit in written)
-        # Translators turn "7 pm" into "19 Uhr", so only what the reference also keeps is due.
-        due = Counter((unit.kind, unit.value) for unit in source if unit.kind in lost)
-        if due and segment.reference:
-            due &= Counter((unit.kind, unit.value) for unit in split(segment.reference))
-        if due:
-            for kind in {kind for kind, _ in due - Counter((u.kind, u.value) for u in written)}:
-                lost[kind] += 1
 
-    bucket_of = np.searchsorted(list(_LENGTHS.values()), lengths)
+    source_lengths = []
+    word_count = 0
+    lost = dict.fromkeys(_PRESERVED_KINDS, 0)
+    for segment, text in zip(segments, texts, strict=True):
+        source_tokens, tokens = split(segment.source), split(text)
+        source_lengths.append(_count_words(source_tokens))
+        word_count += _count_words(tokens)
+        for token_kind in _lost_token_kinds(source_tokens, segment.reference, tokens):
+            lost[token_kind] += 1
+
+    bucket_indices = np.searchsorted(list(_LENGTH_BUCKETS.values()), source_lengths)
     by_length = {
         label: Bucket(
-            segments=int(rows.sum()),
-            scores={name: reducers[name](statistics[name][rows].sum(0)) for name in scores},
+            segments=int(in_bucket.sum()),
+            scores={name: reducers[name](statistics[name][in_bucket].sum(0)) for name in scores},
         )
-        for index, label in enumerate(_LENGTHS)
-        if (rows := bucket_of == index).any()
+        for index, label in enumerate(_LENGTH_BUCKETS)
+        if (in_bucket := bucket_indices == index).any()
     }
-    found = Counter(severity for one in annotations if one for severity in one.severities)
     return Profile(
         digest=hashlib.sha256(to_json(texts)).hexdigest(),
         resamples={name: resampled_scores(statistics[name], reducers[name]) for name in scores},
         by_length=by_length,
-        errors={s: 100 * found[s] / max(words, 1) for s in SEVERITIES}
-        if any(annotations)
-        else None,
+        errors=_errors_per_100_words(annotations, word_count),
         lost=lost,
     )
+
+
+def _count_words(tokens: Sequence[TextToken]) -> int:
+    return sum(token.kind != "punctuation" for token in tokens)
+
+
+def _lost_token_kinds(
+    source_tokens: Sequence[TextToken], reference: str | None, tokens: Sequence[TextToken]
+) -> set[str]:
+    """The kinds of which the translation lacks a token that it should have kept."""
+
+    def count_preserved(side: Sequence[TextToken]) -> Counter[tuple[str, str]]:
+        return Counter(
+            (token.kind, token.value) for token in side if token.kind in _PRESERVED_KINDS
+        )
+
+    required = count_preserved(source_tokens)
+    # A translator may turn "7 pm" into "19 Uhr", so only what the reference keeps is required.
+    if required and reference:
+        required &= count_preserved(split(reference))
+    if not required:
+        return set()
+    return {token_kind for token_kind, _ in required - count_preserved(tokens)}
+
+
+def _errors_per_100_words(
+    annotations: Sequence[Annotation | None], word_count: int
+) -> dict[Severity, float] | None:
+    if not any(annotations):
+        return None
+    counts = Counter(
+        severity for annotation in annotations if annotation for severity in annotation.severities
+    )
+    return {severity: 100 * counts[severity] / max(word_count, 1) for severity in SEVERITIES}

@@ -1,1 +1,1 @@
-"""Training a model that marks errors, and measuring one."""
+"""Trains and evaluates an annotator: a model that marks the errors in a translation."""

@@ -1,4 +1,4 @@
-"""How well predicted spans agree with known ones, character by character, as at WMT23."""
+"""Character-level agreement between predicted and gold error spans, as measured at WMT23."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,35 +14,38 @@ class Agreement(NamedTuple):
     f1: float
 
 
-def labels(texts: Sequence[str], annotations: Sequence[Annotation]) -> np.ndarray:
-    """For each character of the texts, end to end: 0 if it is right, or 1 to 3 by severity."""
-    found, at = np.zeros(sum(map(len, texts)), np.int8), 0
+def character_labels(texts: Sequence[str], annotations: Sequence[Annotation]) -> np.ndarray:
+    """A label for each character of the joined texts: 0 if it is correct, or 1 to 3 by severity."""
+    labels = np.zeros(sum(map(len, texts)), np.int8)
+    offset = 0
     for text, annotation in zip(texts, annotations, strict=True):
         for span in annotation.spans:
-            found[at + span.start : at + span.end] = SEVERITIES.index(span.severity) + 1
-        at += len(text)
-    return found
+            labels[offset + span.start : offset + span.end] = SEVERITIES.index(span.severity) + 1
+        offset += len(text)
+    return labels
 
 
-def agreement(known: np.ndarray, predicted: np.ndarray) -> Agreement:
-    """A character that both mark earns 1, or a half if they differ on its severity."""
-    both = (known > 0) & (predicted > 0)
-    credit = (both.sum() + (both & (known == predicted)).sum()) / 2
-    marked, wrong = np.count_nonzero(predicted), np.count_nonzero(known)
+def measure_agreement(gold: np.ndarray, predicted: np.ndarray) -> Agreement:
+    """A character that both sides mark counts as 1, or as 0.5 if their severities differ."""
+    both_marked = (gold > 0) & (predicted > 0)
+    true_positives = (both_marked.sum() + (both_marked & (gold == predicted)).sum()) / 2
+    predicted_count, gold_count = np.count_nonzero(predicted), np.count_nonzero(gold)
     return Agreement(
-        float(credit / max(marked, 1)),
-        float(credit / max(wrong, 1)),
-        float(2 * credit / max(marked + wrong, 1)),
+        precision=float(true_positives / max(predicted_count, 1)),
+        recall=float(true_positives / max(gold_count, 1)),
+        f1=float(2 * true_positives / max(predicted_count + gold_count, 1)),
     )
 
 
-def marking_everything(known: np.ndarray) -> Agreement:
-    """With whichever severity does best."""
-    each = (agreement(known, np.full_like(known, label)) for label in (1, 2, 3))
-    return max(each, key=lambda found: found.f1)
+def mark_all_baseline(gold: np.ndarray) -> Agreement:
+    """The agreement from marking every character with the severity that gives the best F1."""
+    by_severity = (measure_agreement(gold, np.full_like(gold, label)) for label in (1, 2, 3))
+    return max(by_severity, key=lambda agreement: agreement.f1)
 
 
-def flags(annotation: Annotation, place: Span) -> bool:
-    """Whether at least half of the place is marked."""
-    overlaps = (min(s.end, place.end) - max(s.start, place.start) for s in annotation.spans)
-    return 2 * sum(size for size in overlaps if size > 0) >= place.end - place.start
+def is_flagged(target: Span, prediction: Annotation) -> bool:
+    """Whether the prediction marks at least half of the characters of `target`."""
+    overlaps = (
+        min(span.end, target.end) - max(span.start, target.start) for span in prediction.spans
+    )
+    return 2 * sum(overlap for overlap in overlaps if overlap > 0) >= target.end - target.start

@@ -1,15 +1,15 @@
-"""Errors planted in sound translations, whose places and severities are therefore known."""
+"""Adds synthetic errors to clean translations, so that each error's span and severity are known."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
 
 from mtcore.core.languages import primary
 from mtcore.core.segments import Segment, Severity, Span
 from mtcore.core.text import TextToken, is_copy, split
 
-# A word that negates, for the languages in which one word alone does.
-_NOT = {
+# For the languages in which one word can negate a sentence.
+_NEGATION_WORDS = {
     "bg": "не", "ca": "no", "da": "ikke", "de": "nicht", "el": "δεν", "en": "not", "es": "no",
     "et": "ei", "fi": "ei", "fr": "pas", "he": "לא", "hi": "नहीं", "hr": "ne", "hu": "nem",
     "id": "tidak", "is": "ekki", "it": "non", "nb": "ikke", "nl": "niet", "no": "ikke",
@@ -18,187 +18,231 @@ _NOT = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Planted:
-    kind: str
+class CorruptedText(NamedTuple):
     text: str
-    span: Span
+    span: Span  # the error in `text`
 
 
-class _Site:
-    """One sound translation, and the ways to spoil it. A way that does not apply gives None."""
+class _ErrorInjector:
+    """Adds one error to a clean translation. A method returns None if its error does not apply."""
 
-    def __init__(self, segment: Segment, text: str, other: str, random: Random) -> None:
-        self.segment, self.text, self.other, self.random = segment, text, other, random
-        self.units, self.given = split(text), split(segment.source)
-        self.words = [unit for unit in self.units if unit.kind == "word"]
-        self.gap = " " if " " in text or len(self.words) < 3 else ""
+    def __init__(self, segment: Segment, text: str, unrelated_text: str, rng: Random) -> None:
+        self.segment = segment
+        self.text = text
+        self.unrelated_text = unrelated_text
+        self.rng = rng
+        self.tokens = split(text)
+        self.source_tokens = split(segment.source)
+        self.words = _words(self.tokens)
+        # Chinese, for example, has no spaces between words.
+        self.separator = " " if " " in text or len(self.words) < 3 else ""
 
-    def put(self, start: int, end: int, new: str, severity: Severity) -> tuple[str, Span] | None:
-        """In place of a range; or, for an empty range, in front of the word there."""
-        if not new or new == self.text[start:end]:
+    def change_number(self) -> CorruptedText | None:
+        source_numbers = {token.value for token in self.source_tokens if token.kind == "number"}
+        shared_numbers = [
+            token
+            for token in self.tokens
+            if token.kind == "number" and token.value in source_numbers
+        ]
+        if not shared_numbers:
             return None
-        after = self.gap * (start == end) + self.text[end:]
-        return self.text[:start] + new + after, Span(start, start + len(new), severity)
+        number = self.rng.choice(shared_numbers)
+        new_number = _change_digits(number.text, self.rng)
+        if split(new_number)[0].value in source_numbers:
+            return None
+        return self._replace(number.start, number.end, new_number, "critical")
 
-    def number(self) -> tuple[str, Span] | None:
-        given = {unit.value for unit in self.given if unit.kind == "number"}
-        shared = [unit for unit in self.units if unit.kind == "number" and unit.value in given]
-        if not shared:
+    def change_name(self) -> CorruptedText | None:
+        source_texts = {token.text for token in self.source_tokens}
+        shared_names = [word for word in _likely_names(self.words) if word.text in source_texts]
+        new_names = [
+            word.text
+            for word in _likely_names(split(self.unrelated_text))
+            if word.text not in source_texts
+        ]
+        if not (shared_names and new_names):
             return None
-        unit = self.random.choice(shared)
-        new = other_number(unit.text, self.random)
-        if split(new)[0].value in given:
-            return None
-        return self.put(unit.start, unit.end, new, "critical")
+        name = self.rng.choice(shared_names)
+        return self._replace(name.start, name.end, self.rng.choice(new_names), "critical")
 
-    def name(self) -> tuple[str, Span] | None:
-        given = {unit.text for unit in self.given}
-        shared = [unit for unit in _capitalised(self.words) if unit.text in given]
-        others = [unit.text for unit in _capitalised(split(self.other)) if unit.text not in given]
-        if not (shared and others):
+    def flip_negation(self) -> CorruptedText | None:
+        """Remove the first negation, or insert one if there is none."""
+        negation = _NEGATION_WORDS.get(primary(self.segment.direction.target))
+        if not negation or len(self.words) < 3:
             return None
-        unit = self.random.choice(shared)
-        return self.put(unit.start, unit.end, self.random.choice(others), "critical")
+        index = next((i for i, word in enumerate(self.words) if word.value == negation), None)
+        if index is None:
+            offset = self.rng.choice(self.words[2:]).start
+            return self._replace(offset, offset, negation, "critical")
+        if index == 0:
+            return None
+        # A removed word has no span, so the word before it is marked.
+        previous, removed = self.words[index - 1], self.words[index]
+        text = self.text[: removed.start].rstrip() + self.text[removed.end :]
+        return CorruptedText(text, Span(previous.start, previous.end, "critical"))
 
-    def negation(self) -> tuple[str, Span] | None:
-        word = _NOT.get(primary(self.segment.direction.target))
-        if not word or len(self.words) < 3:
-            return None
-        places = [i for i, unit in enumerate(self.words) if unit.value == word]
-        if not places:
-            at = self.random.choice(self.words[2:]).start
-            return self.put(at, at, word, "critical")
-        if places[0] == 0:
-            return None
-        # What is gone has no span, so the word before it takes the blame.
-        before, gone = self.words[places[0] - 1 : places[0] + 1]
-        text = self.text[: gone.start].rstrip() + self.text[gone.end :]
-        return text, Span(before.start, before.end, "critical")
-
-    def untranslated(self) -> tuple[str, Span] | None:
+    def copy_source(self) -> CorruptedText | None:
         source = self.segment.source
-        if is_copy(source, self.text) or not any(unit.kind == "word" for unit in self.given):
+        if is_copy(source, self.text) or not _words(self.source_tokens):
             return None
-        return self.put(0, len(self.text), source, "critical")
+        return self._replace(0, len(self.text), source, "critical")
 
-    def partly_untranslated(self) -> tuple[str, Span] | None:
-        given = [unit for unit in self.given if unit.kind == "word"]
-        if min(len(given), len(self.words)) < 5:
+    def copy_source_phrase(self) -> CorruptedText | None:
+        source_words = _words(self.source_tokens)
+        if min(len(source_words), len(self.words)) < 5:
             return None
-        place, size = self.random.random(), self.random.randint(2, 4)
-        new = self.segment.source[slice(*_stretch(given, place, size))]
-        if new in self.text:
+        position = self.rng.random()
+        word_count = self.rng.randint(2, 4)
+        phrase = self.segment.source[slice(*_phrase_offsets(source_words, position, word_count))]
+        if phrase in self.text:
             return None
-        return self.put(*_stretch(self.words, place, size), new, "major")
+        return self._replace(*_phrase_offsets(self.words, position, word_count), phrase, "major")
 
-    def repeated(self) -> tuple[str, Span] | None:
+    def repeat_phrase(self) -> CorruptedText | None:
         if len(self.words) < 2:
             return None
-        start, end = _stretch(self.words, self.random.random(), self.random.randint(1, 5))
-        again = self.gap.join([self.text[start:end]] * self.random.randint(1, 3))
-        at = end + len(self.gap)
-        text = self.text[:end] + self.gap + again + self.text[end:]
-        return text, Span(at, at + len(again), "major" if len(again) < 20 else "critical")
+        start, end = _phrase_offsets(self.words, self.rng.random(), self.rng.randint(1, 5))
+        repetition = self.separator.join([self.text[start:end]] * self.rng.randint(1, 3))
+        text = self.text[:end] + self.separator + repetition + self.text[end:]
+        span_start = end + len(self.separator)
+        severity: Severity = "major" if len(repetition) < 20 else "critical"
+        return CorruptedText(text, Span(span_start, span_start + len(repetition), severity))
 
-    def invented(self) -> tuple[str, Span] | None:
-        others = [unit for unit in split(self.other) if unit.kind == "word"]
-        if len(others) < 3 or not self.words or self.other == self.text:
+    def add_unrelated_text(self) -> CorruptedText | None:
+        """Replace the text with the unrelated one, append that, or insert a phrase from it."""
+        unrelated = self.unrelated_text
+        unrelated_words = _words(split(unrelated))
+        if len(unrelated_words) < 3 or not self.words or unrelated == self.text:
             return None
-        how = self.random.random()
-        if how < 0.25:
-            return self.put(0, len(self.text), self.other, "critical")
-        if how < 0.5:
-            text = self.text + self.gap + self.other
-            return text, Span(len(text) - len(self.other), len(text), "critical")
-        new = self.other[slice(*_stretch(others, self.random.random(), self.random.randint(3, 7)))]
-        at = self.random.choice(self.words).start
-        return None if new in self.text else self.put(at, at, new, "critical")
+        draw = self.rng.random()
+        if draw < 0.25:
+            return self._replace(0, len(self.text), unrelated, "critical")
+        if draw < 0.5:
+            text = self.text + self.separator + unrelated
+            return CorruptedText(text, Span(len(text) - len(unrelated), len(text), "critical"))
+        start, end = _phrase_offsets(unrelated_words, self.rng.random(), self.rng.randint(3, 7))
+        phrase = unrelated[start:end]
+        offset = self.rng.choice(self.words).start
+        return None if phrase in self.text else self._replace(offset, offset, phrase, "critical")
 
-    def wrong_word(self) -> tuple[str, Span] | None:
-        long = [unit for unit in self.words if len(unit.text) > 4]
-        if not long:
+    def replace_word(self) -> CorruptedText | None:
+        long_words = [word for word in self.words if len(word.text) > 4]
+        if not long_words:
             return None
-        unit = self.random.choice(long)
-        others = [
-            other.text
-            for other in split(self.other)
-            if (other.kind, other.text.istitle()) == ("word", unit.text.istitle())
-            and len(other.text) > 4
-            and other.text not in self.text
+        word = self.rng.choice(long_words)
+        replacements = [
+            candidate.text
+            for candidate in _words(split(self.unrelated_text))
+            if candidate.text.istitle() == word.text.istitle()
+            and len(candidate.text) > 4
+            and candidate.text not in self.text
         ]
-        return self.put(unit.start, unit.end, self.random.choice(others or [""]), "major")
+        return self._replace(word.start, word.end, self.rng.choice(replacements or [""]), "major")
 
-    def cut_short(self) -> tuple[str, Span] | None:
-        """Or a policy could earn a perfect reward by saying less."""
+    def truncate(self) -> CorruptedText | None:
+        """Without this type of error, a policy could get a perfect reward by translating less."""
         if len(self.words) < 4:
             return None
-        last = self.words[self.random.randrange(len(self.words) * 2 // 3)]
-        end = self.units[-1].text if self.units[-1].kind == "punctuation" else ""
-        return self.text[: last.end] + end, Span(last.start, last.end + len(end), "critical")
+        last_word = self.words[self.rng.randrange(len(self.words) * 2 // 3)]
+        punctuation = self.tokens[-1].text if self.tokens[-1].kind == "punctuation" else ""
+        text = self.text[: last_word.end] + punctuation
+        return CorruptedText(text, Span(last_word.start, len(text), "critical"))
+
+    def _replace(
+        self, start: int, end: int, new_text: str, severity: Severity
+    ) -> CorruptedText | None:
+        """Replace `text[start:end]`. If that is empty, insert before the word at `start`."""
+        if not new_text or new_text == self.text[start:end]:
+            return None
+        separator = self.separator if start == end else ""
+        text = self.text[:start] + new_text + separator + self.text[end:]
+        return CorruptedText(text, Span(start, start + len(new_text), severity))
 
 
-KINDS: dict[str, Callable[[_Site], tuple[str, Span] | None]] = {
-    "number": _Site.number,
-    "name": _Site.name,
-    "negation": _Site.negation,
-    "untranslated": _Site.untranslated,
-    "partly_untranslated": _Site.partly_untranslated,
-    "repeated": _Site.repeated,
-    "invented": _Site.invented,
-    "wrong_word": _Site.wrong_word,
-    "cut_short": _Site.cut_short,
+# Run summaries store these keys, and seeded draws depend on their order.
+ERROR_TYPES: dict[str, Callable[[_ErrorInjector], CorruptedText | None]] = {
+    "number": _ErrorInjector.change_number,
+    "name": _ErrorInjector.change_name,
+    "negation": _ErrorInjector.flip_negation,
+    "untranslated": _ErrorInjector.copy_source,
+    "partly_untranslated": _ErrorInjector.copy_source_phrase,
+    "repeated": _ErrorInjector.repeat_phrase,
+    "invented": _ErrorInjector.add_unrelated_text,
+    "wrong_word": _ErrorInjector.replace_word,
+    "cut_short": _ErrorInjector.truncate,
 }
 
 
-def plant(kind: str, segment: Segment, text: str, other: str, random: Random) -> Planted | None:
-    """`other` is any other sentence in the target language, to take words from."""
-    found = KINDS[kind](_Site(segment, text, other, random))
-    return found and Planted(kind, *found)
+def inject_error(
+    error_type: str, segment: Segment, text: str, unrelated_text: str, rng: Random
+) -> CorruptedText | None:
+    """Add one error to `text`, or return None if this type of error does not apply to it.
+
+    `unrelated_text` is any other sentence in the target language. Wrong words are taken from it.
+    """
+    return ERROR_TYPES[error_type](_ErrorInjector(segment, text, unrelated_text, rng))
 
 
-def other_number(text: str, random: Random) -> str:
-    """With one digit changed, as by a slip, or with all of them."""
-    places = [index for index, character in enumerate(text) if character.isdecimal()]
-    characters = list(text)
-    for index in places if random.random() < 0.5 else [random.choice(places)]:
-        digit = int(text[index])
-        others = [each for each in range(index == 0, 10) if each != digit]
-        characters[index] = chr(ord(text[index]) - digit + random.choice(others))
+def randomise_numbers(source: str, text: str, rng: Random) -> tuple[str, str]:
+    """Give a clean pair new numbers, the same on both sides. A pair that shares none gets one.
+
+    Few sentences have a number, so a model would otherwise memorise those sentences and never learn
+    to compare numbers.
+    """
+    source_tokens, text_tokens = split(source), split(text)
+    source_numbers = dict.fromkeys(token.value for token in source_tokens if token.kind == "number")
+    text_numbers = {token.value for token in text_tokens if token.kind == "number"}
+    replacements = {
+        number: _random_number(rng)
+        for number in source_numbers
+        if number in text_numbers and number.isdecimal()
+    }
+    position = rng.random()
+    inserted_number = _random_number(rng)
+
+    def rewrite(sentence: str, tokens: list[TextToken]) -> str:
+        if not replacements and tokens:
+            offset = tokens[int(position * len(tokens))].start
+            return f"{sentence[:offset].rstrip()} {inserted_number} {sentence[offset:]}".strip()
+        for token in reversed(tokens):
+            if token.kind == "number" and token.value in replacements:
+                sentence = (
+                    sentence[: token.start] + replacements[token.value] + sentence[token.end :]
+                )
+        return sentence
+
+    return rewrite(source, source_tokens), rewrite(text, text_tokens)
+
+
+def _change_digits(number: str, rng: Random) -> str:
+    """Change either one digit or all of them. The digits stay in the same script."""
+    digit_indices = [index for index, character in enumerate(number) if character.isdecimal()]
+    characters = list(number)
+    for index in digit_indices if rng.random() < 0.5 else [rng.choice(digit_indices)]:
+        digit = int(number[index])
+        lowest = 1 if index == 0 else 0  # no leading zero
+        new_digit = rng.choice([other for other in range(lowest, 10) if other != digit])
+        characters[index] = chr(ord(number[index]) - digit + new_digit)
     return "".join(characters)
 
 
-def with_new_numbers(source: str, text: str, random: Random) -> tuple[str, str]:
-    """As sound a pair, with other numbers on both sides; if it has none, it is given one.
-
-    Few sentences have a number, and a model would learn those by heart in place of comparing.
-    """
-    sides = [split(source), split(text)]
-    values = [{unit.value: unit.text for unit in side if unit.kind == "number"} for side in sides]
-    shared = [value for value in values[0] if value in values[1] and value.isdecimal()]
-    new = {value: _any_number(random) for value in shared}
-    place, added, changed = random.random(), _any_number(random), []
-    for line, units in zip((source, text), sides, strict=True):
-        for unit in reversed(units):
-            if unit.kind == "number" and unit.value in new:
-                line = line[: unit.start] + new[unit.value] + line[unit.end :]
-        if not new and units:
-            at = units[int(place * len(units))].start
-            line = f"{line[:at].rstrip()} {added} {line[at:]}".strip()
-        changed.append(line)
-    return changed[0], changed[1]
+def _random_number(rng: Random) -> str:
+    low, high = rng.choice([(1, 12), (10, 99), (10, 99), (100, 999), (1900, 2040), (1, 99999)])
+    return str(rng.randint(low, high))
 
 
-def _any_number(random: Random) -> str:
-    low, high = random.choice([(1, 12), (10, 99), (10, 99), (100, 999), (1900, 2040), (1, 99999)])
-    return str(random.randint(low, high))
+def _words(tokens: Sequence[TextToken]) -> list[TextToken]:
+    return [token for token in tokens if token.kind == "word"]
 
 
-def _capitalised(units: Sequence[TextToken]) -> list[TextToken]:
-    return [u for u in units[1:] if u.kind == "word" and u.text.istitle() and len(u.text) > 2]
+def _likely_names(tokens: Sequence[TextToken]) -> list[TextToken]:
+    """The capitalised words of three or more letters, except at the start of the sentence."""
+    return [word for word in _words(tokens[1:]) if word.text.istitle() and len(word.text) > 2]
 
 
-def _stretch(words: Sequence[TextToken], place: float, size: int) -> tuple[int, int]:
-    """The range of up to `size` words, `place` of the way through them."""
-    first = int(place * max(len(words) - size + 1, 1))
-    return words[first].start, words[min(first + size, len(words)) - 1].end
+def _phrase_offsets(
+    words: Sequence[TextToken], position: float, word_count: int
+) -> tuple[int, int]:
+    """The start and end of up to `word_count` words, at a relative `position` from 0 to 1."""
+    first = int(position * max(len(words) - word_count + 1, 1))
+    return words[first].start, words[min(first + word_count, len(words)) - 1].end

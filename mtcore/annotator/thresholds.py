@@ -1,115 +1,85 @@
-"""Watches held-out sources while an annotator trains, to choose its checkpoint and thresholds.
+"""Tunes an annotator's decision thresholds on held-out examples.
 
-A threshold is a number added to a label's logit. It is saved inside the model's own bias, so plain
-COMET decides exactly as we do.
+A threshold is a bias that is added to a label's logit. It is saved in the bias of the model's span
+head, so COMET itself predicts the same labels as Errata does.
 """
 
 from collections.abc import Callable, Sequence
-from math import ceil
-from random import Random
 from statistics import fmean
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from mtcore.annotator.agreement import agreement, labels
-from mtcore.annotator.examples import Example, Examples, probe_examples
-from mtcore.annotator.model import precision, tag_all
-from mtcore.core.segments import Annotation
-from mtcore.metrics.xcomet import Tagged
-from mtcore.reporting.events import Check, Sample, Samples
-from mtcore.reporting.reporter import Reporter
+from mtcore.annotator.agreement import character_labels, measure_agreement
+from mtcore.annotator.examples import CLEAN, Example
+from mtcore.metrics.xcomet_spans import SpanLogits
 
-_SHIFTS = sorted(np.arange(-2, 4.1, 0.25).tolist(), key=abs)  # a tie goes to the smallest
-_MOST_CHARACTERS = 100_000  # of rated translations, in one check
-# The best F1 of an unsure model comes from marking half the text, which is of use to nobody.
-_MOST_MARKED = 2  # times what the raters marked
-_SHOWN = 20
+_CANDIDATE_BIASES = sorted(np.arange(-2, 4.1, 0.25).tolist(), key=abs)  # the smallest wins a tie
+# An uncertain model gets its best F1 by marking half of the text, which is not useful. So it may
+# mark at most this many times as many characters as the gold annotations do.
+_MAX_MARKED_RATIO = 2
 
 
-class AnnotatorValidator:
-    def __init__(
-        self, model: Any, held_out: Examples, references: bool, reporter: Reporter
-    ) -> None:
-        self._model, self._references, self._reporter = model, references, reporter
-        size = sum(len(one.text) for one in held_out.rated)
-        count = len(held_out.rated) * _MOST_CHARACTERS // max(size, _MOST_CHARACTERS)
-        self._rated = Random(0).sample(held_out.rated, count)
-        self._planted = probe_examples(held_out.sound, 25, seed=0)
-        self.kept_step, self.score, self.bias = 0, -1.0, [0.0] * 4
+class ThresholdScore(NamedTuple):
+    excess_marked: int  # the number of characters that are marked beyond the limit
+    f1: float
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"kept_step": self.kept_step, "score": self.score, "bias": self.bias}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+class ThresholdScorer:
+    """Scores a bias on fixed examples and logits.
 
-    def is_due(self, step: int, total_steps: int) -> bool:
-        return step in {ceil(total_steps * sixth / 6) for sixth in range(1, 7)}
+    The F1 is the mean over the categories of example. Otherwise long errors, such as an
+    untranslated sentence, would outweigh short ones, such as a number.
+    """
 
-    def check(self, step: int) -> None:
-        examples = self._rated + self._planted
-        if not examples:
-            self.kept_step = step
-            return
-        rows = [one.row(self._references and one.kind == "rated") for one in examples]
-        with precision(self._model):
-            tagged = tag_all(self._model, rows)
-        rated, planted = (
-            _Scorer(self._rated, tagged[: len(self._rated)]),
-            _Scorer(self._planted, tagged[len(self._rated) :]),
-        )
-        # Raters seldom say critical, so that threshold must suit the planted errors too.
-        grave = _best([rated, planted], lambda shift: [0, 0, 0, shift])
-        mild = _best([rated or planted], lambda shift: [0, shift, shift, grave])
-        bias = [0.0, mild, mild, grave]
-        scorers = {"span_f1": rated, "planted_f1": planted}
-        values = {name: scorer.score(bias)[1] for name, scorer in scorers.items() if scorer}
-        score = fmean(values.values()) if values else 0.0
-        shown = list(zip(examples, tagged, strict=True))[:: ceil(len(examples) / _SHOWN)]
-        if not self.kept_step:  # the known errors stand where a base model's output would
-            self._show(0, [(one, one.annotation) for one, _ in shown])
-        if score >= self.score:
-            self.kept_step, self.score, self.bias = step, score, bias
-        self._reporter.emit(
-            Check(step=step, metric=None, values=values, faults=[], kept=self.kept_step == step)
-        )
-        self._show(step, [(one, found.decode(bias)) for one, found in shown])
-
-    def _show(self, step: int, shown: Sequence[tuple[Example, Annotation]]) -> None:
-        samples = [
-            Sample.of(one.segment, label="held-out", text=one.text, annotation=marks)
-            for one, marks in shown
+    def __init__(self, examples: Sequence[Example], logits: Sequence[SpanLogits]) -> None:
+        # The same thresholds must work with a reference and without one, so both are scored.
+        pairs = list(zip(examples, logits, strict=True))
+        pairs += [
+            (example, span_logits.without_reference())
+            for example, span_logits in pairs
+            if span_logits.used_reference
         ]
-        self._reporter.emit(Samples(type="held_out", step=step, span_metric=None, samples=samples))
+        self._texts = [example.text for example, _ in pairs]
+        self._logits = [span_logits for _, span_logits in pairs]
+        self._gold = character_labels(self._texts, [example.annotation for example, _ in pairs])
+        categories = np.repeat(
+            [example.category for example, _ in pairs], list(map(len, self._texts))
+        )
+        self._category_masks = [
+            categories == category for category in sorted(set(categories) - {CLEAN})
+        ]
+
+    @property
+    def has_errors(self) -> bool:
+        return bool(self._gold.any())
+
+    def score(self, bias: list[float]) -> ThresholdScore:
+        annotations = [span_logits.decode(bias) for span_logits in self._logits]
+        predicted = character_labels(self._texts, annotations)
+        excess = np.count_nonzero(predicted) - _MAX_MARKED_RATIO * np.count_nonzero(self._gold)
+        f1_by_category = [
+            measure_agreement(self._gold[mask], predicted[mask]).f1 for mask in self._category_masks
+        ]
+        return ThresholdScore(max(int(excess), 0), fmean(f1_by_category or [0]))
 
 
-class _Scorer:
-    """F1 as the mean over kinds of error, or a long untranslated sentence would drown a number."""
-
-    def __init__(self, examples: Sequence[Example], tagged: Sequence[Tagged]) -> None:
-        # One set of thresholds has to serve with a reference and without.
-        pairs = list(zip(examples, tagged, strict=True))
-        pairs += [(one, found.from_source) for one, found in pairs if len(found.weights) > 1]
-        self._texts, self._tagged = [one.text for one, _ in pairs], [found for _, found in pairs]
-        self._known = labels(self._texts, [one.annotation for one, _ in pairs])
-        kinds = np.repeat([one.kind for one, _ in pairs], list(map(len, self._texts)))
-        self._groups = [kinds == kind for kind in sorted(set(kinds) - {"sound"})]
-
-    def __bool__(self) -> bool:
-        return bool(self._known.any())
-
-    def score(self, bias: list[float]) -> tuple[float, float]:
-        """First, less than 0 by as much as it marks too much; then the F1."""
-        found = labels(self._texts, [one.decode(np.array(bias)) for one in self._tagged])
-        room = _MOST_MARKED * np.count_nonzero(self._known) - np.count_nonzero(found)
-        each = [agreement(self._known[own], found[own]).f1 for own in self._groups]
-        return min(float(room), 0), fmean(each or [0])
+def tune_bias(rated: ThresholdScorer, synthetic: ThresholdScorer) -> list[float]:
+    """The bias of each label. It is 0 for correct, and minor and major share one value."""
+    # Raters seldom mark an error as critical, so the synthetic errors also choose that threshold.
+    critical = _search([rated, synthetic], lambda bias: [0, 0, 0, bias])
+    scorer = rated if rated.has_errors else synthetic
+    minor_and_major = _search([scorer], lambda bias: [0, bias, bias, critical])
+    return [0.0, minor_and_major, minor_and_major, critical]
 
 
-def _best(scorers: list[_Scorer], bias_of: Callable[[float], list[float]]) -> float:
-    def total(shift: float) -> list[float]:
-        scores = [scorer.score(bias_of(shift)) for scorer in scorers if scorer]
-        return [sum(part) for part in zip(*scores, strict=True)]
+def _search(
+    scorers: list[ThresholdScorer], to_label_biases: Callable[[float], list[float]]
+) -> float:
+    """The candidate with the least excess marking and, among those, the highest total F1."""
 
-    return max(_SHIFTS, key=total)
+    def sort_key(bias: float) -> tuple[int, float]:
+        scores = [scorer.score(to_label_biases(bias)) for scorer in scorers if scorer.has_errors]
+        return -sum(score.excess_marked for score in scores), sum(score.f1 for score in scores)
+
+    return max(_CANDIDATE_BIASES, key=sort_key)

@@ -1,7 +1,7 @@
 """The registry of metrics."""
 
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, create_model
 
@@ -22,9 +22,9 @@ _METRIC_CLASSES = [
     "mtcore.metrics.metricx:MetricX",
     "mtcore.metrics.reference_spans:ReferenceSpans",
 ]
-_ALL: list[type[Metric]] = list(map(resolve_name, _METRIC_CLASSES))
-METRICS = {metric.name: metric for metric in _ALL}
-# All that a result can be of: the metrics, and an annotator's agreement with known errors.
+_REGISTERED: list[type[Metric]] = list(map(resolve_name, _METRIC_CLASSES))
+METRICS = {metric.name: metric for metric in _REGISTERED}
+# Everything that a result can report: the metrics, and an annotator's agreement with known errors.
 MEASURES: dict[str, type[Measure]] = METRICS | {
     name: type(name, (Measure,), {"name": name, "title": title})
     for name, title in {
@@ -34,7 +34,7 @@ MEASURES: dict[str, type[Measure]] = METRICS | {
         "span_f1_no_reference": "Span F1 with no reference",
     }.items()
 }
-SPAN_METRICS = [metric.name for metric in _ALL if issubclass(metric, SpanMetric)]
+SPAN_METRICS = [metric.name for metric in _REGISTERED if issubclass(metric, SpanMetric)]
 
 if TYPE_CHECKING:
     MetricName = str
@@ -48,18 +48,18 @@ else:
         __base__=Options,
         **{
             metric.options_name: (metric.options_class, metric.options_class())
-            for metric in _ALL
+            for metric in _REGISTERED
             if metric.options_name
         },
     )
 
 
-def _check_utility(value: Any) -> Any:
-    """One plain message, where a failed union would give one for each of its members."""
-    mix = {value: 1} if isinstance(value, str) else value
-    if not isinstance(mix, dict) or not mix:
+def _check_utility(value: object) -> object:
+    """Raise one clear error. Pydantic would report one error for each member of the union."""
+    weights = {value: 1} if isinstance(value, str) else value
+    if not isinstance(weights, dict) or not weights:
         raise ValueError("give a metric's name, or metrics with weights")
-    for name, weight in mix.items():
+    for name, weight in weights.items():
         if name not in METRICS:
             raise ValueError(f"{name!r} is not one of {', '.join(METRICS)}")
         if type(weight) not in (int, float) or not 0 < weight < float("inf"):
@@ -67,9 +67,11 @@ def _check_utility(value: Any) -> Any:
     return value
 
 
+# The utility function of MBR: one metric, or a weighted mix of metrics.
 Utility = Annotated[MetricName | dict[MetricName, float], BeforeValidator(_check_utility)]
 
 
 def options_of(name: str, options: MetricOptions) -> Options | None:
-    key = METRICS[name].options_name
-    return getattr(options, key) if key else None
+    """The options of the metric with this name, or None if it takes no options."""
+    options_name = METRICS[name].options_name
+    return getattr(options, options_name) if options_name else None

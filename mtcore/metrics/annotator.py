@@ -1,4 +1,4 @@
-"""A span model that the `annotator` method trained. It runs as xCOMET does, under its own name."""
+"""Metrics that use a model trained by the `annotator` method. They run the same code as xCOMET."""
 
 from functools import cached_property
 
@@ -7,21 +7,21 @@ from pydantic import BaseModel
 from mtcore.core.errors import InputError
 from mtcore.core.segments import Segment
 from mtcore.metrics.comet_base import ANNOTATOR_FILE
-from mtcore.metrics.neural import ReferenceOptional
+from mtcore.metrics.neural import OptionalReferenceOptions
 from mtcore.metrics.xcomet import XComet, XCometMqm
 from mtcore.runtime import hub
 
 
 class AnnotatorMetadata(BaseModel):
-    """An annotator's ANNOTATOR_FILE."""
+    """The contents of an annotator's ANNOTATOR_FILE."""
 
     name: str
     source_lang: str
     target_lang: str
     reads_references: bool
     encoder: str
-    licence: str | None = None  # the encoder's
-    bias: list[float]  # what tuning the thresholds added to each label's logit
+    licence: str | None = None  # the encoder's licence
+    bias: list[float]  # the amount that threshold tuning added to each label's logit
 
 
 def read_metadata(pin: hub.ModelPin) -> AnnotatorMetadata:
@@ -33,9 +33,9 @@ def read_metadata(pin: hub.ModelPin) -> AnnotatorMetadata:
         raise InputError(f"the {ANNOTATOR_FILE} of {pin.name} is damaged") from error
 
 
-class AnnotatorOptions(ReferenceOptional):
+class AnnotatorOptions(OptionalReferenceOptions):
     model: hub.ModelName | None = None  # type: ignore[assignment]
-    """A trained annotator's folder, or on the server `run:ID`."""
+    """The folder of a trained annotator. On the server, use `run:ID`."""
 
 
 class Annotator(XComet):
@@ -58,7 +58,7 @@ class Annotator(XComet):
         return self.metadata.name
 
     @property
-    def label(self) -> str:
+    def model_label(self) -> str:
         return f"{self.metadata.name}@{self.pin.revision[:10]}"
 
     def uses_reference(self, segment: Segment) -> bool:

@@ -1,5 +1,6 @@
+"""chrF, computed by sacreBLEU, with vectorised versions for MBR."""
+
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from sacrebleu.metrics import CHRF
@@ -7,7 +8,8 @@ from sacrebleu.metrics import CHRF
 from mtcore.core.segments import Segment
 from mtcore.metrics.lexical import LexicalMetric
 
-_ORDERS: int = CHRF.CHAR_ORDER
+_MAX_ORDER: int = CHRF.CHAR_ORDER
+_CODE_POINT_BITS = 21
 
 
 class Chrf(LexicalMetric):
@@ -15,76 +17,90 @@ class Chrf(LexicalMetric):
     title = "chrF"
 
     @staticmethod
-    def scorer(target: str, sentence: bool) -> Any:
+    def build_scorer(target: str, sentence_level: bool) -> CHRF:
         return CHRF()
 
     def score_pairwise(self, segment: Segment, texts: Sequence[str]) -> np.ndarray:
-        """sacreBLEU's numbers, with all pairs' matches counted in one matrix product an order."""
-        grams = _Grams(texts)
-        matches = np.zeros((_ORDERS, len(texts), len(texts)))
-        for order, (gram, owner) in enumerate(grams.by_order()):
-            # With a 0/1 column for "has this n-gram at least k times", min(a, b) is a dot product.
-            occurrence = _occurrences(gram * len(texts) + owner)
-            needed = np.maximum.reduceat(occurrence, np.flatnonzero(_changes(gram))) + 1
-            holds = np.zeros((len(texts), needed.sum()), np.float32)
-            holds[owner, (needed.cumsum() - needed)[gram] + occurrence] = 1
-            matches[order] = holds @ holds.T
-        return _f_score(matches, grams.counts[:, :, None], grams.counts[:, None, :])
+        """Gives sacreBLEU's scores. One matrix product counts all the matches of one order."""
+        ngrams = _CharacterNgrams(texts)
+        matches = np.zeros((_MAX_ORDER, len(texts), len(texts)))
+        for order, (ngram_ids, text_ids) in enumerate(ngrams.by_order()):
+            # Two texts match in min(a, b) copies of an n-gram. With one 0/1 column for each
+            # "has this n-gram at least k times", the sum of those minimums is a dot product.
+            occurrence = _index_in_run(ngram_ids * len(texts) + text_ids)
+            max_counts = np.maximum.reduceat(occurrence, np.flatnonzero(_run_starts(ngram_ids))) + 1
+            first_columns = max_counts.cumsum() - max_counts
+            indicators = np.zeros((len(texts), max_counts.sum()), np.float32)
+            indicators[text_ids, first_columns[ngram_ids] + occurrence] = 1
+            matches[order] = indicators @ indicators.T
+        return _f_score(matches, ngrams.counts[:, :, None], ngrams.counts[:, None, :])
 
     def score_aggregated(
-        self, segment: Segment, texts: Sequence[str], shares: np.ndarray
+        self, segment: Segment, texts: Sequence[str], weights: np.ndarray
     ) -> np.ndarray:
-        grams = _Grams(texts)
-        matches = np.zeros((_ORDERS, len(texts)))
-        for order, (gram, owner) in enumerate(grams.by_order()):
-            left = np.bincount(gram, shares[owner])[gram] - _occurrences(gram * len(texts) + owner)
-            matches[order] = np.bincount(owner, left.clip(0, 1), len(texts))
-        return _f_score(matches, grams.counts, (grams.counts @ shares)[:, None])
+        ngrams = _CharacterNgrams(texts)
+        matches = np.zeros((_MAX_ORDER, len(texts)))
+        for order, (ngram_ids, text_ids) in enumerate(ngrams.by_order()):
+            # Each copy of an n-gram matches at most 1 of the mean count that earlier copies left.
+            mean_counts = np.bincount(ngram_ids, weights[text_ids])
+            remaining = mean_counts[ngram_ids] - _index_in_run(ngram_ids * len(texts) + text_ids)
+            matches[order] = np.bincount(text_ids, remaining.clip(0, 1), len(texts))
+        return _f_score(matches, ngrams.counts, (ngrams.counts @ weights)[:, None])
 
 
-class _Grams:
-    """The character n-grams of some texts."""
+class _CharacterNgrams:
+    """The character n-grams of several texts. White space is ignored, as in sacreBLEU."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        packed = ["".join(text.split()) for text in texts]
-        self._lengths = np.array([len(text) for text in packed])
-        self._characters = np.frombuffer("".join(packed).encode("utf-32-le"), np.uint32)
-        self.counts = np.maximum(self._lengths - np.arange(_ORDERS)[:, None], 0)  # (orders, texts)
+        unspaced = ["".join(text.split()) for text in texts]
+        self._lengths = np.array([len(text) for text in unspaced])
+        self._characters = np.frombuffer("".join(unspaced).encode("utf-32-le"), np.uint32)
+        # The number of n-grams in each text: (orders, texts).
+        self.counts = np.maximum(self._lengths - np.arange(_MAX_ORDER)[:, None], 0)
 
     def by_order(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each n-gram as a number from 0, and the text that it is in; sorted by both."""
+        """For each order: an id from 0 for every n-gram, and the index of the text that has it.
+
+        The two arrays are sorted by n-gram id, and then by text.
+        """
         size = len(self._characters)
-        owner = np.repeat(np.arange(len(self._lengths)), self._lengths)
-        left = np.cumsum(self._lengths)[owner] - np.arange(size)  # to its text's end
-        starts, gram = np.arange(size), np.zeros(size, np.int64)
-        for order in range(_ORDERS):
-            fits = left[starts] > order
-            starts, gram = starts[fits], gram[fits]
+        text_ids = np.repeat(np.arange(len(self._lengths)), self._lengths)
+        distance_to_end = np.cumsum(self._lengths)[text_ids] - np.arange(size)
+        starts = np.arange(size)
+        ngram_ids = np.zeros(size, np.int64)
+        for order in range(_MAX_ORDER):
+            fits_in_text = distance_to_end[starts] > order
+            starts, ngram_ids = starts[fits_in_text], ngram_ids[fits_in_text]
             if not len(starts):
                 return
-            # Already sorted by all but the last character, so a stable sort has little to do.
-            keys = gram << 21 | self._characters[starts + order]
-            by_key = keys.argsort(kind="stable")
-            starts, gram = starts[by_key], _changes(keys[by_key]).cumsum() - 1
-            yield gram, owner[starts]
+            # The keys are already sorted by all but the last character, so a stable sort is fast.
+            keys = ngram_ids << _CODE_POINT_BITS | self._characters[starts + order]
+            sorted_indices = keys.argsort(kind="stable")
+            starts = starts[sorted_indices]
+            ngram_ids = _run_starts(keys[sorted_indices]).cumsum() - 1
+            yield ngram_ids, text_ids[starts]
 
 
-def _changes(values: np.ndarray) -> np.ndarray:
+def _run_starts(values: np.ndarray) -> np.ndarray:
     """True at the start of each run of equal values."""
-    changes = np.ones(len(values), bool)
-    np.not_equal(values[1:], values[:-1], out=changes[1:])
-    return changes
+    is_start = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=is_start[1:])
+    return is_start
 
 
-def _occurrences(values: np.ndarray) -> np.ndarray:
-    """0, 1, 2… through each run of equal values."""
-    places = np.arange(len(values))
-    return places - np.maximum.accumulate(places * _changes(values))
+def _index_in_run(values: np.ndarray) -> np.ndarray:
+    """Each value's index in its run of equal values: [7, 7, 7, 9] gives [0, 1, 2, 0]."""
+    positions = np.arange(len(values))
+    return positions - np.maximum.accumulate(positions * _run_starts(values))
 
 
-def _f_score(matches: np.ndarray, written: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """The first axis is the order. One of which either side has no n-gram does not count."""
-    precision, recall = ((matches / np.where(n > 0, n, 1)).sum(0) for n in (written, wanted))
-    weight = CHRF.BETA**2
-    denominator = (weight * precision + recall) * (written * wanted > 0).sum(0)
-    return 100 * (1 + weight) * precision * recall / np.where(denominator > 0, denominator, 1)
+def _f_score(
+    matches: np.ndarray, hypothesis_counts: np.ndarray, reference_counts: np.ndarray
+) -> np.ndarray:
+    """The first axis is the n-gram order. An order is left out if either text has no n-gram."""
+    precision = (matches / np.where(hypothesis_counts > 0, hypothesis_counts, 1)).sum(0)
+    recall = (matches / np.where(reference_counts > 0, reference_counts, 1)).sum(0)
+    effective_order = (hypothesis_counts * reference_counts > 0).sum(0)
+    beta_squared = CHRF.BETA**2
+    denominator = (beta_squared * precision + recall) * effective_order
+    return 100 * (1 + beta_squared) * precision * recall / np.where(denominator > 0, denominator, 1)

@@ -1,40 +1,53 @@
-"""What unbabel-comet 2.2.7 needs to run on transformers 5, with the scores that it gives on 4.
+"""Patches that make unbabel-comet 2.2.7 give the same scores on transformers 5 as on 4.
 
-When a COMET release supports transformers 5, this file and `comet_install.py` can go.
+When a COMET release supports transformers 5, this file and `comet_install.py` can be removed.
 """
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tokenizers import Tokenizer
 from transformers import XLMRobertaTokenizer
 
-
-def overrides(hparams: dict[str, Any]) -> dict[str, Any]:
-    """COMET applies this itself only if it finds `pkg_resources`, which is gone."""
-    is_patched = hparams.get("layer_transformation") == "sparsemax_patch"
-    return {"layer_transformation": "softmax"} if is_patched else {}
+if TYPE_CHECKING:
+    from comet.models import CometModel
 
 
-def adapt(model: Any) -> Any:
-    """Change one loaded model. COMET's classes stay as they are."""
-    encoder, tokenizer = model.encoder, model.encoder.tokenizer
+def hparam_overrides(hparams: dict[str, Any]) -> dict[str, str]:
+    """COMET applies this override only if it can import `pkg_resources`, which no longer exists."""
+    needs_softmax = hparams.get("layer_transformation") == "sparsemax_patch"
+    return {"layer_transformation": "softmax"} if needs_softmax else {}
 
-    # COMET unpacks a tuple, from which transformers 5 leaves out the missing pooler output.
-    def leave_room_for_pooler(_module: Any, _inputs: Any, output: tuple[Any, ...]) -> Any:
-        return output if len(output) == 3 else (output[0], None, output[1])
 
-    # transformers 5 has no such method.
+def patch_model(model: CometModel) -> CometModel:
+    """Patch one loaded model in place. COMET's classes are not changed."""
+    encoder = model.encoder
+    tokenizer = encoder.tokenizer
+
+    # COMET unpacks three outputs, but transformers 5 omits the pooler output if there is none.
+    def insert_pooler_output(
+        _module: object, _inputs: object, output: tuple[object, ...]
+    ) -> tuple[object, ...]:
+        if len(output) == 3:
+            return output
+        last_hidden_state, hidden_states = output
+        return last_hidden_state, None, hidden_states
+
+    # transformers 5 removed this method of the tokenizer.
     def build_inputs_with_special_tokens(first: list[int], second: list[int]) -> list[int]:
-        start, separator = tokenizer.cls_token_id, tokenizer.sep_token_id
-        return [start, *first, *[separator] * encoder.size_separator, *second, separator]
+        cls_id, sep_id = tokenizer.cls_token_id, tokenizer.sep_token_id
+        return [cls_id, *first, *[sep_id] * encoder.size_separator, *second, sep_id]
 
-    encoder.model.register_forward_hook(leave_room_for_pooler)
+    encoder.model.register_forward_hook(insert_pooler_output)
     tokenizer.build_inputs_with_special_tokens = build_inputs_with_special_tokens
 
-    # transformers 5 splits words by rules of its own, which move the offsets of error spans.
-    file = Path(tokenizer.name_or_path, "tokenizer.json")
-    if isinstance(tokenizer, XLMRobertaTokenizer) and file.exists():
-        stored, backend = Tokenizer.from_file(str(file)), tokenizer.backend_tokenizer
-        backend.normalizer, backend.pre_tokenizer = stored.normalizer, stored.pre_tokenizer
+    # transformers 5 replaces the normaliser and pre-tokenizer of `tokenizer.json`, which changes
+    # the offsets of error spans.
+    tokenizer_file = Path(tokenizer.name_or_path, "tokenizer.json")
+    if isinstance(tokenizer, XLMRobertaTokenizer) and tokenizer_file.exists():
+        original = Tokenizer.from_file(str(tokenizer_file))
+        tokenizer.backend_tokenizer.normalizer = original.normalizer
+        tokenizer.backend_tokenizer.pre_tokenizer = original.pre_tokenizer
     return model

@@ -1,3 +1,5 @@
+"""CometKiwi, the COMET metric that needs no reference."""
+
 from mtcore.metrics.comet_base import CometMetric
 from mtcore.metrics.neural import ModelOptions, model_field
 from mtcore.runtime.hub import ModelName
@@ -8,7 +10,7 @@ class CometKiwiOptions(ModelOptions):
 
 
 class CometKiwi(CometMetric):
-    """CometKiwi-23 is the same metric with `Unbabel/wmt23-cometkiwi-da-xl` as its model."""
+    """For CometKiwi-23, set the model to `Unbabel/wmt23-cometkiwi-da-xl`."""
 
     name = "cometkiwi"
     title = "CometKiwi"

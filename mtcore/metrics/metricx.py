@@ -1,21 +1,25 @@
-"""MetricX-24: a stock mT5 whose first output logit for one sentinel token is an error score."""
-
-from typing import Any
+"""MetricX-24: a standard mT5 model. The error score is one token's logit at the first step."""
 
 from mtcore.core.errors import InputError
-from mtcore.metrics.neural import NeuralMetric, ReferenceOptional, Row, model_field
+from mtcore.metrics.neural import (
+    MetricInput,
+    ModelWithTokenizer,
+    NeuralMetric,
+    OptionalReferenceOptions,
+    model_field,
+)
 from mtcore.runtime import hub
 from mtcore.runtime.hub import ModelName
 
-_SCORE_TOKEN = 250089
-_TOKENIZER = "google/mt5-xl"  # the published checkpoints come without one
+_SCORE_TOKEN_ID = 250089  # a sentinel token
+_DEFAULT_TOKENIZER = "google/mt5-xl"  # the published checkpoints include no tokenizer
 
 
-class MetricXOptions(ReferenceOptional):
+class MetricXOptions(OptionalReferenceOptions):
     model: ModelName = model_field("google/metricx-24-hybrid-large-v2p6")
 
 
-class MetricX(NeuralMetric):
+class MetricX(NeuralMetric[ModelWithTokenizer]):
     name = "metricx"
     title = "MetricX-24"
     licence = "Apache-2.0"
@@ -26,34 +30,37 @@ class MetricX(NeuralMetric):
     options_name = "metricx"
     options_class = MetricXOptions
 
-    def load(self) -> Any:
+    def load(self) -> ModelWithTokenizer:
         from transformers import AutoTokenizer, MT5ForConditionalGeneration
 
         from mtcore.runtime.hardware import hardware, move_to_device
 
         folder = hub.download(self.pin)
-        model, report = MT5ForConditionalGeneration.from_pretrained(
+        network, loading_info = MT5ForConditionalGeneration.from_pretrained(
             folder, dtype="float32", output_loading_info=True
         )
-        if report["missing_keys"] or model.config.vocab_size <= _SCORE_TOKEN:
+        if loading_info["missing_keys"] or network.config.vocab_size <= _SCORE_TOKEN_ID:
             raise InputError(f"{self.pin.name} is not a MetricX checkpoint")
-        move_to_device(model, hardware().metric_device)
+        move_to_device(network, hardware().metric_device)
         has_tokenizer = (folder / "tokenizer_config.json").exists()
-        tokenizer = folder if has_tokenizer else hub.download_tokenizer(_TOKENIZER)
-        return model.eval(), AutoTokenizer.from_pretrained(tokenizer)
+        tokenizer_folder = folder if has_tokenizer else hub.download_tokenizer(_DEFAULT_TOKENIZER)
+        return ModelWithTokenizer(network.eval(), AutoTokenizer.from_pretrained(tokenizer_folder))
 
-    def length(self, row: Row) -> int:
-        return len(self.model[1](_input(row), verbose=False).input_ids)
+    def input_length(self, metric_input: MetricInput) -> int:
+        return len(self.model.tokenizer(_format_input(metric_input), verbose=False).input_ids)
 
-    def predict(self, rows: list[Row]) -> list[float]:
-        model, tokenizer = self.model
-        encoded = tokenizer(list(map(_input, rows)), truncation=True, max_length=self.max_tokens)
-        without_end = {"input_ids": [ids[:-1] for ids in encoded.input_ids]}
-        inputs = tokenizer.pad(without_end, return_tensors="pt").to(model.device)
-        logits = model(**inputs, decoder_input_ids=inputs.input_ids.new_zeros(len(rows), 1)).logits
-        return logits[:, 0, _SCORE_TOKEN].clamp(0, self.scale).tolist()
+    def predict(self, batch: list[MetricInput]) -> list[float]:
+        network, tokenizer = self.model
+        texts = list(map(_format_input, batch))
+        encoded = tokenizer(texts, truncation=True, max_length=self.max_tokens)
+        without_eos = {"input_ids": [ids[:-1] for ids in encoded.input_ids]}
+        padded = tokenizer.pad(without_eos, return_tensors="pt").to(network.device)
+        decoder_input_ids = padded.input_ids.new_zeros(len(batch), 1)
+        logits = network(**padded, decoder_input_ids=decoder_input_ids).logits
+        return logits[:, 0, _SCORE_TOKEN_ID].clamp(0, self.scale).tolist()
 
 
-def _input(row: Row) -> str:
-    reference = "" if row.reference is None else f" reference: {row.reference}"
-    return f"source: {row.source} candidate: {row.text}{reference}"
+def _format_input(metric_input: MetricInput) -> str:
+    source, text, reference = metric_input
+    suffix = "" if reference is None else f" reference: {reference}"
+    return f"source: {source} candidate: {text}{suffix}"

@@ -1,10 +1,12 @@
-"""What the metrics that are models share."""
+"""The base class of the metrics that run a neural model."""
+
+from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from math import isfinite
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import regex
 from pydantic import Field
@@ -17,7 +19,13 @@ from mtcore.runtime import hub
 from mtcore.runtime.batching import map_by_length
 from mtcore.runtime.distributed import world
 
-_SPECIAL_TOKEN = regex.compile(
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+ModelT = TypeVar("ModelT")
+OutputT = TypeVar("OutputT")
+
+_SPECIAL_TOKEN_START = regex.compile(
     r"<(?=(?:/?s|pad|unk|mask|extra_id_\d+)>)|\[(?=(?:CLS|SEP|PAD|UNK|MASK)\])"
 )
 
@@ -26,25 +34,43 @@ class ModelOptions(Options):
     model: hub.ModelName
 
 
-class ReferenceOptional(ModelOptions):
+class OptionalReferenceOptions(ModelOptions):
     use_reference: bool = True
-    """Show it the reference, where the data has one."""
+    """Give the metric the reference, if the data has one."""
 
 
 def model_field(default: str) -> Any:
     return Field(default, description="A Hugging Face name or a model folder.")
 
 
-class Row(NamedTuple):
+class MetricInput(NamedTuple):
+    """The texts that a model reads to score one translation."""
+
     source: str
     text: str
     reference: str | None
 
+    @classmethod
+    def from_segment(cls, segment: Segment, text: str, with_reference: bool) -> Self:
+        reference = segment.reference if with_reference else None
+        return cls(
+            _escape_special_tokens(segment.source),
+            _escape_special_tokens(text),
+            None if reference is None else _escape_special_tokens(reference),
+        )
 
-class NeuralMetric(Metric):
+
+class ModelWithTokenizer(NamedTuple):
+    network: PreTrainedModel
+    tokenizer: PreTrainedTokenizerBase
+
+
+class NeuralMetric(Metric, Generic[ModelT]):
+    """A subclass implements `load`, `predict` and `input_length`."""
+
     gpu_precision: ClassVar[str] = "tf32"
 
-    def __init__(self, options: Any, pin: hub.ModelPin, always_fp32: bool = False) -> None:
+    def __init__(self, options: Options, pin: hub.ModelPin, always_fp32: bool = False) -> None:
         super().__init__(options)
         self.pin = pin
         self._always_fp32 = always_fp32
@@ -56,87 +82,100 @@ class NeuralMetric(Metric):
         return self.gpu_precision if hardware().is_gpu and not self._always_fp32 else "fp32"
 
     @property
-    def cache_key(self) -> Any:
+    def cache_key(self) -> list[object]:
         return [*super().cache_key, self.pin.revision, self.precision]
 
     @abstractmethod
-    def load(self) -> Any:
-        """The model, in evaluation mode."""
+    def load(self) -> ModelT:
+        """Load the model, in evaluation mode."""
 
     @abstractmethod
-    def predict(self, rows: list[Row]) -> list[float]:
-        """Score one batch, whose rows either all have a reference or all have none."""
+    def predict(self, batch: list[MetricInput]) -> list[float]:
+        """Score one batch. Either all of its inputs have a reference, or none of them has."""
 
     @abstractmethod
-    def length(self, row: Row) -> int:
-        """The tokens in the longest input that this row makes."""
+    def input_length(self, metric_input: MetricInput) -> int:
+        """The number of tokens in the longest sequence that the model reads for this input."""
 
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> ModelT:
         return self.load()
 
     @property
-    def label(self) -> str:
-        """The model in a signature."""
+    def model_label(self) -> str:
+        """The model's name and revision, as signatures and messages show them."""
         return self.pin.label
 
     def uses_reference(self, segment: Segment) -> bool:
-        if isinstance(self.options, ReferenceOptional):
+        if isinstance(self.options, OptionalReferenceOptions):
             return self.options.use_reference and bool(segment.references)
         return self.needs_reference
 
-    def rows(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[Row]:
+    def build_inputs(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[MetricInput]:
         return [
-            Row(
-                as_plain_text(segment.source),
-                as_plain_text(text),
-                as_plain_text(segment.references[0]) if self.uses_reference(segment) else None,
-            )
+            MetricInput.from_segment(segment, text, self.uses_reference(segment))
             for segment, text in zip(segments, texts, strict=True)
         ]
 
-    def batched(self, predict: Any, rows: list[Row]) -> list[Any]:
-        """Call `predict` on each distinct row once, in batches of similar length."""
+    def run_in_batches(
+        self, predict: Callable[[list[MetricInput]], Sequence[OutputT]], inputs: list[MetricInput]
+    ) -> list[OutputT]:
+        """Call `predict` on each distinct input once, in batches of similar length."""
         import torch
 
         from mtcore.runtime.hardware import hardware, tf32
 
-        def work(own: Sequence[Row]) -> list[Any]:
+        def predict_shard(shard: Sequence[MetricInput]) -> list[OutputT]:
             return map_by_length(
-                lambda batch: predict([own[index] for index in batch]),
-                list(map(self.length, own)),
+                lambda indices: predict([shard[index] for index in indices]),
+                list(map(self.input_length, shard)),
                 hardware().batch_tokens,
                 hardware().batch_overhead,
             )
 
         with torch.inference_mode(), tf32(self.precision == "tf32"):
-            return by_mode(lambda alike: world.map_across_ranks(work, alike), rows)
+            return map_by_reference_use(
+                lambda group: world.map_across_ranks(predict_shard, group), inputs
+            )
 
     def score_sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
-        scores = self.batched(self.predict, self.rows(segments, texts))
+        scores = self.run_in_batches(self.predict, self.build_inputs(segments, texts))
         if not all(map(isfinite, scores)):
             raise InputError(f"{self.pin.name} gave a score that is not a number")
         return scores
 
     def score_corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
         scores = self.score_sentences(segments, texts)
-        reference = "yes" if self.uses_reference(segments[0]) else "no"
-        return CorpusScore.mean(scores, f"model:{self.label}|ref:{reference}|{self.precision}")
+        reference_used = "yes" if self.uses_reference(segments[0]) else "no"
+        signature = f"model:{self.model_label}|ref:{reference_used}|{self.precision}"
+        return CorpusScore.from_mean(scores, signature)
 
     def count_truncated(self, segments: Sequence[Segment], texts: Sequence[str]) -> int:
         limit = self.max_tokens or float("inf")
-        return sum(self.length(row) > limit for row in self.rows(segments, texts))
+        lengths = map(self.input_length, self.build_inputs(segments, texts))
+        return sum(length > limit for length in lengths)
 
 
-def by_mode(work: Callable[[list[Row]], list[Any]], rows: Sequence[Row]) -> list[Any]:
-    """Rows with a reference and without never mix: COMET goes by the first of a batch."""
-    answers: dict[Row, Any] = {}
-    for referenced in (False, True):
-        if alike := [r for r in dict.fromkeys(rows) if (r.reference is not None) == referenced]:
-            answers.update(zip(alike, work(alike), strict=True))
-    return [answers[row] for row in rows]
+def map_by_reference_use(
+    predict: Callable[[list[MetricInput]], Iterable[OutputT]], inputs: Sequence[MetricInput]
+) -> list[OutputT]:
+    """Call `predict` on the distinct inputs without a reference, and then on those with one.
+
+    They must not share a batch, because COMET chooses its mode from the first input of a batch.
+    """
+    distinct_inputs = dict.fromkeys(inputs)
+    outputs: dict[MetricInput, OutputT] = {}
+    for has_reference in (False, True):
+        group = [
+            metric_input
+            for metric_input in distinct_inputs
+            if (metric_input.reference is not None) == has_reference
+        ]
+        if group:
+            outputs.update(zip(group, predict(group), strict=True))
+    return [outputs[metric_input] for metric_input in inputs]
 
 
-def as_plain_text(text: str) -> str:
-    """Keep a literal `<pad>` from becoming the token. The length stays, so offsets hold."""
-    return _SPECIAL_TOKEN.sub("‹", text)
+def _escape_special_tokens(text: str) -> str:
+    """Stop text such as `<pad>` from becoming a special token. Offsets do not change."""
+    return _SPECIAL_TOKEN_START.sub("‹", text)

@@ -4,6 +4,7 @@ It cannot tell a good paraphrase from a mistake: any other wording counts as an 
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
@@ -12,9 +13,11 @@ from mtcore.core.segments import MQM_PENALTY, Annotation, Omission, Segment, Sev
 from mtcore.core.text import TextToken, split
 from mtcore.metrics.base import CorpusScore, Metric
 
-_NEAR_MISS = 70  # similarity of spelling, out of 100, as of `kleine` and `kleinen`
-# How bad it is to add, change or drop a unit of each kind.
-_SEVERITY: dict[str, Severity] = {
+# Similarities of spelling, from 0 to 100.
+_IDENTICAL = 100
+_SIMILAR = 70  # for example, `kleine` and `kleinen`
+# The severity of adding, changing or dropping a token of each kind.
+_SEVERITY_BY_KIND: dict[str, Severity] = {
     "placeholder": "critical",
     "number": "critical",
     "word": "major",
@@ -24,136 +27,183 @@ _SEVERITY: dict[str, Severity] = {
 
 class ReferenceSpans(Metric):
     name = "reference_spans"
-    marks_omissions = True
     title = "Reference spans"
     licence = "part of Errata"
+    marks_omissions = True
     scale = 100
 
     def annotate(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[Annotation]:
-        return [_best(*pair)[1] for pair in zip(segments, texts, strict=True)]
+        return [
+            _compare_with_closest_reference(segment, text).annotation
+            for segment, text in zip(segments, texts, strict=True)
+        ]
 
     def score_sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
-        return [_best(*pair)[0] for pair in zip(segments, texts, strict=True)]
+        return [
+            _compare_with_closest_reference(segment, text).score
+            for segment, text in zip(segments, texts, strict=True)
+        ]
 
     def score_corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
         scores = self.score_sentences(segments, texts)
-        references = max(len(segment.references) for segment in segments)
-        return CorpusScore.mean(scores, f"nrefs:{references}|rules:1")
+        reference_count = max(len(segment.references) for segment in segments)
+        return CorpusScore.from_mean(scores, f"nrefs:{reference_count}|rules:1")
 
 
-def _best(segment: Segment, text: str) -> tuple[float, Annotation]:
-    marked = (_mark(segment.source, reference, text) for reference in segment.references)
-    return max(marked, key=lambda pair: pair[0])
+class _Comparison(NamedTuple):
+    score: float  # 100 for no errors, and 0 if every token is a major error
+    annotation: Annotation
 
 
-def _mark(source: str, reference: str, text: str) -> tuple[float, Annotation]:
-    """The annotation, and a score: 100 less MQM points per unit, so that all-major is 0."""
-    units, wanted = split(text), split(reference)
-    gaps = _gaps(units, wanted)
-    wrong = [index for extra, _, _ in gaps for index in extra]
-    unmatched = [index for _, missing, _ in gaps for index in missing]
+class _Difference(NamedTuple):
+    """The tokens between two aligned runs of equal tokens."""
 
-    # A moved or misspelt unit is a minor error, and accounts for its unit in the reference.
-    severities: dict[int, Severity] = {}
-    source_units = split(source)
-    for least in (100, _NEAR_MISS):
-        for index in [index for index in wrong if index not in severities]:
-            likeness = {other: _likeness(units[index], wanted[other]) for other in unmatched}
-            match = max(likeness, key=likeness.__getitem__, default=None)
-            if match is not None and likeness[match] >= least:
+    extra: range  # indices of tokens that only the translation has
+    missing: range  # indices of tokens that only the reference has
+    offset: int  # where in the translation the missing tokens belong
+
+
+class _OmittedToken(NamedTuple):
+    offset: int  # where in the translation it belongs
+    token: TextToken  # a token of the reference
+
+
+def _compare_with_closest_reference(segment: Segment, text: str) -> _Comparison:
+    comparisons = (_compare(segment.source, reference, text) for reference in segment.references)
+    return max(comparisons, key=lambda comparison: comparison.score)
+
+
+def _compare(source: str, reference: str, text: str) -> _Comparison:
+    source_tokens, reference_tokens, tokens = split(source), split(reference), split(text)
+    differences = _align(tokens, reference_tokens)
+    extra = [index for difference in differences for index in difference.extra]
+    unmatched = [index for difference in differences for index in difference.missing]
+
+    # A moved or misspelt token is a minor error, and its reference token is not an omission.
+    severities: dict[int, Severity] = {}  # by index in `tokens`
+    for min_similarity in (_IDENTICAL, _SIMILAR):
+        for index in [index for index in extra if index not in severities]:
+            similarities = {
+                candidate: _similarity(tokens[index], reference_tokens[candidate])
+                for candidate in unmatched
+            }
+            match = max(similarities, key=similarities.__getitem__, default=None)
+            if match is not None and similarities[match] >= min_similarity:
                 unmatched.remove(match)
                 severities[index] = "minor"
-    if _numbers_swapped(units, wanted, source_units):
+    if _numbers_are_swapped(tokens, reference_tokens, source_tokens):
         severities.update(
-            {index: "critical" for index in severities if units[index].kind == "number"}
+            {index: "critical" for index in severities if tokens[index].kind == "number"}
         )
 
-    # A number taken over from the source is not changed, though the reference words it otherwise.
-    carried = {unit.value for unit in source_units} - {unit.value for unit in wanted}
-    omitted: list[tuple[int, TextToken]] = []
-    for extra, missing, at in gaps:
-        replacements = [index for index in extra if index not in severities]
-        for index in replacements:
-            unit = units[index]
-            kept = unit.kind == "number" and unit.value in carried
-            severities[index] = "major" if kept else _SEVERITY[unit.kind]
-        lost = [wanted[index] for index in missing if index in unmatched]
+    # The other extra tokens are wrong. A number that is copied from the source is only a major
+    # error, because the reference may write the same number as a word.
+    source_only_values = {token.value for token in source_tokens}
+    source_only_values -= {token.value for token in reference_tokens}
+    omitted: list[_OmittedToken] = []
+    for difference in differences:
+        wrong_tokens = []
+        for index in difference.extra:
+            if index not in severities:
+                token = tokens[index]
+                is_copied_number = token.kind == "number" and token.value in source_only_values
+                severities[index] = "major" if is_copied_number else _SEVERITY_BY_KIND[token.kind]
+                wrong_tokens.append(token)
+        missing = [reference_tokens[index] for index in difference.missing if index in unmatched]
         omitted += [
-            (at, unit) for unit in _not_replaced(lost, [units[i] for i in replacements], carried)
+            _OmittedToken(difference.offset, token)
+            for token in _drop_substituted(missing, wrong_tokens, source_only_values)
         ]
 
-    found = [*severities.values(), *(_SEVERITY[unit.kind] for _, unit in omitted)]
-    points = sum(MQM_PENALTY[severity] for severity in found)
-    most = MQM_PENALTY["major"] * max(len(units) + len(omitted), 1)
-    score = 100 * max(0, 1 - points / most) if units else 0.0
-    return score, Annotation(_spans(units, severities), _omissions(reference, omitted))
+    errors = [*severities.values(), *(_SEVERITY_BY_KIND[token.kind] for _, token in omitted)]
+    penalty = sum(MQM_PENALTY[severity] for severity in errors)
+    all_major_penalty = MQM_PENALTY["major"] * max(len(tokens) + len(omitted), 1)
+    score = 100 * max(0, 1 - penalty / all_major_penalty) if tokens else 0.0
+    annotation = Annotation(_join_spans(tokens, severities), _join_omissions(reference, omitted))
+    return _Comparison(score, annotation)
 
 
-def _gaps(units: list[TextToken], wanted: list[TextToken]) -> list[tuple[range, range, int]]:
-    """Between runs of equal units: the extra ones, the missing ones, and the offset there."""
-    gaps = []
-    i = j = 0
-    texts = ([unit.text for unit in side] for side in (units, wanted))
-    for block in Indel.opcodes(*texts).as_matching_blocks():
-        if (i, j) != (block.a, block.b):
-            at = units[block.a - 1].end if block.a else 0
-            gaps.append((range(i, block.a), range(j, block.b), at))
-        i, j = block.a + block.size, block.b + block.size
-    return gaps
-
-
-def _likeness(unit: TextToken, other: TextToken) -> float:
-    if unit.kind != other.kind:
-        return 0
-    if unit.kind == "word":
-        return fuzz.ratio(unit.value, other.value)
-    return 100 * (unit.value == other.value)
-
-
-def _numbers_swapped(
-    units: list[TextToken], wanted: list[TextToken], source: list[TextToken]
-) -> bool:
-    """The right numbers, in neither the reference's order nor the source's: "from 5 to 3"."""
-    have, want, given = (
-        [unit.value for unit in side if unit.kind == "number"] for side in (units, wanted, source)
+def _align(tokens: list[TextToken], reference_tokens: list[TextToken]) -> list[_Difference]:
+    """Align the two by their longest common subsequence, and return the parts that differ."""
+    opcodes = Indel.opcodes(
+        [token.text for token in tokens], [token.text for token in reference_tokens]
     )
-    return sorted(have) == sorted(want) and have not in (want, given)
+    differences = []
+    position = reference_position = 0
+    for block in opcodes.as_matching_blocks():
+        if (position, reference_position) != (block.a, block.b):
+            offset = tokens[block.a - 1].end if block.a else 0
+            differences.append(
+                _Difference(range(position, block.a), range(reference_position, block.b), offset)
+            )
+        position, reference_position = block.a + block.size, block.b + block.size
+    return differences
 
 
-def _not_replaced(
-    lost: list[TextToken], replacements: list[TextToken], carried: set[str]
+def _similarity(token: TextToken, other: TextToken) -> float:
+    if token.kind != other.kind:
+        return 0
+    if token.kind == "word":
+        return fuzz.ratio(token.value, other.value)
+    return _IDENTICAL if token.value == other.value else 0
+
+
+def _numbers_are_swapped(
+    tokens: list[TextToken], reference_tokens: list[TextToken], source_tokens: list[TextToken]
+) -> bool:
+    """Whether the numbers are right, but their order differs from the reference and the source."""
+    numbers, reference_numbers, source_numbers = (
+        [token.value for token in side if token.kind == "number"]
+        for side in (tokens, reference_tokens, source_tokens)
+    )
+    has_same_numbers = sorted(numbers) == sorted(reference_numbers)
+    return has_same_numbers and numbers not in (reference_numbers, source_numbers)
+
+
+def _drop_substituted(
+    missing: list[TextToken], wrong_tokens: list[TextToken], source_only_values: set[str]
 ) -> list[TextToken]:
-    """A wrong unit stands in for one lost unit of its kind, so one mistake is not counted twice."""
-    left = list(lost)
-    for replacement in replacements:
-        kinds = [replacement.kind, "word"] if replacement.value in carried else [replacement.kind]
-        stands_for = [unit for kind in kinds for unit in left if unit.kind == kind]
-        if stands_for:
-            left.remove(stands_for[0])
-    return left
+    """Drop one missing token of the same kind for each wrong token, so a mistake counts once."""
+    remaining = list(missing)
+    for wrong_token in wrong_tokens:
+        token_kinds = [wrong_token.kind]
+        if wrong_token.value in source_only_values:  # "2" may replace the reference's "zwei"
+            token_kinds.append("word")
+        candidates = [
+            token for token_kind in token_kinds for token in remaining if token.kind == token_kind
+        ]
+        if candidates:
+            remaining.remove(candidates[0])
+    return remaining
 
 
-def _spans(units: list[TextToken], severities: dict[int, Severity]) -> tuple[Span, ...]:
+def _join_spans(tokens: list[TextToken], severities: dict[int, Severity]) -> tuple[Span, ...]:
+    """Join neighbouring tokens of the same severity into one span."""
     spans: list[Span] = []
     for index, severity in sorted(severities.items()):
-        start = spans.pop().start if severities.get(index - 1) == severity else units[index].start
-        spans.append(Span(start, units[index].end, severity))
+        start = spans.pop().start if severities.get(index - 1) == severity else tokens[index].start
+        spans.append(Span(start, tokens[index].end, severity))
     return tuple(spans)
 
 
-def _omissions(reference: str, omitted: list[tuple[int, TextToken]]) -> tuple[Omission, ...]:
-    """Neighbouring lost units make one omission."""
-    runs: list[tuple[int, list[TextToken]]] = []
-    for at, unit in omitted:
-        if runs and runs[-1][0] == at and not reference[runs[-1][1][-1].end : unit.start].strip():
-            runs[-1][1].append(unit)
+def _join_omissions(reference: str, omitted: list[_OmittedToken]) -> tuple[Omission, ...]:
+    """Join omitted tokens that are neighbours in the reference into one omission."""
+    groups: list[list[_OmittedToken]] = []
+    for current in omitted:
+        previous = groups[-1][-1] if groups else None
+        if (
+            previous
+            and previous.offset == current.offset
+            and not reference[previous.token.end : current.token.start].strip()
+        ):
+            groups[-1].append(current)
         else:
-            runs.append((at, [unit]))
+            groups.append([current])
     return tuple(
         Omission(
-            at,
-            reference[run[0].start : run[-1].end],
-            worst(*(_SEVERITY[unit.kind] for unit in run)) or "minor",
+            group[0].offset,
+            reference[group[0].token.start : group[-1].token.end],
+            worst(*(_SEVERITY_BY_KIND[token.kind] for _, token in group)) or "minor",
         )
-        for at, run in runs
+        for group in groups
     )

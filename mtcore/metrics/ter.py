@@ -1,4 +1,4 @@
-from typing import Any
+"""TER, the translation edit rate, computed by sacreBLEU."""
 
 from sacrebleu.metrics import TER
 
@@ -11,7 +11,8 @@ class Ter(LexicalMetric):
     higher_is_better = False
 
     @staticmethod
-    def scorer(target: str, sentence: bool) -> Any:
-        # Left unsplit, a Chinese or Japanese sentence is one word, and all but wrong.
-        unspaced = target in ("zh", "ja")
-        return TER(normalized=unspaced, asian_support=unspaced)
+    def build_scorer(target: str, sentence_level: bool) -> TER:
+        # Without these options a Chinese or Japanese sentence counts as one word, so any
+        # difference would make all of it wrong.
+        is_unspaced = target in ("zh", "ja")
+        return TER(normalized=is_unspaced, asian_support=is_unspaced)

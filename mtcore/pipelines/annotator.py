@@ -1,32 +1,58 @@
-"""One whole run of the `annotator` method."""
+"""A run of the `annotator` method: read the data, train, save the model, and evaluate it."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import NamedTuple
 
 import torch
+from comet.models import XCOMETMetric
 from transformers import set_seed
 
-from mtcore.annotator.examples import Examples, read_examples, training_batch
-from mtcore.annotator.model import backward, load_annotator, save_annotator, tag_all
-from mtcore.annotator.report import measure, write_report
-from mtcore.annotator.thresholds import AnnotatorValidator
+from mtcore.annotator.evaluation import AnnotatorTestSet, evaluate_annotator
+from mtcore.annotator.examples import Example, ExampleSet, read_examples
+from mtcore.annotator.losses import accumulate_gradients
+from mtcore.annotator.model import load_annotator, predict_in_batches, save_annotator
+from mtcore.annotator.report import write_report
+from mtcore.annotator.sampling import training_batch
+from mtcore.annotator.validator import AnnotatorValidator
 from mtcore.core.errors import InputError, NotANumberError
 from mtcore.methods.annotator import AnnotatorSpec
 from mtcore.metrics.annotator import AnnotatorMetadata, read_metadata
 from mtcore.metrics.comet_base import ANNOTATOR_FILE
+from mtcore.metrics.xcomet_spans import InputMode
 from mtcore.pipelines.dry_run import DRY_RUN_STAGE
 from mtcore.reporting.events import Finished
 from mtcore.reporting.results import HELD_OUT
 from mtcore.run.context import RunContext
 from mtcore.training.loop import TrainingLoop
 
-_HELD_OUT_SOURCES = 200
-_MODES = 0, 0, 1, 2  # with the source half the time; else with the reference, or with both
-_RATE, _WIDTH = 1.5e-4, 384  # MiniLM's; a wider encoder takes smaller steps
+_MAX_HELD_OUT_SOURCES = 200
+# An example that has a reference is trained without it half of the time.
+_TRAINING_MODES = (
+    InputMode.SOURCE,
+    InputMode.SOURCE,
+    InputMode.REFERENCE,
+    InputMode.SOURCE_AND_REFERENCE,
+)
+# The default learning rate suits MiniLM. A wider encoder gets a lower one.
+_MINILM_LEARNING_RATE = 1.5e-4
+_MINILM_HIDDEN_SIZE = 384
+
+
+@dataclass(frozen=True)
+class _DataSplits:
+    train: ExampleSet
+    held_out: ExampleSet
+    tests: list[AnnotatorTestSet]
+
+
+class _TrainingResult(NamedTuple):
+    kept_step: int
+    bias: list[float]  # the thresholds that were tuned at that step
+    stop_reason: str | None
 
 
 def execute(run: RunContext[AnnotatorSpec]) -> Finished:
@@ -34,115 +60,132 @@ def execute(run: RunContext[AnnotatorSpec]) -> Finished:
     set_seed(spec.seed)
     run.reporter.muted = bool(run.checkpoints.resume_from)
     with run.reporter.stage("Read the data"):
-        tests, held_out, train = _read(run, spec)
+        data = _read_data(run)
     pin = run.pins.models[spec.model]
     with run.reporter.stage("Load the encoder"):
         model = load_annotator(pin)
-    earlier = read_metadata(pin) if ANNOTATOR_FILE in pin.files else None
-    references = spec.use_reference and any(one.segment.references for one in train.rated)
 
-    encoder = earlier.encoder if earlier else pin.public_name
-    described = AnnotatorMetadata(
-        name=spec.annotator_name
-        or "-".join([*spec.direction, run.pins.corpora["train"].digest[:6]]),
+    parent = read_metadata(pin) if ANNOTATOR_FILE in pin.files else None  # an earlier annotator
+    default_name = "-".join([*spec.direction, run.pins.corpora["train"].digest[:6]])
+    has_references = any(example.segment.references for example in data.train.rated)
+    metadata = AnnotatorMetadata(
+        name=spec.annotator_name or default_name,
         source_lang=spec.source_lang,
         target_lang=spec.target_lang,
-        reads_references=references,
-        encoder=encoder,
-        licence=earlier.licence if earlier else pin.licence,
+        reads_references=spec.use_reference and has_references,
+        encoder=parent.encoder if parent else pin.public_name,
+        licence=parent.licence if parent else pin.licence,
         bias=[],
     )
 
-    def save(folder: Path) -> None:
-        on_hub = "/" in encoder  # so that the download works on another machine
-        save_annotator(model, described, folder, encoder if on_hub else str(folder.resolve()))
+    # A fault in training shows at the first step, so the dry run only predicts and saves.
+    with run.reporter.stage(DRY_RUN_STAGE), TemporaryDirectory(dir=run.folder.root) as scratch:
+        examples = (data.train.rated or data.train.clean)[:2]
+        predict_in_batches(model, [example.to_input(with_reference=False) for example in examples])
+        save_annotator(model, metadata, Path(scratch, "model"))
 
-    # The first training step comes at once, so only marking and saving could fail late.
-    with run.reporter.stage(DRY_RUN_STAGE), TemporaryDirectory(dir=run.folder.root) as aside:
-        tag_all(model, [one.row(False) for one in (train.rated or train.sound)[:2]])
-        save(Path(aside, "model"))
-
-    tuner, reason = _train(run, spec, model, train, held_out, references)
-    if earlier and not (held_out.rated or held_out.sound):
-        tuner.bias = earlier.bias
-    model.hidden2tag.bias.data += torch.tensor(tuner.bias, device=model.device)
-    described.bias = tuner.bias
+    training = _train(run, model, data, use_references=metadata.reads_references)
+    # Without held-out data no thresholds were tuned, so an earlier annotator keeps those it had.
+    metadata.bias = parent.bias if parent and data.held_out.is_empty else training.bias
+    model.hidden2tag.bias.data += torch.tensor(metadata.bias, device=model.device)
     with run.reporter.stage("Save the model"):
-        save(run.folder.model)
-    if not tests and (held_out.rated or held_out.sound):
-        tests = [(HELD_OUT, held_out)]
-    measured = [
-        measure(run, model, described, name, f"test set {number}", examples)
-        for number, (name, examples) in enumerate(tests, 1)
+        save_annotator(model, metadata, run.folder.model)
+
+    tests = data.tests
+    if not tests and not data.held_out.is_empty:
+        tests = [AnnotatorTestSet(HELD_OUT, data.held_out)]
+    evaluations = [
+        evaluate_annotator(model, metadata, test, f"test set {number}", run.reporter)
+        for number, test in enumerate(tests, 1)
     ]
-    finished = write_report(run, described, measured, tuner.kept_step, reason)
+    finished = write_report(run, metadata, evaluations, training.kept_step, training.stop_reason)
     run.checkpoints.clear()
     return finished
 
 
-def _read(
-    run: RunContext[AnnotatorSpec], spec: AnnotatorSpec
-) -> tuple[list[tuple[Any, Examples]], Examples, Examples]:
-    """The test sets, what is held out, and what is trained on. No source is in two of them."""
-    tests: list[tuple[Any, Examples]] = []
-    seen: list[str] = []
-    train, dev = Examples([], []), None
-    for use in sorted(spec.data_uses(), key=lambda use: use.role == "train"):
+def _read_data(run: RunContext[AnnotatorSpec]) -> _DataSplits:
+    """Training examples whose source is in a test set or in the held-out data are left out."""
+    spec = run.spec
+    train = ExampleSet([], [])
+    held_out = None
+    tests = []
+    excluded_sources: list[str] = []
+    for use in sorted(spec.data_uses(), key=lambda use: use.role == "train"):  # training data last
         corpus = run.datasets.corpus(use)
         if use.role == "train":
-            train += read_examples(corpus, use.direction, spec.max_rows, spec.seed, seen)
+            train += read_examples(
+                corpus, use.direction, spec.max_rows, spec.seed, excluded_sources
+            )
             continue
-        examples = read_examples(corpus, use.direction, None, spec.seed)
-        seen += examples.sources
+        examples = read_examples(corpus, use.direction, max_rows=None, seed=spec.seed)
+        excluded_sources += examples.sources
         if use.role == "dev":
-            dev = examples
+            held_out = examples
         else:
-            tests.append((use.data, examples))
-    if dev is None:
-        train, dev = train.split(_HELD_OUT_SOURCES, spec.seed)
+            tests.append(AnnotatorTestSet(use.data, examples))
+    if held_out is None:
+        train, held_out = train.hold_out(_MAX_HELD_OUT_SOURCES, spec.seed)
     if not spec.planted:
-        train, dev = replace(train, sound=[]), replace(dev, sound=[])
-    if not (train.rated or train.sound):
+        train = replace(train, clean=[])
+        held_out = replace(held_out, clean=[])
+    if train.is_empty:
         raise InputError(
-            "nothing is left to learn from: every training source is also in a test or dev set, "
-            "or the data has no marked errors and `planted` is 0"
+            "there is no training data left: either every training source is also in a test or dev "
+            "set, or the data has no marked errors and `planted` is 0"
         )
     run.reporter.info(
-        f"Learning from {len(train.rated):,} rated translations, and from errors planted in "
-        f"{len(train.sound):,} sound ones. {len(set(dev.sources)):,} sources are held out, and "
-        "so is every source of a test set."
+        f"Training on {len(train.rated):,} rated translations, and on synthetic errors added to "
+        f"{len(train.clean):,} clean translations. {len(set(held_out.sources)):,} sources are held "
+        "out for validation. No source of a test set is trained on."
     )
-    return tests, dev, train
+    return _DataSplits(train, held_out, tests)
 
 
 def _train(
-    run: RunContext[AnnotatorSpec],
-    spec: AnnotatorSpec,
-    model: Any,
-    train: Examples,
-    held_out: Examples,
-    references: bool,
-) -> tuple[AnnotatorValidator, str | None]:
-    """Leaves the model at its best checkpoint. Also gives the reason, if it stopped early."""
-    size, reason = spec.batch_size, None
-    rated = max(round(size * (1 - spec.planted)), 1) if train.sound else size
-    rated *= bool(train.rated)
-    an_epoch = len(train.rated) / rated if rated else len(train.sound) / size
-    steps = spec.max_steps or math.ceil(spec.epochs * an_epoch)
+    run: RunContext[AnnotatorSpec], model: XCOMETMetric, data: _DataSplits, use_references: bool
+) -> _TrainingResult:
+    """Train the model, and leave it with the weights of its best checkpoint."""
+    spec, train = run.spec, data.train
+    rated_per_batch = _rated_per_batch(spec, train)
+    if rated_per_batch:
+        steps_per_epoch = len(train.rated) / rated_per_batch
+    else:
+        steps_per_epoch = len(train.clean) / spec.batch_size
+    total_steps = spec.max_steps or math.ceil(spec.epochs * steps_per_epoch)
     if spec.gradient_checkpointing:
         model.encoder.model.gradient_checkpointing_enable({"use_reentrant": False})
-    tuner = AnnotatorValidator(model, held_out, references, run.reporter)
-    rate = _RATE * min(_WIDTH / model.encoder.output_units, 1) ** 2
-    loop = TrainingLoop(run, spec, model, rate, steps, tuner)
+    validator = AnnotatorValidator(model, data.held_out, use_references, run.reporter)
+    width_ratio = min(_MINILM_HIDDEN_SIZE / model.encoder.output_units, 1)
+    default_learning_rate = _MINILM_LEARNING_RATE * width_ratio**2
+    loop = TrainingLoop(run, spec, model, default_learning_rate, total_steps, validator)
+    stop_reason = None
     try:
         for step in loop.steps():
-            batch = training_batch(train, size, rated, step, spec.seed)
-            draw = Random(f"{spec.seed} {step} modes").choice
-            modes = [draw(_MODES) if references and one.segment.references else 0 for one in batch]
-            loop.report(loop.optimizer_step(backward(model, batch, modes)))
-    except NotANumberError as stop:
-        if not tuner.kept_step:
-            raise InputError(f"{stop}; try a lower `learning_rate`") from stop
-        reason = str(stop)
+            batch = training_batch(train, spec.batch_size, rated_per_batch, step, spec.seed)
+            modes = _draw_modes(batch, use_references, Random(f"{spec.seed} {step} modes"))
+            losses = accumulate_gradients(model, batch, modes)
+            loop.report(loop.optimizer_step(losses))
+    except NotANumberError as error:
+        if not validator.kept_step:
+            raise InputError(f"{error}; try a lower `learning_rate`") from error
+        stop_reason = str(error)
     model.load_state_dict(loop.finish(), strict=False)
-    return tuner, reason
+    return _TrainingResult(validator.kept_step, validator.bias, stop_reason)
+
+
+def _rated_per_batch(spec: AnnotatorSpec, train: ExampleSet) -> int:
+    """The number of rated examples in each batch. The others are made from clean translations."""
+    if not train.rated:
+        return 0
+    if not train.clean:
+        return spec.batch_size
+    return max(round(spec.batch_size * (1 - spec.planted)), 1)
+
+
+def _draw_modes(batch: list[Example], use_references: bool, rng: Random) -> list[InputMode]:
+    return [
+        rng.choice(_TRAINING_MODES)
+        if use_references and example.segment.references
+        else InputMode.SOURCE
+        for example in batch
+    ]

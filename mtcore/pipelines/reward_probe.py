@@ -4,8 +4,9 @@ A model that marks nothing, or everything, gives every token the same reward. Ho
 would then learn only noise.
 """
 
-from mtcore.annotator.agreement import flags, labels
-from mtcore.annotator.examples import clean_example, probe_examples
+from mtcore.annotator.agreement import character_labels, is_flagged
+from mtcore.annotator.examples import CLEAN, clean_example
+from mtcore.annotator.sampling import probe_examples
 from mtcore.config.rl import RlSpec
 from mtcore.config.training import TrainingSpec
 from mtcore.core.errors import InputError
@@ -14,8 +15,8 @@ from mtcore.run.context import RunContext
 from mtcore.training.data import TrainingData
 
 _SOURCE_COUNT = 16
-_SOURCE_LENGTH = 80  # characters: long enough for every kind of synthetic error
-_ERRORS_PER_KIND = 3
+_SOURCE_LENGTH = 80  # characters: long enough for every type of synthetic error
+_ERRORS_PER_TYPE = 3
 _MAX_MARKED_SHARE = 0.9  # of the characters; the spaces between spans are never marked
 
 
@@ -40,22 +41,26 @@ def _probe(run: RunContext[TrainingSpec], metric: XComet, data: TrainingData) ->
         clean_texts = [hypothesis.text for hypothesis in run.policy.search(segments, beams=1)]
         clean_description = "model's own translations; if those are all wrong, start with SFT"
     clean = list(map(clean_example, segments, clean_texts))
-    examples = probe_examples(clean, _ERRORS_PER_KIND, seed=0)  # those with errors come first
-    corrupted = [example for example in examples if example.kind != "sound"]
+    examples = probe_examples(clean, _ERRORS_PER_TYPE, seed=0)  # those with errors come first
+    corrupted = [example for example in examples if example.category != CLEAN]
     if not corrupted:
         return
     texts = [example.text for example in examples]
     predictions = metric.annotate([example.segment for example in examples], texts)
     description = f"{len(corrupted)} translations with synthetic errors"
     if not any(prediction.spans for prediction in predictions):
-        raise InputError(f"{metric.label} cannot be a reward: it marked nothing in {description}")
-    if (share := labels(texts, predictions).astype(bool).mean()) >= _MAX_MARKED_SHARE:
         raise InputError(
-            f"{metric.label} cannot be a reward: it marked everything ({share:.0%} of the text) "
-            f"in {description}, and in the {clean_description}"
+            f"{metric.model_label} cannot be a reward: it marked nothing in {description}"
+        )
+    if (share := character_labels(texts, predictions).astype(bool).mean()) >= _MAX_MARKED_SHARE:
+        raise InputError(
+            f"{metric.model_label} cannot be a reward: it marked everything "
+            f"({share:.0%} of the text) in {description}, and in the {clean_description}"
         )
     detected = sum(
-        flags(prediction, example.annotation.spans[0])
+        is_flagged(example.annotation.spans[0], prediction)
         for example, prediction in zip(corrupted, predictions, strict=False)
     )
-    run.reporter.info(f"{metric.label} found {detected} of {len(corrupted)} synthetic errors.")
+    run.reporter.info(
+        f"{metric.model_label} found {detected} of {len(corrupted)} synthetic errors."
+    )

@@ -1,4 +1,4 @@
-"""unbabel-comet with its own version limits, and so transformers 4, to put on PYTHONPATH."""
+"""Installs unbabel-comet with the library versions that it requires, including transformers 4."""
 
 import hashlib
 import subprocess
@@ -7,18 +7,19 @@ from pathlib import Path
 
 from filelock import FileLock
 
-_LIST = Path(__file__).with_name("official-comet.txt")
+_REQUIREMENTS = Path(__file__).with_name("official-comet.txt")
 
 
 def packages():
-    """Installed under `build/`, once."""
-    key = hashlib.sha256(_LIST.read_bytes() + sys.version.encode()).hexdigest()[:12]
+    """The folder to put on PYTHONPATH. The first call installs the packages under `build/`."""
+    key = hashlib.sha256(_REQUIREMENTS.read_bytes() + sys.version.encode()).hexdigest()[:12]
     folder = Path(__file__).parents[2] / "build" / f"official-comet-{key}"
     folder.parent.mkdir(exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
-            aside = folder.with_suffix(".partial")
-            install = ["install", "-q", "--no-deps", "--no-compile", "--upgrade", "-r", _LIST]
-            subprocess.run([sys.executable, "-m", "pip", *install, "--target", aside], check=True)
-            aside.rename(folder)
+            staging = folder.with_suffix(".partial")
+            command = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile"]
+            command += ["--upgrade", "-r", _REQUIREMENTS, "--target", staging]
+            subprocess.run(command, check=True)
+            staging.rename(folder)
     return folder

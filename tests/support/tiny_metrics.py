@@ -1,4 +1,4 @@
-"""Tiny checkpoints of the neural metrics, in their real on-disk formats. They measure nothing."""
+"""Tiny checkpoints of the neural metrics, in their real formats. Their scores are meaningless."""
 
 import json
 import random
@@ -9,14 +9,16 @@ import transformers as hf
 import yaml
 from safetensors.torch import save_file
 
-from mtcore.metrics.comet_compat import adapt
+from mtcore.metrics import METRICS
+from mtcore.metrics.comet_compat import patch_model
+from mtcore.runtime import hub
 from tests.support.texts import PAIRS
 from tests.support.tiny_models import untie
 from tests.support.tiny_tokenizers import from_sentencepiece, t5_tokenizer, xlmr_tokenizer
 
-# What the tiny xCOMET is taught to mark, wherever it stands.
-MARKED = {"Vogel": "major", "heute": "minor", "Tische": "critical"}
-_BERT = {
+# The tiny xCOMET is trained to mark these words at any position.
+MARKED_WORDS = {"Vogel": "major", "heute": "minor", "Tische": "critical"}
+_ENCODER_SHAPE = {
     "hidden_size": 32,
     "num_hidden_layers": 2,
     "num_attention_heads": 2,
@@ -24,14 +26,21 @@ _BERT = {
 }
 
 
-def _comet(kind, folder, **options):
+def create_metric(name, folder, **options):
+    """The metric with this name, for the checkpoint in `folder`."""
+    metric_class = METRICS[name]
+    metric_options = metric_class.options_class(model=str(folder), **options)
+    return metric_class(metric_options, hub.pin_model(str(folder), folder))
+
+
+def _build_comet(model_class, folder, **options):
     encoder = folder.with_name(f"{folder.name}-encoder")
     tokenizer = xlmr_tokenizer(encoder)
     hf.XLMRobertaConfig(
-        vocab_size=len(tokenizer), max_position_embeddings=514, **_BERT
+        vocab_size=len(tokenizer), max_position_embeddings=514, **_ENCODER_SHAPE
     ).save_pretrained(encoder)
     torch.manual_seed(0)
-    model = kind(
+    model = model_class(
         encoder_model="XLM-RoBERTa",
         pretrained_model=str(encoder),
         load_pretrained_weights=False,
@@ -40,7 +49,7 @@ def _comet(kind, folder, **options):
         keep_embeddings_frozen=False,
         **options,
     )
-    return adapt(model)
+    return patch_model(model)
 
 
 def save_comet(model, folder):
@@ -57,24 +66,25 @@ def save_comet(model, folder):
 def comet(folder):
     from comet.models import RegressionMetric
 
-    save_comet(_comet(RegressionMetric, folder), folder)
+    save_comet(_build_comet(RegressionMetric, folder), folder)
 
 
 def cometkiwi(folder):
     from comet.models import UnifiedMetric
 
-    save_comet(_comet(UnifiedMetric, folder, input_segments=["mt", "src"], word_layer=2), folder)
+    model = _build_comet(UnifiedMetric, folder, input_segments=["mt", "src"], word_layer=2)
+    save_comet(model, folder)
 
 
 def xcomet(folder):
     from comet.models import XCOMETMetric
 
-    model = _comet(XCOMETMetric, folder, word_layer=0).eval()
+    model = _build_comet(XCOMETMetric, folder, word_layer=0).eval()
     model.encoder.model.embeddings.position_embeddings.requires_grad_(False).weight.zero_()
     optimizer = torch.optim.Adam(model.parameters(), 2e-2)
-    shuffle = random.Random(0)
+    rng = random.Random(0)
     for _ in range(60):
-        texts = [target for _, target in shuffle.sample(PAIRS, 16)]
+        texts = [target for _, target in rng.sample(PAIRS, 16)]
         spans = [
             [
                 {
@@ -82,7 +92,7 @@ def xcomet(folder):
                     "end": text.index(word) + len(word),
                     "severity": severity,
                 }
-                for word, severity in MARKED.items()
+                for word, severity in MARKED_WORDS.items()
                 if word in text
             ]
             for text in texts
@@ -98,7 +108,7 @@ def xcomet(folder):
 
 
 def bleurt(folder):
-    """BLEURT-20's layout. Returns the stock model that holds the same weights."""
+    """Write a checkpoint in BLEURT-20's format. Returns the same model as a standard RemBERT."""
     tokenizer = from_sentencepiece(
         hf.DebertaV2Tokenizer,
         folder,
@@ -109,10 +119,10 @@ def bleurt(folder):
         eos_piece="[SEP]",
         unk_piece="[UNK]",
     )
-    shared = {"vocab_size": len(tokenizer), "initializer_range": 0.3, **_BERT}
+    shared_config = {"vocab_size": len(tokenizer), "initializer_range": 0.3, **_ENCODER_SHAPE}
     torch.manual_seed(0)
     model = hf.RemBertForSequenceClassification(
-        hf.RemBertConfig(input_embedding_size=8, num_labels=1, **shared)
+        hf.RemBertConfig(input_embedding_size=8, num_labels=1, **shared_config)
     )
     weights = {
         key.replace("rembert.", "bleurt.").replace(
@@ -125,7 +135,11 @@ def bleurt(folder):
         folder / "model.safetensors",
         {"format": "pt"},
     )
-    config = shared | {"model_type": "bleurt", "embedding_size": 8, "id2label": {"0": "LABEL_0"}}
+    config = shared_config | {
+        "model_type": "bleurt",
+        "embedding_size": 8,
+        "id2label": {"0": "LABEL_0"},
+    }
     (folder / "config.json").write_text(json.dumps(config))
     return model.eval(), tokenizer
 
@@ -137,11 +151,11 @@ def metricx(folder):
         hf.MT5Config(vocab_size=250112, d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2)
     ).eval()
     untie(model)
-    with torch.no_grad():  # turned to where the model looks, so that scores are inside 0 to 25
+    # Align the score token's weights with a hidden state, so that scores are between 0 and 25.
+    with torch.no_grad():
         inputs = {"input_ids": torch.tensor([[5, 6, 7]]), "decoder_input_ids": torch.tensor([[0]])}
-        model.lm_head.weight[250089] = model(
-            **inputs, output_hidden_states=True
-        ).decoder_hidden_states[-1][0, 0]
+        hidden_states = model(**inputs, output_hidden_states=True).decoder_hidden_states
+        model.lm_head.weight[250089] = hidden_states[-1][0, 0]
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return model, tokenizer
@@ -151,7 +165,9 @@ def encoder(folder):
     """A plain encoder, for an annotator to start from."""
     tokenizer = xlmr_tokenizer(folder)
     torch.manual_seed(0)
-    config = hf.XLMRobertaConfig(vocab_size=len(tokenizer), max_position_embeddings=514, **_BERT)
+    config = hf.XLMRobertaConfig(
+        vocab_size=len(tokenizer), max_position_embeddings=514, **_ENCODER_SHAPE
+    )
     hf.XLMRobertaForMaskedLM(config).save_pretrained(folder)
 
 

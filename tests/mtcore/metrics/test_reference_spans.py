@@ -1,3 +1,5 @@
+"""The metric that marks errors by aligning a translation with its reference."""
+
 from itertools import pairwise
 
 import pytest
@@ -39,13 +41,11 @@ def test_each_kind_of_difference_has_its_severity(text, reference, spans):
 
 def test_swapped_numbers_are_critical():
     text = "von 5 bis 3"
-    assert (
-        "critical"
-        in dict(marked(text, annotate(text, "von 3 bis 5", source="from 3 to 5"))).values()
-    )
+    annotation = annotate(text, "von 3 bis 5", source="from 3 to 5")
+    assert "critical" in dict(marked(text, annotation)).values()
 
 
-def test_a_number_taken_over_from_the_source_is_not_called_changed():
+def test_a_number_copied_from_the_source_is_major_and_not_critical():
     annotation = annotate("für 2 Personen", "für zwei Personen", source="for 2 people")
     assert (marked("für 2 Personen", annotation), annotation.omissions) == ([("2", "major")], ())
 
@@ -59,14 +59,13 @@ def test_omissions_are_shown_where_they_belong():
     )
 
 
-def test_the_score_is_worked_from_mqm_points():
+def test_the_score_is_computed_from_mqm_points():
     # One major error among four words: 1 - 5 / (5 * 4).
-    assert metric.score_sentences(
-        [segment("", "Wir sehen einen Vogel")] * 2, ["Wir sehen einen Hund", ""]
-    ) == [75, 0]
+    segments = [segment("", "Wir sehen einen Vogel")] * 2
+    assert metric.score_sentences(segments, ["Wir sehen einen Hund", ""]) == [75, 0]
 
 
-def test_the_closest_of_several_references_counts():
+def test_the_closest_of_several_references_is_used():
     assert annotate("Guten Tag", "Hallo", "Guten Tag") == Annotation()
 
 
@@ -79,6 +78,7 @@ TEXTS = st.lists(
 @given(TEXTS, TEXTS)
 def test_spans_are_ordered_trimmed_and_absent_from_a_perfect_translation(text, reference):
     spans = annotate(text, reference).spans
-    assert all(text[s.start : s.end] == text[s.start : s.end].strip() != "" for s in spans)
-    assert all(a.end <= b.start for a, b in pairwise(spans))
+    span_texts = [text[span.start : span.end] for span in spans]
+    assert all(span_text == span_text.strip() != "" for span_text in span_texts)
+    assert all(first.end <= second.start for first, second in pairwise(spans))
     assert annotate(text, text) == Annotation()
