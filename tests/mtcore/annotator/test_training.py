@@ -38,6 +38,8 @@ def test_an_annotator_learns_loads_in_comet_and_rewards_ppo_without_references(
 
     from mtcore.metrics.comet_compat import patch_model
 
+    # With fewer synthetic examples, some seeds do not learn to mark untranslated text.
+    options |= {"planted": 0.5, "batch_size": 24, "learning_rate": 0.003}
     trained = launch("annotator", **options)
     scores = {(row.system, row.metric): row.score for row in trained.finished.results[:6]}
     assert scores["tuned", "span_f1"] > 0.6 > 0.2 > scores["mark_all", "span_f1"]
