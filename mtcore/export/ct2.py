@@ -1,82 +1,126 @@
-"""Exports a tuned model to CTranslate2, and checks it there."""
+"""Exports a tuned model to CTranslate2, and checks that it gives the same translations there.
+
+ctranslate2 is imported inside the functions, because only an export needs it.
+"""
 
 import json
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 from mtcore.config.base import RunSpec
 from mtcore.core.errors import InputError
 from mtcore.core.segments import Segment
-from mtcore.export.verify import check_same_text, expectations, load_tuned_policy
+from mtcore.export.verify import (
+    CANDIDATE_SEGMENTS,
+    check_same_text,
+    expectations,
+    load_tuned_policy,
+)
+from mtcore.policy.backends.base import Prompt
+from mtcore.policy.families import Family
 from mtcore.reporting.results import SegmentOutputs
 from mtcore.run.context import RunContext
 from mtcore.runtime.atomic import atomic_directory
 
+_TRANSFORMERS_CONFIG_FILES = {"config.json", "generation_config.json"}
+
 
 def export_ctranslate2(run: RunContext[RunSpec], out: Path) -> None:
-    """In fp32; CTranslate2 can quantise a model as it loads it."""
-    import ctranslate2
+    """Exports the weights in fp32. CTranslate2 can quantise them when it loads the model."""
+    if out.exists():
+        raise InputError(f"{out} already exists")
+    policy = load_tuned_policy(run)
+    expected_translations = expectations(policy, _test_segments(run))
+    prompts = [expected.prompt for expected in expected_translations]
+    decode = _decode_encoder_decoder if policy.network.has_encoder else _decode_decoder_only
+    with atomic_directory(out) as temporary_folder:
+        with run.reporter.stage("Convert"):
+            _convert(run.folder.model, temporary_folder)
+        with run.reporter.stage("Check against the checkpoint"):
+            output_ids = decode(temporary_folder, policy.family, prompts)
+            for expected, ids in zip(expected_translations, output_ids, strict=True):
+                check_same_text("CTranslate2", expected, policy.decode_with_offsets(ids).text)
 
+
+def _convert(model_folder: Path, out: Path) -> None:
     from mtcore.export.ct2_converter import Converter
 
-    if out.exists():
-        raise InputError(f"{out} exists already")
-    policy, folder = load_tuned_policy(run), run.folder.model
-    expected = expectations(policy, _test_segments(run))
-    tokenizer = policy.family.tokenizer
-    names, ends = tokenizer.convert_ids_to_tokens, policy.family.end_ids
-    # A Marian model can have a vocabulary for each side, and `names` gives the target's.
-    source_names = {index: piece for piece, index in tokenizer.get_vocab().items()}
-    target_ids = getattr(tokenizer, "target_encoder", {})
-    own = {"config.json", "generation_config.json"}
-    copied = [
+    copied_files = [
         file.name
-        for file in folder.iterdir()
-        if file.name not in own and "safetensors" not in file.name
+        for file in model_folder.iterdir()
+        if file.name not in _TRANSFORMERS_CONFIG_FILES and "safetensors" not in file.name
     ]
-    with atomic_directory(out) as building:
-        with run.reporter.stage("Convert"):
-            try:
-                Converter(str(folder), copy_files=copied).convert(str(building), force=True)
-            except (ValueError, NotImplementedError, AttributeError, KeyError, TypeError) as error:
-                raise InputError(
-                    f"CTranslate2 cannot take this model: {str(error).split(' (supported')[0]}"
-                ) from error
-        with run.reporter.stage("Check against the checkpoint"):
-            engine = (
-                ctranslate2.Translator if policy.network.has_encoder else ctranslate2.Generator
-            )(str(building))
-            # For mBART, CTranslate2 may leave the decoder's first token to its caller.
-            settings = json.loads((building / "config.json").read_bytes())
-            fed = int(settings.get("decoder_start_token") is not None)
-            for one in expected:
-                prompt = [source_names.get(token) or names(token) for token in one.prompt.ids]
-                forced = names(one.prompt.prefix[fed:])
-                options = {"beam_size": 1, "end_token": ends}
-                if policy.network.has_encoder:
-                    limit = one.prompt.limit + len(one.prompt.prefix) - 1
-                    [found] = engine.translate_batch(
-                        [prompt],
-                        [forced],
-                        max_decoding_length=limit,
-                        min_decoding_length=0,
-                        **options,
-                    )
-                    pieces = found.hypotheses[0][len(one.prompt.prefix) - 1 :]
-                    ids = [target_ids.get(p, tokenizer.convert_tokens_to_ids(p)) for p in pieces]
-                else:
-                    [found] = engine.generate_batch(
-                        [prompt],
-                        max_length=one.prompt.limit,
-                        include_prompt_in_result=False,
-                        **options,
-                    )
-                    ids = found.sequences_ids[0]
-                check_same_text("CTranslate2", one, policy.decode_with_offsets(ids).text)
+    try:
+        Converter(str(model_folder), copy_files=copied_files).convert(str(out), force=True)
+    except (ValueError, NotImplementedError, AttributeError, KeyError, TypeError) as error:
+        reason, _, _ = str(error).partition(" (supported")  # a long list of models follows
+        raise InputError(f"CTranslate2 cannot convert this model: {reason}") from error
+
+
+def _decode_encoder_decoder(
+    folder: Path, family: Family, prompts: Sequence[Prompt]
+) -> Iterator[list[int]]:
+    """Yields the token ids of each prompt's greedy translation by the converted model."""
+    import ctranslate2
+
+    translator = ctranslate2.Translator(str(folder))
+    tokenizer = family.tokenizer
+    target_vocabulary = getattr(tokenizer, "target_encoder", {})  # only Marian can have its own
+    # CTranslate2 usually adds the decoder's first token itself. For mBART, the caller may have to.
+    config = json.loads((folder / "config.json").read_bytes())
+    adds_start_token = config.get("decoder_start_token") is not None
+    for prompt, pieces in zip(prompts, _prompt_pieces(family, prompts), strict=True):
+        prefix = prompt.decoder_prefix
+        target_prefix = tokenizer.convert_ids_to_tokens(prefix[1:] if adds_start_token else prefix)
+        num_forced_tokens = len(prefix) - 1  # the output starts with these
+        [result] = translator.translate_batch(
+            [pieces],
+            [target_prefix],
+            beam_size=1,
+            end_token=family.end_ids,
+            max_decoding_length=prompt.max_new_tokens + num_forced_tokens,
+            min_decoding_length=0,
+        )
+        yield [
+            target_vocabulary.get(piece, tokenizer.convert_tokens_to_ids(piece))
+            for piece in result.hypotheses[0][num_forced_tokens:]
+        ]
+
+
+def _decode_decoder_only(
+    folder: Path, family: Family, prompts: Sequence[Prompt]
+) -> Iterator[list[int]]:
+    """Yields the token ids of each prompt's greedy translation by the converted model."""
+    import ctranslate2
+
+    generator = ctranslate2.Generator(str(folder))
+    for prompt, pieces in zip(prompts, _prompt_pieces(family, prompts), strict=True):
+        [result] = generator.generate_batch(
+            [pieces],
+            beam_size=1,
+            end_token=family.end_ids,
+            max_length=prompt.max_new_tokens,
+            include_prompt_in_result=False,
+        )
+        yield result.sequences_ids[0]
+
+
+def _prompt_pieces(family: Family, prompts: Sequence[Prompt]) -> list[list[str]]:
+    """Each prompt's tokens as strings, which is the input that CTranslate2 takes."""
+    tokenizer = family.tokenizer
+    # If a Marian model has two vocabularies, `convert_ids_to_tokens` uses the target's.
+    source_pieces = {token_id: piece for piece, token_id in tokenizer.get_vocab().items()}
+    return [
+        [source_pieces.get(token) or tokenizer.convert_ids_to_tokens(token) for token in prompt.ids]
+        for prompt in prompts
+    ]
 
 
 def _test_segments(run: RunContext[RunSpec]) -> list[Segment]:
-    if not run.folder.translations(0).exists():  # it had too little data to hold any out
+    translations_file = run.folder.translations(0)
+    if not translations_file.exists():  # the run had too little data to hold out a test set
         return [Segment("Hello.", (), run.spec.direction)]
-    with run.folder.translations(0).open("rb") as lines:
-        return [SegmentOutputs.model_validate_json(line).segment for line in islice(lines, 100)]
+    with translations_file.open("rb") as lines:
+        first_lines = islice(lines, CANDIDATE_SEGMENTS)
+        return [SegmentOutputs.model_validate_json(line).segment for line in first_lines]

@@ -1,4 +1,4 @@
-"""Opening the folder of a run that has ended."""
+"""Opens the folder of a finished training run."""
 
 import json
 from pathlib import Path
@@ -17,12 +17,12 @@ from mtcore.runtime.cache import Cache
 
 
 def open_run(root: Path, reporter: Reporter) -> RunContext[RunSpec]:
-    """Its `policy` is the base model; the tuned one is in `folder.model`."""
+    """The context's `policy` is the base model. The tuned model is in `folder.model`."""
     folder = RunFolder(root)
     if not (folder.launch.exists() and folder.model.exists()):
         raise InputError(f"{root} is not the folder of a finished training run")
     launch = upgrade_launch(json.loads(folder.launch.read_bytes()))
-    for_inference = {"tuning": "full", "gradient_checkpointing": False}
-    spec = cast(RunSpec, parse_spec(launch["spec"]).model_copy(update=for_inference))
+    inference_options = {"tuning": "full", "gradient_checkpointing": False}
+    spec = cast(RunSpec, parse_spec(launch["spec"]).model_copy(update=inference_options))
     pins = Pins.model_validate(launch["pins"])
     return RunContext.create(spec, pins, folder, Cache(errata_home() / "cache"), reporter)

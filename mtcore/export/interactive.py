@@ -1,4 +1,4 @@
-"""Keeps a run's base and tuned models loaded, and translates what it is sent."""
+"""Keeps a run's base and tuned models loaded, and translates single texts on request."""
 
 from pydantic import Field
 
@@ -17,7 +17,7 @@ MAX_CHARACTERS = 5000
 class Request(Options):
     source: str = Field(min_length=1, max_length=MAX_CHARACTERS)
     reference: str = Field("", max_length=MAX_CHARACTERS)
-    """Lets `reference_spans` mark the errors, where the run has no xCOMET."""
+    """If the run has no xCOMET, `reference_spans` uses this translation to mark errors."""
 
 
 class Translator:
@@ -28,12 +28,12 @@ class Translator:
         self._run = run
         tuned = load_policy(ModelFiles(run.folder.model), run.spec)
         self._policies = {"tuned": tuned}
-        # An earlier run may have been deleted since, with the model that this one started from.
-        gone = {name for name, pin in run.pins.models.items() if pin.is_gone}
-        if run.spec.model not in gone:
+        # The base model or a metric's model may be the output of a run that has been deleted.
+        deleted_models = {name for name, pin in run.pins.models.items() if pin.is_gone}
+        if run.spec.model not in deleted_models:
             run.policy.family.show_examples(tuned.family.demonstrations)
             self._policies = {"base": run.policy, "tuned": tuned}
-        self._can_mark = not gone - {run.spec.model}
+        self._can_annotate = deleted_models <= {run.spec.model}
 
     def translate(self, request: Request) -> SegmentOutputs:
         references = (request.reference,) if request.reference.strip() else ()
@@ -42,13 +42,14 @@ class Translator:
         for system, policy in self._policies.items():
             if not policy.fits(segment):
                 raise InputError(
-                    f"the model reads {policy.max_prompt_tokens} tokens at most; send less"
+                    f"the model reads {policy.max_prompt_tokens} tokens at most, "
+                    "so send a shorter text"
                 )
-            [found] = policy.search([segment], self._run.spec.decode.num_beams)
-            annotation = (
-                self._run.metrics.annotate([segment], [found.text])[0] if self._can_mark else None
-            )
+            [hypothesis] = policy.search([segment], self._run.spec.decode.num_beams)
+            annotation = None
+            if self._can_annotate:
+                [annotation] = self._run.metrics.annotate([segment], [hypothesis.text])
             outputs[system] = Output(
-                text=found.text, annotation=annotation, finished=found.finished
+                text=hypothesis.text, annotation=annotation, finished=hypothesis.finished
             )
         return SegmentOutputs.of(segment, outputs=outputs)

@@ -1,4 +1,4 @@
-"""Where a tuned model came from. It lies in the model's folder, and each further run adds to it."""
+"""A tuned model's history, which is stored in its folder. Each further run adds an entry."""
 
 from pathlib import Path
 from typing import Any, Self
@@ -8,22 +8,24 @@ from pydantic import BaseModel
 LINEAGE_FILE = "lineage.json"
 
 
-class Base(BaseModel):
+class OriginalModel(BaseModel):
+    """The model that the first run started from."""
+
     name: str
     revision: str
     licence: str | None
 
 
-class Training(BaseModel):
+class TrainingRun(BaseModel):
     title: str
-    data: list[str]  # digests
-    rewards: dict[str, str]  # the licence of each metric that it was guided by
+    data: list[str]  # the SHA-256 digest of each training dataset
+    rewards: dict[str, str]  # from the title of each metric that it trained on to its licence
     options: dict[str, Any]
 
 
 class Lineage(BaseModel):
-    base: Base
-    runs: list[Training] = []
+    base: OriginalModel
+    runs: list[TrainingRun] = []
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
@@ -35,5 +37,6 @@ class Lineage(BaseModel):
 
     @property
     def licences(self) -> dict[str, str]:
-        rewards = {name: terms for run in self.runs for name, terms in run.rewards.items()}
-        return {self.base.name: self.base.licence or "not stated"} | rewards
+        """The licence of the original model and of each metric that any run trained on, by name."""
+        metrics = {title: licence for run in self.runs for title, licence in run.rewards.items()}
+        return {self.base.name: self.base.licence or "not stated"} | metrics

@@ -1,4 +1,4 @@
-"""The model card: where a model came from, what it scores, and the licences that bear on it."""
+"""Writes the model card, which gives a tuned model's history, scores and licences."""
 
 from collections.abc import Sequence
 
@@ -7,54 +7,35 @@ from tabulate import tabulate
 
 from mtcore.config.base import RunSpec
 from mtcore.core.languages import primary
-from mtcore.export.lineage import LINEAGE_FILE, Base, Lineage, Training
+from mtcore.export.lineage import LINEAGE_FILE, Lineage, OriginalModel, TrainingRun
 from mtcore.metrics import METRICS
 from mtcore.reporting.results import Result
 from mtcore.run.context import RunContext
 from mtcore.runtime.hub import describe_licence
 
+# These options are left out of the lineage. They can hold local paths, and a model may be shared.
+_OPTIONS_WITH_PATHS = {"model", "train", "dev", "test", "other_pairs", "metric_options"}
+
 
 def write_card(run: RunContext[RunSpec], results: Sequence[Result], verdict: str) -> None:
-    spec, folder, lineage = run.spec, run.folder.model, _lineage(run)
-    lineage.write(folder)
-    base = lineage.base
+    """Writes README.md and the lineage file into the tuned model's folder."""
+    spec = run.spec
+    lineage = _extended_lineage(run)
+    lineage.write(run.folder.model)
     languages = {primary(code) for use in spec.data_uses() for code in use.direction}
-    data = ModelCardData(
-        language=sorted(languages), license=base.licence, pipeline_tag="translation"
+    metadata = ModelCardData(
+        language=sorted(languages), license=lineage.base.licence, pipeline_tag="translation"
     )
-    steps = [
-        f"{number}. {step.title}, on data with SHA-256 "
-        + ", ".join(digest[:12] for digest in step.data)
-        + "".join(f", guided by {title}" for title in step.rewards)
-        for number, step in enumerate(lineage.runs, 2)
-    ]
-    tests = list(dict.fromkeys(str(result.test) for result in results))
-    scores = [
-        [
-            f"{tests.index(str(row.test)) + 1} "
-            f"({row.source_lang} → {row.target_lang}, {row.segments:,} segments)",
-            row.system,
-            row.titled(METRICS[row.metric].title) + " (trained on)" * row.trained_on,
-            METRICS[row.metric].display(row.score),
-            row.signature.replace("|", "\\|"),
-        ]
-        for row in results
-    ]
     prompt = run.policy.family.render("{source}", spec.direction)
-    sections = [
-        f"---\n{data.to_yaml()}\n---",
-        f"# {base.name}, tuned for {spec.source_lang} → {spec.target_lang}",
+    blocks = [
+        f"---\n{metadata.to_yaml()}\n---",
+        f"# {lineage.base.name}, tuned for {spec.source_lang} → {spec.target_lang}",
         verdict,
         "## Lineage",
-        "\n".join([f"1. `{base.name}`, revision `{base.revision}`", *steps]),
+        _lineage_list(lineage),
         f"`{LINEAGE_FILE}` has each run's options.",
         "## Scores",
-        tabulate(
-            scores,
-            ["Test set", "System", "Metric", "Score", "Signature"],
-            "github",
-            disable_numparse=True,
-        ),
+        _score_table(results),
         "## Licences",
         "\n".join(
             f"- {name}: {describe_licence(licence)}" for name, licence in lineage.licences.items()
@@ -63,24 +44,55 @@ def write_card(run: RunContext[RunSpec], results: Sequence[Result], verdict: str
         "## Prompt",
         "\n".join(f"    {line}" for line in prompt.splitlines()),
     ]
-    (folder / "README.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")
+    (run.folder.model / "README.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
 
 
-def _lineage(run: RunContext[RunSpec]) -> Lineage:
-    """The starting model's, with this run added. Paths are left out, since the card travels."""
-    spec, pin = run.spec, run.pins.models[run.spec.model]
-    name = f"{pin.public_name} on {pin.base.public_name}" if pin.base else pin.public_name
-    start = Base(name=name, revision=pin.weights_revision, licence=pin.licence)
-    lineage = Lineage.read(run.loader.files.adapter or run.loader.files.folder) or Lineage(
-        base=start
-    )
-    named = {"model", "train", "dev", "test", "other_pairs", "metric_options"}
+def _lineage_list(lineage: Lineage) -> str:
+    lines = [f"1. `{lineage.base.name}`, revision `{lineage.base.revision}`"]
+    for number, training_run in enumerate(lineage.runs, 2):
+        digests = ", ".join(digest[:12] for digest in training_run.data)
+        rewards = "".join(f", guided by {title}" for title in training_run.rewards)
+        lines.append(f"{number}. {training_run.title}, on data with SHA-256 {digests}{rewards}")
+    return "\n".join(lines)
+
+
+def _score_table(results: Sequence[Result]) -> str:
+    test_sets = list(dict.fromkeys(str(result.test) for result in results))
+    rows = []
+    for result in results:
+        metric = METRICS[result.metric]
+        test_number = test_sets.index(str(result.test)) + 1
+        direction = f"{result.source_lang} → {result.target_lang}"
+        title = result.titled(metric.title)
+        rows.append(
+            [
+                f"{test_number} ({direction}, {result.segments:,} segments)",
+                result.system,
+                f"{title} (trained on)" if result.trained_on else title,
+                metric.display(result.score),
+                result.signature.replace("|", "\\|"),
+            ]
+        )
+    headers = ["Test set", "System", "Metric", "Score", "Signature"]
+    return tabulate(rows, headers, tablefmt="github", disable_numparse=True)
+
+
+def _extended_lineage(run: RunContext[RunSpec]) -> Lineage:
+    """The lineage of the model that the run started from, with this run added."""
+    spec = run.spec
+    files = run.loader.files
+    lineage = Lineage.read(files.adapter or files.folder)
+    if lineage is None:
+        pin = run.pins.models[spec.model]
+        name = f"{pin.public_name} on {pin.base.public_name}" if pin.base else pin.public_name
+        base = OriginalModel(name=name, revision=pin.weights_revision, licence=pin.licence)
+        lineage = Lineage(base=base)
     lineage.runs.append(
-        Training(
+        TrainingRun(
             title=spec.title,
             data=run.datasets.training_digests,
             rewards={METRICS[name].title: METRICS[name].licence for name in spec.trained_on()},
-            options=spec.model_dump(mode="json", exclude=named),
+            options=spec.model_dump(mode="json", exclude=_OPTIONS_WITH_PATHS),
         )
     )
     return lineage

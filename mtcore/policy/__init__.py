@@ -1,1 +1,1 @@
-"""The translation model: its prompts, decoding, log-probabilities and export."""
+"""The translation model: its prompts, decoding, log-probabilities, loading and saving."""

@@ -1,4 +1,4 @@
-"""From an ordinary language code to the tag that a model has for that language."""
+"""Finds a model's own tag, such as `deu_Latn`, for an ordinary language code, such as `de`."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -17,51 +17,63 @@ _ORDINARY_CODES = {
     "pbt": "ps",
     "quy": "qu",
 }
-# NLLB names Korean's script by its alphabet alone, and its Santali is in Ol Chiki despite the tag.
+# NLLB's tag for Korean names only the alphabet (Hangul), and its tag for Santali names the Bengali
+# script although the model writes Ol Chiki.
 _ORDINARY_SCRIPTS = {("ko", "Hang"): "Kore", ("sat", "Beng"): "Olck"}
 
 
 def choose_tag(code: str, tags: Iterable[str], loose: bool = False) -> str:
-    """The tag, as the model spells it. Unless `loose`, it is never one for another script."""
-    return _choose(code, tuple(tags), loose)
+    """Returns the best of `tags`. A tag for another script is an error, unless `loose` is true."""
+    return _choose_tag(code, tuple(tags), loose)
 
 
 @lru_cache(maxsize=256)
-def _choose(code: str, tags: tuple[str, ...], loose: bool) -> str:
-    if loose and (nearest := closest(code, tags)):
-        return nearest
-    wanted, known = _parse(code), {}
+def _choose_tag(code: str, tags: tuple[str, ...], loose: bool) -> str:
+    if loose and (nearest_tag := closest(code, tags)):
+        return nearest_tag
+    requested = _parse(code)
+    requested_script = _likely_script(requested)
+    language_of_tag = {}
     for tag in tags:
         with suppress(ValueError):  # not every tag names a language
-            known[tag] = _parse(tag)
-    script = _script(wanted)
+            language_of_tag[tag] = _parse(tag)
 
-    def distance(tag: str) -> tuple[bool, ...]:
-        found = known[tag]
-        other_region = found.territory != wanted.territory
-        return _script(found) != script, other_region, bool(found.territory), found != wanted
+    def mismatches(tag: str) -> tuple[bool, ...]:
+        """The sort key. It prefers the same script, then the same region, then no region."""
+        language = language_of_tag[tag]
+        return (
+            _likely_script(language) != requested_script,
+            language.territory != requested.territory,
+            bool(language.territory),
+            language != requested,
+        )
 
-    same = [tag for tag in known if known[tag].language == wanted.language]
-    best = min(same, key=distance, default=None) or closest(code, known)
-    fault = f"the model has no tag for {english_name(code)} ({code})"
-    if best is None:
-        raise InputError(fault)
-    # A plain `sr` takes the script that the model has. `sr-Latn` and `zh-TW` ask for one.
-    asks_for_script = wanted.script or script != _script(Language.make(wanted.language))
-    if asks_for_script and _script(known[best]) != script and not loose:
+    candidates = [
+        tag for tag, language in language_of_tag.items() if language.language == requested.language
+    ]
+    best_tag = min(candidates, key=mismatches, default=None) or closest(code, language_of_tag)
+    message = f"the model has no tag for {english_name(code)} ({code})"
+    if best_tag is None:
+        raise InputError(message)
+    # A plain `sr` accepts any script that the model has. `sr-Latn` and `zh-TW` require their own.
+    default_script = _likely_script(Language.make(requested.language))
+    requires_script = requested.script or requested_script != default_script
+    has_other_script = _likely_script(language_of_tag[best_tag]) != requested_script
+    if requires_script and has_other_script and not loose:
         raise InputError(
-            f"{fault}, and its tag {best} is for another script. To use that tag all the same, "
+            f"{message}, and its tag {best_tag} is for another script. To use that tag anyway, "
             "set `language_variants` to `loose`"
         )
-    return best
+    return best_tag
 
 
 def _parse(code: str) -> Language:
-    language, dash, rest = code.replace("_", "-").partition("-")
-    found = Language.get(standardize(_ORDINARY_CODES.get(language, language) + dash + rest))
-    script = _ORDINARY_SCRIPTS.get((str(found.language), str(found.script)), found.script)
-    return Language.make(found.language, script=script, territory=found.territory)
+    """Parses an ordinary code or a model's tag into its language, script and region."""
+    subtag, dash, other_subtags = code.replace("_", "-").partition("-")
+    parsed = Language.get(standardize(_ORDINARY_CODES.get(subtag, subtag) + dash + other_subtags))
+    script = _ORDINARY_SCRIPTS.get((str(parsed.language), str(parsed.script)), parsed.script)
+    return Language.make(parsed.language, script=script, territory=parsed.territory)
 
 
-def _script(language: Language) -> str | None:
+def _likely_script(language: Language) -> str | None:
     return language.maximize().script

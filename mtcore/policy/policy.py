@@ -1,18 +1,21 @@
-"""A translation model that takes segments and gives hypotheses and their log-probabilities."""
+"""A translation model that takes segments and returns hypotheses and their log-probabilities."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import chain, islice, product
 from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel
 
 from mtcore.core.segments import Hypothesis, Segment
-from mtcore.policy import decoding
 from mtcore.policy.backends.base import Network, Prompt, Targets
+from mtcore.policy.decoding import sampling
+from mtcore.policy.decoding.beam_search import beam_search
+from mtcore.policy.decoding.vocabulary import Vocabulary
 from mtcore.policy.detokenizer import DecodedText
 from mtcore.policy.families import Family
 from mtcore.policy.log_probs import token_log_probs
@@ -20,37 +23,52 @@ from mtcore.runtime.batching import by_length, map_by_length
 from mtcore.runtime.distributed import world
 from mtcore.runtime.hardware import CPU, hardware
 
-_MAX_TOKENS = 2048  # on either side, for a model whose positions have no limit or a higher one
-_MAX_LOGITS = 2**28  # at once: a gigabyte, of which a pass holds a few copies
-_MAX_SIBLINGS = 32  # samples that share one pool; their attention grows with the square of this
+_MAX_TOKENS = 2048  # in a prompt or a translation, even if the model allows more
+_MAX_LOGITS = 2**28  # in one batch; this is 1 GiB in fp32, and a forward pass holds a few copies
+# Samples of one prompt that share a KV cache. The cost of attention grows with the square of this.
+_MAX_SAMPLES_PER_REQUEST = 32
+_MAX_CACHED_PROMPTS = 4096
 
 
 @dataclass(frozen=True)
 class TokenScores:
-    """One translation, token by token."""
+    """The model's outputs for each token of one translation."""
 
     log_probs: Tensor  # (tokens,)
-    hidden: Tensor | None = None  # (tokens, width), detached: the state before each token
+    hidden: Tensor | None = None  # (tokens, hidden_size) the state before each token, detached
     entropy: Tensor | None = None  # (tokens,)
 
-    def to(self, device: Any) -> "TokenScores":
-        """A copy with its own storage, or sending it would send its whole batch."""
-        parts = self.log_probs, self.hidden, self.entropy
-        return TokenScores(*(one if one is None else one.to(device, copy=True) for one in parts))  # type: ignore[arg-type]
+    def to(self, device: torch.device) -> "TokenScores":
+        """Always copies, because sending a view to another process would send its whole batch."""
+        return TokenScores(
+            self.log_probs.to(device, copy=True),
+            None if self.hidden is None else self.hidden.to(device, copy=True),
+            None if self.entropy is None else self.entropy.to(device, copy=True),
+        )
 
 
-class _Part(NamedTuple):
-    """Some of the rows that are decoded for one prompt."""
+_Scores = list[list[TokenScores]]  # for each segment, the scores of each of its targets
 
-    number: int
+
+class _DecodeRequest(NamedTuple):
+    """A prompt, and the number of samples or beams to decode for it together."""
+
+    number: int  # its index among all the requests of one call
     prompt: Prompt
-    rows: int
+    num_rows: int
 
-    def tokens(self, padded: bool) -> int:
-        """A translation is about as long as its source; a decoder-only prompt holds more."""
-        length = len(self.prompt.ids)
-        copies = self.rows if padded else 1
-        return copies * length + self.rows * min(length, self.prompt.limit // 3 + 1)
+    def estimated_tokens(self, uses_padding: bool) -> int:
+        """How many tokens it will add to the KV cache."""
+        prompt_length = len(self.prompt.ids)
+        prompt_copies = self.num_rows if uses_padding else 1
+        # A translation is about as long as its source. A decoder-only prompt holds more than the
+        # source, so the length limit gives a second estimate.
+        output_length = min(prompt_length, self.prompt.max_new_tokens // 3 + 1)
+        return prompt_copies * prompt_length + self.num_rows * output_length
+
+
+# Returns, for each request, the token ids of each of its translations.
+_DecodeBatch = Callable[[Sequence[_DecodeRequest]], list[list[list[int]]]]
 
 
 class Policy:
@@ -60,107 +78,119 @@ class Policy:
         self.max_length = max_length
         self.trained_steps = 0  # optimiser steps applied in this run; 0 is the base model
         config = network.model.config.get_text_config()
-        self._positions = getattr(config, "max_position_embeddings", None) or 2 * _MAX_TOKENS
-        size = network.model.get_output_embeddings().out_features
-        # With a large vocabulary it is the logits that fill the memory.
-        self.batch_tokens = min(hardware().batch_tokens, _MAX_LOGITS // size)
-        self._most_rows = min(hardware().decode_rows, _MAX_LOGITS // size)
-        self._prompts: dict[Any, Prompt] = {}
-        speller, device = family.detokenizer, network.device
-        ends = np.zeros(size, bool)
-        ends[[token for token in family.end_ids if token < size]] = True
-        allowed = (speller.ids - speller.special_ids) | {speller.unknown_id, *family.end_ids}
-        self.banned = sorted(set(range(size)) - allowed)
-        banned = torch.tensor(self.banned, dtype=torch.long, device=device)
-        self._vocabulary = decoding.Vocabulary(ends, banned)
+        self._max_positions = getattr(config, "max_position_embeddings", None) or 2 * _MAX_TOKENS
+        self._prompt_cache: dict[Hashable, Prompt] = {}
+
+        # With a large vocabulary, the logits use most of the memory, so they limit the batch size.
+        vocab_size = network.model.get_output_embeddings().out_features
+        self._max_batch_tokens = min(hardware().batch_tokens, _MAX_LOGITS // vocab_size)
+        self._max_decode_rows = min(hardware().decode_rows, _MAX_LOGITS // vocab_size)
+
+        is_end = np.zeros(vocab_size, bool)
+        is_end[[token for token in family.end_ids if token < vocab_size]] = True
+        detokenizer = family.detokenizer
+        text_ids = detokenizer.ids - detokenizer.special_ids
+        allowed_ids = text_ids | {detokenizer.unknown_id, *family.end_ids}
+        self.suppressed_ids = sorted(set(range(vocab_size)) - allowed_ids)
+        self._vocabulary = Vocabulary(
+            is_end, torch.tensor(self.suppressed_ids, dtype=torch.long, device=network.device)
+        )
 
     @property
-    def model(self) -> Any:
+    def model(self) -> PreTrainedModel:
         return self.network.model
 
     @property
     def engine(self) -> str:
-        """What decodes, for signatures: another device or precision can give other text."""
-        weights = "+half" if self.model.dtype == torch.bfloat16 else ""
+        """The device and precision, for signatures and cache keys. Both can change the output."""
         device = self.network.device
-        rounds = device != CPU and torch.backends.cuda.matmul.fp32_precision == "tf32"
-        precision = "bf16" if self.network.bf16 else "tf32" if rounds else "fp32"
-        return f"torch-{device.type}-{precision}{weights}"
+        uses_tf32 = device != CPU and torch.backends.cuda.matmul.fp32_precision == "tf32"
+        precision = "bf16" if self.network.bf16 else "tf32" if uses_tf32 else "fp32"
+        weights_suffix = "+half" if self.model.dtype == torch.bfloat16 else ""
+        return f"torch-{device.type}-{precision}{weights_suffix}"
 
     @property
     def max_prompt_tokens(self) -> int:
-        shared = 1 if self.network.has_encoder else 2  # a decoder-only model must leave room
-        return min(self._positions // shared, _MAX_TOKENS)
+        if self.network.has_encoder:
+            return min(self._max_positions, _MAX_TOKENS)
+        # A decoder-only model needs half of its positions for the translation.
+        return min(self._max_positions // 2, _MAX_TOKENS)
 
     def prompt(self, segment: Segment) -> Prompt:
-        """A source that is too long for the model loses its end; `fits` tells."""
-        # A training step asks for each prompt several times.
+        """A source that is too long for the model is truncated. Use `fits` to check for that."""
+        # Prompts are cached, because a training step needs each of them several times.
         key = segment.source, segment.direction, self.max_length, *self.family.demonstrations
-        if key not in self._prompts:
-            if len(self._prompts) >= 4096:
-                self._prompts.clear()
-            self._prompts[key] = self._make_prompt(segment)
-        return self._prompts[key]
+        if key not in self._prompt_cache:
+            if len(self._prompt_cache) >= _MAX_CACHED_PROMPTS:
+                self._prompt_cache.clear()
+            self._prompt_cache[key] = self._build_prompt(segment)
+        return self._prompt_cache[key]
 
-    def _make_prompt(self, segment: Segment) -> Prompt:
+    def _build_prompt(self, segment: Segment) -> Prompt:
         source = segment.source
         ids = self.family.prompt_ids(source, segment.direction)
         while len(ids) > self.max_prompt_tokens and source:
             source = source[: len(source) * self.max_prompt_tokens // len(ids)]
             ids = self.family.prompt_ids(source, segment.direction)
         prefix = self.family.decoder_prefix(segment.direction)
-        room = self._positions - len(prefix if self.network.has_encoder else ids)
-        limit = self.max_length or min(32 + len(source.encode()), _MAX_TOKENS)
-        return Prompt(ids, prefix, max(min(limit, room), 1))
+        free_positions = self._max_positions - len(prefix if self.network.has_encoder else ids)
+        max_length = self.max_length or min(32 + len(source.encode()), _MAX_TOKENS)
+        return Prompt(ids, prefix, max_new_tokens=max(min(max_length, free_positions), 1))
 
-    def fits(self, segment: Segment, limit: int = _MAX_TOKENS) -> bool:
+    def fits(self, segment: Segment, max_tokens: int = _MAX_TOKENS) -> bool:
+        """Whether the whole prompt is within both `max_tokens` and the model's own limit."""
         length = len(self.family.prompt_ids(segment.source, segment.direction))
-        return length <= min(limit, self.max_prompt_tokens)
+        return length <= min(max_tokens, self.max_prompt_tokens)
 
     def decode_with_offsets(self, ids: Sequence[int]) -> DecodedText:
-        return self.family.detokenizer.decode_with_offsets(ids, self.family.one_line)
+        return self.family.detokenizer.decode_with_offsets(ids, self.family.stops_at_line_break)
 
     def hypothesis(self, ids: Sequence[int]) -> Hypothesis:
-        return Hypothesis(
-            tuple(ids), self.decode_with_offsets(ids).text, bool(self._vocabulary.ends[ids[-1]])
-        )
+        finished = bool(self._vocabulary.is_end[ids[-1]])
+        return Hypothesis(tuple(ids), self.decode_with_offsets(ids).text, finished)
 
     def sample(
         self,
         segments: Sequence[Segment],
-        count: int,
+        num_samples: int,
         temperature: float,
         epsilon: float = 0,
         seed: int = 0,
         advance: Callable[[int], None] | None = None,
     ) -> list[list[Hypothesis]]:
-        shares = [min(_MAX_SIBLINGS, count - start) for start in range(0, count, _MAX_SIBLINGS)]
+        """Samples translations of each segment. `advance` receives counts of finished segments."""
 
-        def decode(parts: Sequence[_Part]) -> list[list[list[int]]]:
-            prompts, counts = [part.prompt for part in parts], [part.rows for part in parts]
-            seeds = [(seed, part.number) for part in parts]
-            drawn = iter(
-                decoding.draw(
+        def sample_batch(requests: Sequence[_DecodeRequest]) -> list[list[list[int]]]:
+            prompts = [request.prompt for request in requests]
+            counts = [request.num_rows for request in requests]
+            seeds = [(seed, request.number) for request in requests]
+            samples = iter(
+                sampling.sample(
                     self.network, self._vocabulary, prompts, counts, temperature, epsilon, seeds
                 )
             )
-            return [list(islice(drawn, size)) for size in counts]
+            return [list(islice(samples, count)) for count in counts]
 
-        return self._decode(segments, decode, shares, advance)
+        request_sizes = [
+            min(_MAX_SAMPLES_PER_REQUEST, num_samples - start)
+            for start in range(0, num_samples, _MAX_SAMPLES_PER_REQUEST)
+        ]
+        return self._decode(segments, sample_batch, request_sizes, advance)
 
     def search(
         self, segments: Sequence[Segment], beams: int, advance: Callable[[int], None] | None = None
     ) -> list[Hypothesis]:
-        """Beam search; with one beam, greedy."""
+        """Beam search, or greedy search if there is one beam."""
+
+        def search_batch(requests: Sequence[_DecodeRequest]) -> list[list[list[int]]]:
+            prompts = [request.prompt for request in requests]
+            return [[ids] for ids in beam_search(self.network, self._vocabulary, prompts, beams)]
+
         if beams == 1:
-            return [found[0] for found in self.sample(segments, 1, 0, advance=advance)]
-
-        def decode(parts: Sequence[_Part]) -> list[list[list[int]]]:
-            prompts = [part.prompt for part in parts]
-            found = decoding.beam_search(self.network, self._vocabulary, prompts, beams)
-            return [[ids] for ids in found]
-
-        return [found[0] for found in self._decode(segments, decode, [beams], advance)]
+            hypotheses = self.sample(segments, 1, temperature=0, advance=advance)
+        else:
+            hypotheses = self._decode(segments, search_batch, [beams], advance)
+        return [best for [best] in hypotheses]
 
     def score(
         self,
@@ -168,18 +198,25 @@ class Policy:
         targets: Targets,
         temperature: float = 1,
         states: bool = False,
-    ) -> list[list[TokenScores]]:
-        """The log-probability of each token of each segment's targets, in one pass."""
+    ) -> _Scores:
+        """The log-probability of each token of each segment's targets, from one forward pass.
+
+        With `states`, the result also has the hidden states and the entropy.
+        """
         self._set_training(torch.is_grad_enabled())
-        forced = self.network.teacher_force(list(map(self.prompt, segments)), targets)
-        rows = [target for own in targets for target in own]
-        ids = self.network.tensor([token for row in rows for token in row])
-        log_probs, entropy = token_log_probs(forced.logits, forced.rows, ids, temperature, states)
-        columns = [log_probs]
+        output = self.network.teacher_force(list(map(self.prompt, segments)), targets)
+        all_targets = list(chain.from_iterable(targets))
+        token_ids = self.network.tensor(list(chain.from_iterable(all_targets)))
+        log_probs, entropy = token_log_probs(
+            output.logits, output.token_rows, token_ids, temperature, with_entropy=states
+        )
+        fields = [log_probs]
         if states:
-            columns += [forced.hidden.detach().float()[forced.rows], entropy]
-        split = zip(*(column.split(list(map(len, rows))) for column in columns), strict=True)
-        return [[TokenScores(*next(split)) for _ in own] for own in targets]
+            fields += [output.hidden_states.detach().float()[output.token_rows], entropy]
+        # Each field has the tokens of all targets. Split it by target, and regroup by segment.
+        lengths = list(map(len, all_targets))
+        by_target = zip(*(field.split(lengths) for field in fields), strict=True)
+        return [[TokenScores(*next(by_target)) for _ in group] for group in targets]
 
     @torch.no_grad()
     def score_no_grad(
@@ -188,86 +225,115 @@ class Policy:
         targets: Targets,
         temperature: float = 1,
         states: bool = False,
-    ) -> list[list[TokenScores]]:
-        """As `score`, with no gradient, in as many passes as suit the device."""
-        shared = world.size > 1
+    ) -> _Scores:
+        """Like `score`, but without gradients, in micro-batches divided among the processes."""
+        is_distributed = world.size > 1
 
-        def work(own: Sequence[list[int]]) -> list[list[list[TokenScores]]]:
-            picked = (([segments[i] for i in part], [targets[i] for i in part]) for part in own)
-            done = [self.score(*chosen, temperature, states) for chosen in picked]
-            return [_moved(part, "cpu") for part in done] if shared else done
+        def score_shard(shard: Sequence[list[int]]) -> list[_Scores]:
+            shard_scores = [
+                self.score(
+                    [segments[index] for index in indices],
+                    [targets[index] for index in indices],
+                    temperature,
+                    states,
+                )
+                for indices in shard
+            ]
+            if is_distributed:
+                return [_copy_scores(scores, CPU) for scores in shard_scores]
+            return shard_scores
 
-        parts = self.micro_batches(segments, targets)
-        found: dict[int, list[TokenScores]] = {}
+        micro_batches = self.micro_batches(segments, targets)
+        scores_by_segment: dict[int, list[TokenScores]] = {}
         with self.network.inference():
-            for part, done in zip(parts, world.map_across_ranks(work, parts), strict=True):
-                scores = _moved(done, self.network.device) if shared else done
-                found.update(zip(part, scores, strict=True))
-        return [found[index] for index in range(len(segments))]
+            all_scores = world.map_across_ranks(score_shard, micro_batches)
+            for indices, scores in zip(micro_batches, all_scores, strict=True):
+                on_device = _copy_scores(scores, self.network.device) if is_distributed else scores
+                scores_by_segment.update(zip(indices, on_device, strict=True))
+        return [scores_by_segment[index] for index in range(len(segments))]
 
     def micro_batches(
-        self, segments: Sequence[Segment], targets: Targets, least: int = 1
+        self, segments: Sequence[Segment], targets: Targets, min_per_process: int = 1
     ) -> list[list[int]]:
-        """The segments' positions, in parts that `score` can take: `least` a process, or more."""
-        costs = []
-        for segment, rows in zip(segments, targets, strict=True):
-            prompt, written = len(self.prompt(segment).ids), sum(map(len, rows))
+        """Splits the segments' indices into micro-batches that are small enough for `score`."""
+        token_costs = []
+        for segment, group in zip(segments, targets, strict=True):
+            prompt_tokens = len(self.prompt(segment).ids)
+            target_tokens = sum(map(len, group))
             if self.network.has_encoder:  # the encoder is about a third of the model
-                costs.append((prompt + 2 * written) // 3)
+                token_costs.append((prompt_tokens + 2 * target_tokens) // 3)
             else:
-                costs.append(prompt * (len(rows) if self.network.pads else 1) + written)
-        overhead = hardware().batch_overhead if self.network.pads else float("inf")
-        most = ceil(len(segments) / (least * world.size))
+                prompt_copies = len(group) if self.network.uses_padding else 1
+                token_costs.append(prompt_tokens * prompt_copies + target_tokens)
+        overhead = hardware().batch_overhead if self.network.uses_padding else float("inf")
+        max_segments = ceil(len(segments) / (min_per_process * world.size))
         return [
-            similar[start : start + most]
-            for similar in by_length(costs, self.batch_tokens, overhead)
-            for start in range(0, len(similar), most)
+            indices[start : start + max_segments]
+            for indices in by_length(token_costs, self._max_batch_tokens, overhead)
+            for start in range(0, len(indices), max_segments)
         ]
 
     def _set_training(self, training: bool) -> None:
-        if self.model.training != training:  # setting it visits every module
+        if self.model.training != training:  # `train` is slow, because it visits every module
             self.model.train(training)
 
     @torch.no_grad()
     def _decode(
         self,
         segments: Sequence[Segment],
-        decode: Callable[[Sequence[_Part]], list[list[list[int]]]],
-        shares: list[int],
+        decode_batch: _DecodeBatch,
+        request_sizes: list[int],
         advance: Callable[[int], None] | None,
     ) -> list[list[Hypothesis]]:
-        """Each segment is decoded once for each of `shares`, which is a number of rows."""
+        """Decodes the segments in batches, which are divided among the processes.
+
+        Each segment becomes one request for each number of rows in `request_sizes`.
+        """
         self._set_training(False)
-        pairs = product(map(self.prompt, segments), shares)
-        parts = [_Part(number, *pair) for number, pair in enumerate(pairs)]
-        budget, processes = self._decode_tokens(), world.size
+        requests_per_segment = len(request_sizes)
+        prompts = map(self.prompt, segments)
+        requests = [
+            _DecodeRequest(number, prompt, num_rows)
+            for number, (prompt, num_rows) in enumerate(product(prompts, request_sizes))
+        ]
+        max_tokens = self._max_kv_cache_tokens()
 
-        def work(batch: list[_Part]) -> list[list[Hypothesis]]:
-            decoded = decode(batch)
+        def decode_to_hypotheses(batch: list[_DecodeRequest]) -> list[list[Hypothesis]]:
+            output_ids = decode_batch(batch)
             if advance:
-                advance(processes * sum(part.number % len(shares) == 0 for part in batch))
-            return [list(map(self.hypothesis, rows)) for rows in decoded]
+                # Count each segment at its first request. Assume that all processes keep pace.
+                count = sum(request.number % requests_per_segment == 0 for request in batch)
+                advance(world.size * count)
+            return [list(map(self.hypothesis, translations)) for translations in output_ids]
 
-        def in_batches(own: Sequence[_Part]) -> list[list[Hypothesis]]:
-            rows = min(
-                self._most_rows, hardware().decode_bytes() // (self.network.state_bytes() or 1)
+        def decode_shard(shard: Sequence[_DecodeRequest]) -> list[list[Hypothesis]]:
+            rows_in_memory = hardware().decode_bytes() // (self.network.state_bytes_per_row() or 1)
+            max_rows = max(min(self._max_decode_rows, rows_in_memory), 1)
+            # With this minimum cost, a batch within `max_tokens` is also within `max_rows`.
+            min_cost = max_tokens * max(request_sizes) // max_rows
+            uses_padding = self.network.uses_padding
+            costs = [max(request.estimated_tokens(uses_padding), min_cost) for request in shard]
+            return map_by_length(
+                lambda indices: decode_to_hypotheses([shard[index] for index in indices]),
+                costs,
+                max_tokens,
             )
-            least = budget * max(shares) // max(rows, 1)
-            lengths = [max(part.tokens(self.network.pads), least) for part in own]
-            return map_by_length(lambda batch: work([own[i] for i in batch]), lengths, budget)
 
         with self.network.inference():
-            found = iter(world.map_across_ranks(in_batches, parts))
-        return [[one for rows in islice(found, len(shares)) for one in rows] for _ in segments]
+            by_request = iter(world.map_across_ranks(decode_shard, requests))
+        return [
+            list(chain.from_iterable(islice(by_request, requests_per_segment))) for _ in segments
+        ]
 
-    def _decode_tokens(self) -> int:
-        """How many tokens' keys and values fit the memory that decoding may use."""
+    def _max_kv_cache_tokens(self) -> int:
+        """The number of tokens whose keys and values fit in the memory that decoding may use."""
         config = self.model.config.get_text_config(decoder=True)
-        heads = getattr(config, "num_attention_heads", 1)  # a recurrent model has none
-        width = config.hidden_size * (getattr(config, "num_key_value_heads", 0) or heads) // heads
-        size = 2 * config.num_hidden_layers * width * 4
-        return max(hardware().decode_bytes() // size, 1024)
+        num_heads = getattr(config, "num_attention_heads", 1)  # a recurrent model has none
+        num_kv_heads = getattr(config, "num_key_value_heads", 0) or num_heads
+        kv_size = config.hidden_size * num_kv_heads // num_heads
+        bytes_per_token = 2 * config.num_hidden_layers * kv_size * torch.float32.itemsize
+        return max(hardware().decode_bytes() // bytes_per_token, 1024)
 
 
-def _moved(scores: list[list[TokenScores]], device: Any) -> list[list[TokenScores]]:
-    return [[one.to(device) for one in row] for row in scores]
+def _copy_scores(scores: _Scores, device: torch.device) -> _Scores:
+    return [[target_scores.to(device) for target_scores in group] for group in scores]

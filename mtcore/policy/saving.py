@@ -1,96 +1,121 @@
-"""Saving a tuned policy as a plain Hugging Face folder.
+"""Saves a tuned policy as a plain Hugging Face folder.
 
-The configuration and the tokenizer are the base model's own files. Written anew, they would be in
-transformers 5's format, parts of which transformers 4 ignores without an error.
+The configuration and the tokenizer are copied from the base model's files. If transformers 5 wrote
+them, they would have settings that transformers 4 ignores without an error.
 """
 
 import json
 import shutil
 from pathlib import Path
-from typing import Any
 
 import torch
-from transformers import GenerationConfig
+from transformers import GenerationConfig, PreTrainedModel
 
 from mtcore.config.base import RunSpec
 from mtcore.config.training import TrainingSpec
+from mtcore.policy.adapters import add_lora
 from mtcore.policy.backends.factory import network_for
-from mtcore.policy.loading import PROMPT_FILE, load_model, with_lora
+from mtcore.policy.loading import PROMPT_FILE, load_model
 from mtcore.policy.policy import Policy
 from mtcore.runtime.atomic import atomic_directory
 from mtcore.runtime.hardware import CPU, move_to_device
 from mtcore.runtime.hub import ModelFiles
 from mtcore.runtime.tokenizer_files import copy_tokenizer
 
-_PROCESSOR_FILES = [f"{kind}processor_config.json" for kind in ("", "pre", "video_pre")]
-# The model needs these ids itself. Any other decoding setting in config.json would override ours.
-_MODEL_SETTINGS = {"bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id"}
-_MODEL_SETTINGS |= {"use_cache", "transformers_version"}
+_PROCESSOR_FILES = (
+    "processor_config.json",
+    "preprocessor_config.json",
+    "video_preprocessor_config.json",
+)
+# The generation settings that stay in config.json, because the model itself needs them. Any other
+# generation setting there would override the one in our generation_config.json.
+_KEPT_GENERATION_SETTINGS = {
+    "bos_token_id",
+    "eos_token_id",
+    "pad_token_id",
+    "decoder_start_token_id",
+    "use_cache",
+    "transformers_version",
+}
 
 
 def save_policy(policy: Policy, base: ModelFiles, spec: TrainingSpec, folder: Path) -> None:
-    """The policy is left as it is. A LoRA adapter is merged in host memory."""
+    """Does not change the policy's weights. A LoRA adapter is merged into a copy in host memory."""
     model = policy.model
     if spec.tuning == "lora":
-        model = _adapter_on_exact_base(policy, base, spec).merge_and_unload()
-    with atomic_directory(folder) as building:
-        model.generation_config = generation = _generation_config(policy, spec)
-        model.save_pretrained(building)
-        _write_config(model, generation, base, building)
-        copy_tokenizer(
-            policy.family.tokenizer, building, policy.family.tokenizer_settings(spec.direction)
-        )
-        for file in filter(Path.is_file, (base.folder / name for name in _PROCESSOR_FILES)):
-            shutil.copyfile(file, building / file.name)
-        (building / PROMPT_FILE).write_text(
-            policy.family.settings.model_dump_json(indent=2), "utf-8"
-        )
+        model = _copy_lora_to_fp32_base(policy, base, spec).merge_and_unload()
+    family = policy.family
+    with atomic_directory(folder) as temporary_folder:
+        model.generation_config = generation_config = _generation_config(policy, spec)
+        model.save_pretrained(temporary_folder)
+        _write_config(model, generation_config, base, temporary_folder)
+        tokenizer_settings = family.tokenizer_settings(spec.direction)
+        copy_tokenizer(family.tokenizer, temporary_folder, tokenizer_settings)
+        for name in _PROCESSOR_FILES:
+            if (base.folder / name).is_file():
+                shutil.copyfile(base.folder / name, temporary_folder / name)
+        prompt_settings = family.settings.model_dump_json(indent=2)
+        (temporary_folder / PROMPT_FILE).write_text(prompt_settings, "utf-8")
 
 
 def move_to_host(policy: Policy, base: ModelFiles, spec: TrainingSpec) -> Policy:
-    """The trained weights in fp32 on the CPU, with a LoRA adapter still unmerged."""
-    model = _adapter_on_exact_base(policy, base, spec) if spec.tuning == "lora" else policy.model
+    """Returns a policy with the trained weights in fp32 on the CPU. LoRA is not merged."""
+    model = _copy_lora_to_fp32_base(policy, base, spec) if spec.tuning == "lora" else policy.model
     move_to_device(model, CPU)
     return Policy(network_for(model, bf16=False), policy.family)
 
 
-def _adapter_on_exact_base(policy: Policy, base: ModelFiles, spec: TrainingSpec) -> Any:
-    """The policy's own base may be rounded to bf16, and a second copy may not fit its GPU."""
-    tokens = len(policy.family.tokenizer)
-    with torch.random.fork_rng(devices=[]):
-        model = with_lora(load_model(base, spec.model, torch.float32, True, tokens), spec)
-    trained = dict(policy.model.named_parameters())
-    for name, weight in model.named_parameters():
-        if weight.requires_grad:
-            weight.data = trained[name].detach().to(CPU, torch.float32)
+def _copy_lora_to_fp32_base(
+    policy: Policy, base: ModelFiles, spec: TrainingSpec
+) -> PreTrainedModel:
+    """Loads the base model again, because the policy's copy of it may be rounded to bf16.
+
+    The result is in host memory, because a second copy may not fit on the GPU.
+    """
+    tokenizer_size = len(policy.family.tokenizer)
+    with torch.random.fork_rng(devices=[]):  # initialising an adapter uses random numbers
+        model = load_model(
+            base, spec.model, torch.float32, dropout=True, tokenizer_size=tokenizer_size
+        )
+        model = add_lora(model, spec)
+    trained_parameters = dict(policy.model.named_parameters())
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            parameter.data = trained_parameters[name].detach().to(CPU, torch.float32)
     return model
 
 
 def _generation_config(policy: Policy, spec: RunSpec) -> GenerationConfig:
-    """With this, plain `generate` decodes as the run did, and does not stop at 20 tokens."""
+    """With this, a plain `generate` decodes as the run did, and does not stop after 20 tokens."""
     prefix = policy.family.decoder_prefix(spec.direction)
-    start, forced = [*prefix, None, None][:2]
+    start_id = prefix[0] if prefix else None
+    forced_bos_id = prefix[1] if len(prefix) > 1 else None
     return GenerationConfig(
-        decoder_start_token_id=start,
-        forced_bos_token_id=forced,
+        decoder_start_token_id=start_id,
+        forced_bos_token_id=forced_bos_id,
         eos_token_id=policy.family.end_ids,
         pad_token_id=policy.family.tokenizer.pad_token_id,
-        suppress_tokens=[token for token in policy.banned if token != forced],
+        suppress_tokens=[token for token in policy.suppressed_ids if token != forced_bos_id],
         num_beams=spec.decode.num_beams,
         max_new_tokens=min(policy.max_prompt_tokens - len(prefix), 512),
     )
 
 
-def _write_config(model: Any, generation: GenerationConfig, base: ModelFiles, out: Path) -> None:
-    config = json.loads((base.folder / "config.json").read_bytes())
-    decoding = generation.to_dict().keys() - _MODEL_SETTINGS
-    config = {name: value for name, value in config.items() if name not in decoding}
-    text = config.get("text_config", config)
-    for part in (config, text):
-        part |= dict.fromkeys(part.keys() & {"dtype", "torch_dtype"}, "float32")
-    if base.adapter:  # it may have added tokens, or trained the output layer apart
-        text["vocab_size"] = model.config.get_text_config().vocab_size
-        if not config["model_type"].endswith("t5"):  # where the key also sets a scale
+def _write_config(
+    model: PreTrainedModel, generation_config: GenerationConfig, base: ModelFiles, folder: Path
+) -> None:
+    """Writes the base model's config.json, updated to match the saved weights."""
+    base_config = json.loads((base.folder / "config.json").read_bytes())
+    dropped_settings = generation_config.to_dict().keys() - _KEPT_GENERATION_SETTINGS
+    config = {name: value for name, value in base_config.items() if name not in dropped_settings}
+    text_config = config.get("text_config", config)
+    for section in (config, text_config):
+        for name in section.keys() & {"dtype", "torch_dtype"}:
+            section[name] = "float32"
+    if base.adapter:  # it may have added tokens, or trained the output layer separately
+        text_config["vocab_size"] = model.config.get_text_config().vocab_size
+        # In T5, this setting also decides whether the decoder's output is scaled, so it must stay.
+        if not config["model_type"].endswith("t5"):
             is_tied = model.get_input_embeddings().weight is model.get_output_embeddings().weight
             config["tie_word_embeddings"] = is_tied
-    (out / "config.json").write_text(json.dumps(config, indent=2))
+    (folder / "config.json").write_text(json.dumps(config, indent=2))

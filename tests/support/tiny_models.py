@@ -6,7 +6,7 @@ import torch
 import transformers as hf
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB_TAGS
 
-from tests.support import tiny_tokenizers as tok
+from tests.support import tiny_tokenizers
 from tests.support.texts import PAIRS
 
 BART = {
@@ -48,7 +48,7 @@ GEMMA4 = GEMMA3 | {
 }
 # With a large vocabulary, a narrow model keeps the tests quick.
 _NARROW_BART = BART | {"d_model": 8, "decoder_layers": 1}
-_GEMMA_MARKS = ["<start_of_turn>", "<end_of_turn>"]
+_GEMMA_TURN_TOKENS = ["<start_of_turn>", "<end_of_turn>"]
 
 
 def untie(model):
@@ -58,7 +58,7 @@ def untie(model):
 
 
 def _t5(tokenizer, **options):
-    # More outputs than tokens, as t5-small has.
+    # The output layer is larger than the vocabulary, as in t5-small.
     shape = {"d_model": 32, "d_kv": 16, "d_ff": 32, "num_layers": 2, "num_heads": 2}
     config = hf.T5Config(vocab_size=len(tokenizer) + 8, decoder_start_token_id=0, **shape | options)
     model = hf.T5ForConditionalGeneration(config)
@@ -66,11 +66,11 @@ def _t5(tokenizer, **options):
 
 
 def t5(folder):
-    return _t5(tok.t5_tokenizer(folder))
+    return _t5(tiny_tokenizers.t5_tokenizer(folder))
 
 
 def flan(folder, **options):
-    tokenizer = tok.t5_tokenizer(folder, **options)
+    tokenizer = tiny_tokenizers.t5_tokenizer(folder, **options)
     return _t5(tokenizer, tie_word_embeddings=False, feed_forward_proj="gated-gelu")
 
 
@@ -88,17 +88,25 @@ def _marian(tokenizer, **options):
 
 
 def marian(folder):
-    spm, last = tok.spm_file(folder), [">>deu<<", ">>fra<<", ">>por<<", ">>pob<<", "<pad>"]
-    vocabulary = tok.vocabulary_file(folder / "pieces.json", spm, ["</s>", "<unk>"], last)
-    return _marian(hf.MarianTokenizer(spm, spm, vocabulary))
+    spm_path = tiny_tokenizers.write_sentencepiece_model(folder)
+    last_pieces = [">>deu<<", ">>fra<<", ">>por<<", ">>pob<<", "<pad>"]
+    vocabulary = tiny_tokenizers.write_vocabulary(
+        folder / "pieces.json", spm_path, ["</s>", "<unk>"], last_pieces
+    )
+    return _marian(hf.MarianTokenizer(spm_path, spm_path, vocabulary))
 
 
 def marian_separate(folder):
-    """Each side numbers its pieces in its own way."""
-    spm, first = tok.spm_file(folder), ["</s>", "<unk>"]
-    source = tok.vocabulary_file(folder / "source.json", spm, first, ["<pad>"])
-    target = tok.vocabulary_file(folder / "target.json", spm, first, ["<pad>", "é"], order=sorted)
-    tokenizer = hf.MarianTokenizer(spm, spm, source, target, separate_vocabs=True)
+    """The source and target languages have separate vocabularies."""
+    spm_path = tiny_tokenizers.write_sentencepiece_model(folder)
+    first_pieces = ["</s>", "<unk>"]
+    source = tiny_tokenizers.write_vocabulary(
+        folder / "source.json", spm_path, first_pieces, ["<pad>"]
+    )
+    target = tiny_tokenizers.write_vocabulary(
+        folder / "target.json", spm_path, first_pieces, ["<pad>", "é"], order=sorted
+    )
+    tokenizer = hf.MarianTokenizer(spm_path, spm_path, source, target, separate_vocabs=True)
     return _marian(
         tokenizer, share_encoder_decoder_embeddings=False, decoder_vocab_size=len(tokenizer) + 1
     )
@@ -106,15 +114,17 @@ def marian_separate(folder):
 
 def nllb(folder):
     tags = {"extra_special_tokens": NLLB_TAGS}
-    tokenizer = tok.from_sentencepiece(hf.NllbTokenizer, folder, tags, model_type="bpe")
+    tokenizer = tiny_tokenizers.from_sentencepiece(hf.NllbTokenizer, folder, tags, model_type="bpe")
     config = hf.M2M100Config(vocab_size=len(tokenizer), **BART)
     return hf.M2M100ForConditionalGeneration(config), tokenizer
 
 
 def m2m100(folder):
-    spm = tok.spm_file(folder)
-    vocabulary = tok.vocabulary_file(folder / "pieces.json", spm, ["<s>", "<pad>", "</s>", "<unk>"])
-    tokenizer = hf.M2M100Tokenizer(vocabulary, spm)
+    spm_path = tiny_tokenizers.write_sentencepiece_model(folder)
+    vocabulary = tiny_tokenizers.write_vocabulary(
+        folder / "pieces.json", spm_path, ["<s>", "<pad>", "</s>", "<unk>"]
+    )
+    tokenizer = hf.M2M100Tokenizer(vocabulary, spm_path)
     config = hf.M2M100Config(vocab_size=max(tokenizer.lang_code_to_id.values()) + 9, **BART)
     return hf.M2M100ForConditionalGeneration(config), tokenizer
 
@@ -125,16 +135,18 @@ def _mbart(tokenizer, shape=BART, **options):
 
 
 def mbart50(folder):
-    return _mbart(tok.from_sentencepiece(hf.MBart50Tokenizer, folder), decoder_start_token_id=2)
+    return _mbart(
+        tiny_tokenizers.from_sentencepiece(hf.MBart50Tokenizer, folder), decoder_start_token_id=2
+    )
 
 
 def mbart25(folder):
-    return _mbart(tok.from_sentencepiece(hf.MBartTokenizer, folder))
+    return _mbart(tiny_tokenizers.from_sentencepiece(hf.MBartTokenizer, folder))
 
 
 def gemma(folder):
-    tokenizer = tok.gemma_tokenizer(folder, _GEMMA_MARKS)
-    tokenizer.chat_template = tok.real_template("gemma")
+    tokenizer = tiny_tokenizers.gemma_tokenizer(folder, _GEMMA_TURN_TOKENS)
+    tokenizer.chat_template = tiny_tokenizers.published_template("gemma")
     config = hf.Gemma2Config(
         vocab_size=len(tokenizer),
         sliding_window=16,
@@ -155,8 +167,8 @@ def gemma3_config(vocab_size):
 
 def translategemma(folder):
     """A multimodal Gemma 3."""
-    tokenizer = tok.gemma_tokenizer(folder, _GEMMA_MARKS)
-    tokenizer.chat_template = tok.TRANSLATEGEMMA_TEMPLATE
+    tokenizer = tiny_tokenizers.gemma_tokenizer(folder, _GEMMA_TURN_TOKENS)
+    tokenizer.chat_template = tiny_tokenizers.TRANSLATEGEMMA_TEMPLATE
     return hf.Gemma3ForConditionalGeneration(gemma3_config(len(tokenizer))), tokenizer
 
 
@@ -167,19 +179,23 @@ def gemma4_config(vocab_size, **options):
 
 
 def gemma4(folder, **options):
-    tokenizer = tok.gemma_tokenizer(folder, ["<|turn>", "<turn|>", "<|channel>", "<channel|>"])
-    tokenizer.chat_template = tok.real_template("gemma4")
+    tokenizer = tiny_tokenizers.gemma_tokenizer(
+        folder, ["<|turn>", "<turn|>", "<|channel>", "<channel|>"]
+    )
+    tokenizer.chat_template = tiny_tokenizers.published_template("gemma4")
     return hf.Gemma4ForConditionalGeneration(gemma4_config(len(tokenizer), **options)), tokenizer
 
 
 def gemma4_dense(folder):
-    """As the 31B model, with no shared keys and no embeddings for each layer."""
+    """Like the 31B model, it has no shared keys and no per-layer embeddings."""
     return gemma4(folder, num_kv_shared_layers=0, hidden_size_per_layer_input=0)
 
 
 def qwen3_5(folder):
-    """Multimodal, with a recurrent layer, and so with no fast path."""
-    tokenizer = tok.with_qwen_marks(tok.byte_level_tokenizer(), "qwen3_5_think")
+    """A multimodal model. It has a recurrent layer, so it uses the padded backend."""
+    tokenizer = tiny_tokenizers.add_qwen_chat_format(
+        tiny_tokenizers.byte_level_tokenizer(), "qwen3_5_think"
+    )
     linear = {f"linear_{side}_head_dim": 8 for side in ("key", "value")}
     linear |= {"linear_num_key_heads": 2, "linear_num_value_heads": 2}
     rope = {"rope_theta": 1e4, "partial_rotary_factor": 1.0, "mrope_section": [2, 1, 1]}
@@ -192,7 +208,7 @@ def qwen3_5(folder):
 
 
 def bloom(folder):
-    tokenizer = tok.byte_level_tokenizer()
+    tokenizer = tiny_tokenizers.byte_level_tokenizer()
     ids = {"vocab_size": len(tokenizer), "eos_token_id": 0, "pad_token_id": 1}
     config = hf.BloomConfig(
         hidden_size=32, n_head=2, hidden_dropout=0.1, initializer_range=0.2, **ids
@@ -201,15 +217,15 @@ def bloom(folder):
 
 
 def gpt2(folder):
-    """Its positions are absolute, so it shows any fault in left padding."""
-    tokenizer = tok.byte_level_tokenizer()
+    """It has absolute position embeddings, so a mistake in left padding changes its output."""
+    tokenizer = tiny_tokenizers.byte_level_tokenizer()
     ids = {"vocab_size": len(tokenizer), "eos_token_id": 0, "bos_token_id": 0}
     config = hf.GPT2Config(n_embd=32, n_layer=2, n_head=2, initializer_range=0.2, **ids)
     return hf.GPT2LMHeadModel(config), tokenizer
 
 
 def t5_vocabulary(folder):
-    return _t5(tok.published("google-t5/t5-small"), d_model=16)
+    return _t5(tiny_tokenizers.published_tokenizer("google-t5/t5-small"), d_model=16)
 
 
 def xlmr_mbart50(folder):
@@ -224,8 +240,8 @@ def xlmr_mbart50(folder):
 
 
 def labse_bart(folder):
-    """WordPiece, with 500,000 pieces, on an encoder-decoder that has no fast path."""
-    tokenizer = tok.published("sentence-transformers/LaBSE")
+    """WordPiece, with 500,000 pieces, on an encoder-decoder that uses the padded backend."""
+    tokenizer = tiny_tokenizers.published_tokenizer("sentence-transformers/LaBSE")
     ids = {"bos_token_id": tokenizer.cls_token_id, "eos_token_id": tokenizer.sep_token_id}
     ids |= {"pad_token_id": 0, "decoder_start_token_id": tokenizer.cls_token_id}
     config = hf.BartConfig(vocab_size=len(tokenizer), **ids, **_NARROW_BART)
@@ -233,21 +249,23 @@ def labse_bart(folder):
 
 
 def smollm2(folder):
-    tokenizer = tok.published("HuggingFaceTB/SmolLM2-135M-Instruct")
+    tokenizer = tiny_tokenizers.published_tokenizer("HuggingFaceTB/SmolLM2-135M-Instruct")
     shape = CAUSAL | {"hidden_size": 16, "tie_word_embeddings": True}
     return hf.LlamaForCausalLM(hf.LlamaConfig(vocab_size=len(tokenizer), **shape)), tokenizer
 
 
 def gpt2_qwen3(folder):
     """GPT-2's vocabulary is byte-level BPE, as Qwen's is."""
-    tokenizer = tok.with_qwen_marks(tok.published("openai-community/gpt2"), "qwen3")
+    tokenizer = tiny_tokenizers.add_qwen_chat_format(
+        tiny_tokenizers.published_tokenizer("openai-community/gpt2"), "qwen3"
+    )
     shape = CAUSAL | {"hidden_size": 16, "tie_word_embeddings": True}
     return hf.Qwen3ForCausalLM(hf.Qwen3Config(vocab_size=len(tokenizer), **shape)), tokenizer
 
 
 BUILDERS = {
-    build.__name__: build
-    for build in (
+    builder.__name__: builder
+    for builder in (
         *(t5, flan, madlad, marian, marian_separate, nllb, m2m100, mbart50, mbart25),
         *(gemma, translategemma, gemma4, gemma4_dense, qwen3_5, bloom, gpt2),
         *(t5_vocabulary, xlmr_mbart50, labse_bart, smollm2, gpt2_qwen3),
@@ -256,7 +274,7 @@ BUILDERS = {
 
 
 def build(family, folder):
-    """Taught a little, so that its translations differ from each other and come to an end."""
+    """Saves a briefly trained model, so that its translations differ from each other and end."""
     from mtcore.core.languages import Direction
     from mtcore.core.segments import Segment
     from mtcore.policy.backends.factory import network_for
@@ -266,9 +284,11 @@ def build(family, folder):
 
     torch.manual_seed(0)
     model, tokenizer = BUILDERS[family](folder.with_name(f"{folder.name}-parts"))
-    asking = family_of(model, tokenizer)(model, tokenizer, PromptSettings())
-    policy = Policy(network_for(model, False), asking)
-    is_large = len(tokenizer) > 10_000  # it has many more tokens to learn not to write
+    family_class = family_of(model, tokenizer)
+    policy = Policy(
+        network_for(model, bf16=False), family_class(model, tokenizer, PromptSettings())
+    )
+    is_large = len(tokenizer) > 10_000  # a large vocabulary needs a higher learning rate
     optimizer = torch.optim.Adam(model.parameters(), 1e-1 if is_large else 1e-2)
     for step in range(20 if is_large else 40):
         pairs = PAIRS[step % 8 :: 32 if is_large else 8]

@@ -1,4 +1,4 @@
-"""Tokenizers of the real classes: trained on a few sentences, or with a published vocabulary."""
+"""Tokenizers for tests, either trained on a few sentences or with a published vocabulary."""
 
 import io
 import json
@@ -22,7 +22,7 @@ _T5_IDS = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
 
 
 @cache
-def _sentencepiece(**options):
+def _train_sentencepiece(**options):
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter([*TEXTS, LETTERS]),
@@ -34,28 +34,33 @@ def _sentencepiece(**options):
         **{"vocab_size": 200} | options,
     )
     trained = sentencepiece_model_pb2.ModelProto.FromString(model.getvalue())
-    if "model_type" not in options:  # which words it keeps whole depends on SentencePiece's release
+    if "model_type" not in options:
+        # Add every word, because the words that training keeps depend on SentencePiece's version.
         words = {f"▁{word.strip('.')}" for text in TEXTS for word in text.split()}
-        for word in sorted(words - {one.piece for one in trained.pieces}):
+        for word in sorted(words - {entry.piece for entry in trained.pieces}):
             trained.pieces.add(piece=word, score=-3)
     return trained.SerializeToString()
 
 
-def spm_file(folder, name="trained.spm", **options):
+def write_sentencepiece_model(folder, name="trained.spm_path", **options):
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / name).write_bytes(_sentencepiece(**options))
+    (folder / name).write_bytes(_train_sentencepiece(**options))
     return str(folder / name)
 
 
-def from_sentencepiece(kind, folder, settings=(), **options):
-    spm_file(folder, kind.vocab_files_names.get("vocab_file", "tokenizer.model"), **options)
-    return kind.from_pretrained(folder, **dict(settings))
+def from_sentencepiece(tokenizer_class, folder, settings=(), **options):
+    write_sentencepiece_model(
+        folder, tokenizer_class.vocab_files_names.get("vocab_file", "tokenizer.model"), **options
+    )
+    return tokenizer_class.from_pretrained(folder, **dict(settings))
 
 
-def vocabulary_file(file, spm, first, last=(), order=list):
-    model = sentencepiece.SentencePieceProcessor(model_file=spm)
+def write_vocabulary(file, spm_path, first_pieces, last_pieces=(), order=list):
+    """Writes a JSON vocabulary that has the SentencePiece model's pieces between the given ones."""
+    model = sentencepiece.SentencePieceProcessor(model_file=spm_path)
     pieces = order([model.id_to_piece(index) for index in range(3, len(model))])
-    file.write_text(json.dumps({p: i for i, p in enumerate([*first, *pieces, *last])}))
+    all_pieces = [*first_pieces, *pieces, *last_pieces]
+    file.write_text(json.dumps({piece: index for index, piece in enumerate(all_pieces)}))
     return str(file)
 
 
@@ -64,18 +69,18 @@ def t5_tokenizer(folder, **options):
 
 
 def xlmr_tokenizer(folder):
-    """Saved in the folder. Its offsets include the space before a word, as XCOMET-XL's do."""
+    """Also saves it in the folder. Its offsets include the space before a word, as in XCOMET-XL."""
     tokenizer = from_sentencepiece(hf.XLMRobertaTokenizer, folder)
     tokenizer.backend_tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
     return tokenizer
 
 
-def gemma_tokenizer(folder, marks):
+def gemma_tokenizer(folder, special_tokens):
     return from_sentencepiece(
         hf.GemmaTokenizer,
         folder,
-        {"extra_special_tokens": marks},
+        {"extra_special_tokens": special_tokens},
         vocab_size=460,
         model_type="bpe",
         byte_fallback=True,
@@ -100,29 +105,29 @@ def byte_level_tokenizer():
     )
 
 
-def with_qwen_marks(tokenizer, template):
+def add_qwen_chat_format(tokenizer, template):
     tokenizer.add_special_tokens({"extra_special_tokens": ["<|im_start|>", "<|im_end|>"]})
     tokenizer.add_tokens(["<think>", "</think>"])
-    tokenizer.chat_template = real_template(template)
+    tokenizer.chat_template = published_template(template)
     return tokenizer
 
 
-def published(name, kind=hf.AutoTokenizer, **settings):
+def published_tokenizer(name, tokenizer_class=hf.AutoTokenizer, **settings):
     from mtcore.runtime import hub
 
-    return kind.from_pretrained(hub.download_tokenizer(name), **settings)
+    return tokenizer_class.from_pretrained(hub.download_tokenizer(name), **settings)
 
 
-def real_template(name):
-    """A published chat template, from TRL's copies. `make gpu-check` does without TRL."""
+def published_template(name):
+    """A published chat template, from TRL's copies. None without TRL, as in `make gpu-check`."""
     trl = find_spec("trl")
     return (
         trl and Path(trl.origin).with_name("chat_templates").joinpath(f"{name}.jinja").read_text()
     )
 
 
-# No copy of TranslateGemma's template is published in a package. This one demands what that does:
-# one part in a user's turn, with two codes from its own table, and a string in the model's turn.
+# No package has a copy of TranslateGemma's template. This one has the same requirements: a user's
+# message has one part, with two codes from the template's table, and the model's is a string.
 TRANSLATEGEMMA_TEMPLATE = """\
 {%- set languages = {"de": "German", "de-CH": "German", "en": "English", "zh-Hant": "Chinese"} -%}
 {{ bos_token }}{% for turn in messages %}

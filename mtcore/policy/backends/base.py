@@ -1,4 +1,4 @@
-"""The neural network, called the same way whatever its architecture."""
+"""The interface that every backend gives to a model, whatever the model's architecture."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -8,7 +8,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
-from torch import Tensor
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers.utils import ModelOutput
 
 from mtcore.runtime.hardware import to_device
 
@@ -17,35 +20,43 @@ Targets = Sequence[Sequence[Sequence[int]]]  # for each prompt, the token ids of
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    ids: list[int]
-    prefix: list[int]  # fed to the decoder before the first token it writes
-    limit: int  # the most tokens it may write
+    ids: list[int]  # the encoder's input, or the text that a decoder-only model continues
+    decoder_prefix: list[int]  # the decoder's first input tokens; empty for a decoder-only model
+    max_new_tokens: int
 
     @property
-    def context(self) -> list[int]:
-        """What the decoder has read when it starts to write."""
-        return self.prefix or self.ids
+    def decoder_input_ids(self) -> list[int]:
+        """The tokens that the decoder reads before it generates its first token."""
+        return self.decoder_prefix or self.ids
 
 
-class Forced(NamedTuple):
-    logits: Tensor  # (rows, vocabulary)
-    hidden: Tensor  # (rows, width)
-    rows: Tensor  # for each token of each target, end to end, the row that predicts it
+class ForwardOutput(NamedTuple):
+    """The result of teacher forcing. Targets that start with the same tokens can share rows."""
+
+    logits: Tensor  # (rows, vocab_size)
+    hidden_states: Tensor  # (rows, hidden_size)
+    token_rows: (
+        Tensor  # (tokens,) for each token of the concatenated targets, the row predicting it
+    )
 
 
-class Stepper(Protocol):
-    """Decodes a batch one token at a time, starting with a row for each prompt."""
+class IncrementalDecoder(Protocol):
+    """Decodes a batch one token at a time. It starts with one row for each prompt."""
 
-    logits: Tensor  # (rows, vocabulary)
+    logits: Tensor  # (rows, vocab_size) for the next token of each row
 
-    def step(self, rows: np.ndarray, tokens: np.ndarray) -> None:
-        """Continue each of `rows` with its token. A prompt's rows stay together and in order."""
+    def step(self, parent_rows: np.ndarray, input_ids: np.ndarray) -> None:
+        """Replaces the rows: the new row i is the old row `parent_rows[i]` plus `input_ids[i]`.
+
+        A row can be continued several times or not at all. The rows of each prompt must stay
+        together, and the prompts must stay in order.
+        """
 
 
 class Network(ABC):
-    pads = True  # a batch costs as if all its rows were as long as the longest
+    uses_padding = True  # if true, every row of a batch costs as much as the longest row
 
-    def __init__(self, model: Any, bf16: bool) -> None:
+    def __init__(self, model: PreTrainedModel, bf16: bool) -> None:
         self.model = model.eval()
         self.bf16 = bf16
         self.has_encoder: bool = model.config.is_encoder_decoder
@@ -54,39 +65,51 @@ class Network(ABC):
     def device(self) -> torch.device:
         return self.model.device
 
-    @abstractmethod
-    def teacher_force(self, prompts: Sequence[Prompt], targets: Targets) -> Forced: ...
+    @property
+    def unwrapped_model(self) -> PreTrainedModel:
+        """The model without its PEFT wrapper, if it has one. Any LoRA layers stay active."""
+        return self.model.get_base_model() if hasattr(self.model, "peft_config") else self.model
 
     @abstractmethod
-    def stepper(self, prompts: Sequence[Prompt]) -> Stepper: ...
+    def teacher_force(self, prompts: Sequence[Prompt], targets: Targets) -> ForwardOutput:
+        """Computes the logits that predict each token of the targets, in one forward pass."""
 
-    def precision(self) -> torch.autocast:
-        """Weights are cast once for the outermost of these, so put one around any loop."""
+    @abstractmethod
+    def start_decoding(self, prompts: Sequence[Prompt]) -> IncrementalDecoder:
+        """Runs the model on the prompts, which gives the logits of their first tokens."""
+
+    def autocast(self) -> torch.autocast:
+        """Put this around a whole loop, because the outermost autocast casts each weight once."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
-    def inference(self) -> AbstractContextManager[Any]:
-        """Around any work with no gradient. Every process must enter it."""
-        return self.precision()
+    def inference(self) -> AbstractContextManager[object]:
+        """The context for all work without gradients. Every process must enter it."""
+        return self.autocast()
 
-    def tensor(self, values: Any) -> Tensor:
+    def tensor(self, values: ArrayLike | Tensor) -> Tensor:
+        """Copies values to the model's device, without waiting for the device."""
         return to_device(values, self.device)
 
-    def state_bytes(self) -> int:
-        """The memory that a row takes while it is decoded, however short it is."""
+    def state_bytes_per_row(self) -> int:
+        """The memory that each row needs during decoding, even if the row is very short."""
         return 0
 
 
-def call_at(model: Any, pick: Callable[[Tensor], Tensor], **inputs: Any) -> tuple[Any, Tensor]:
-    """The model's output, with logits at the positions that `pick` takes, and the states there.
+def forward_with_logits_at(
+    model: PreTrainedModel, select_positions: Callable[[Tensor], Tensor], **inputs: Any
+) -> tuple[ModelOutput, Tensor]:
+    """Calls the model, but computes logits only at some positions, because they are expensive.
 
-    The output layer is the costliest, so it sees only those positions. Picking in a hook leaves
-    in place whatever the model does around that layer: scaling, a bias, a soft cap.
+    `select_positions` maps the last hidden states to (positions, hidden_size). This returns the
+    model's output, whose logits are (1, positions, vocab_size), and the selected hidden states.
     """
-    picked: list[Tensor] = []
+    selected: list[Tensor] = []
 
-    def narrow(_: Any, arguments: tuple[Tensor]) -> Tensor:
-        picked.append(pick(arguments[0]))  # (positions, width)
-        return picked[0][None]
+    # A hook keeps whatever the model does around its output layer: scaling, a bias or a soft cap.
+    def select_input(_: nn.Module, arguments: tuple[Tensor]) -> Tensor:
+        [hidden_states] = arguments
+        selected.append(select_positions(hidden_states))
+        return selected[0][None]
 
-    with model.get_output_embeddings().register_forward_pre_hook(narrow):
-        return model(**inputs), picked[0]
+    with model.get_output_embeddings().register_forward_pre_hook(select_input):
+        return model(**inputs), selected[0]

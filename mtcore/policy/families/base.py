@@ -1,11 +1,12 @@
-"""What all families of models share."""
+"""The base class of all model families, and the prompt settings that are saved with a model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import regex
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from mtcore.config.base import Demonstration
 from mtcore.config.upgrades import VERSION
@@ -17,7 +18,7 @@ from mtcore.policy.language_tags import choose_tag
 
 
 class PromptSettings(Options):
-    """Saved beside the weights, so that a run which starts from them asks in the same words."""
+    """Saved with the weights, so that a run that starts from them uses the same prompt."""
 
     version: int = VERSION
     prompt: str | None = None
@@ -28,82 +29,92 @@ class PromptSettings(Options):
 
 class Family(ABC):
     default_prompt = "{source}"
-    one_line = False  # a line break ends the translation
+    stops_at_line_break = False
     needs_demonstrations = False
 
-    def __init__(self, model: Any, tokenizer: Any, settings: PromptSettings) -> None:
+    def __init__(
+        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, settings: PromptSettings
+    ) -> None:
         self.config = model.config
-        generation = model.generation_config
-        start = generation.decoder_start_token_id
-        self.decoder_start = generation.bos_token_id if start is None else start
         self.tokenizer = tokenizer
         self.detokenizer = Detokenizer(tokenizer)
         self.prompt = settings.prompt or self.default_prompt
         self.settings = settings.model_copy(update={"prompt": self.prompt})
-        stops = generation.eos_token_id
-        stops = [tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])]
-        self.end_ids: list[int] = list(dict.fromkeys(stop for stop in stops if stop is not None))
+
+        generation_config = model.generation_config
+        self.decoder_start_id = generation_config.decoder_start_token_id
+        if self.decoder_start_id is None:
+            self.decoder_start_id = generation_config.bos_token_id
+        eos_ids = generation_config.eos_token_id
+        eos_ids = [tokenizer.eos_token_id, *(eos_ids if isinstance(eos_ids, list) else [eos_ids])]
+        # Each of these tokens ends a translation. Training targets end with the first of them.
+        self.end_ids: list[int] = [token for token in dict.fromkeys(eos_ids) if token is not None]
         if not self.end_ids:
-            raise InputError("the model has no token that ends a text")
+            raise InputError("the model has no end-of-sequence token")
 
     @property
     def demonstrations(self) -> Sequence[Demonstration]:
         return self.settings.demonstrations
 
     def show_examples(self, demonstrations: Sequence[Demonstration]) -> None:
+        """Replaces the few-shot demonstrations that each prompt starts with."""
         self.settings = self.settings.model_copy(update={"demonstrations": list(demonstrations)})
 
     @abstractmethod
     def prompt_ids(self, source: str, direction: Direction) -> list[int]:
-        """What the encoder reads, or what a decoder-only model continues."""
+        """The encoder's input, or the text that a decoder-only model continues."""
 
     def decoder_prefix(self, direction: Direction) -> list[int]:
-        """Tokens that are fed to the decoder, and so are neither sampled nor rewarded."""
+        """The decoder's first input tokens. They are given, so they are not sampled or rewarded."""
         return []
 
     def target_ids(self, text: str) -> list[int]:
-        """A reference as the model would write it, with the token that ends it."""
-        return [*self.encode(self.as_text(text)), self.end_ids[0]]
+        """The tokens that the model would generate for a translation, including the end token."""
+        return [*self.encode(self.escape_special_tokens(text)), self.end_ids[0]]
 
     def check(self, direction: Direction) -> str | None:
-        """Raise InputError for a language that the model has no tag for; return any doubt."""
+        """Raises InputError if the model has no tag for a language. Returns a warning, or None."""
         self.prompt_ids("", direction)
         self.decoder_prefix(direction)
         return None
 
     def tokenizer_settings(self, direction: Direction) -> dict[str, str]:
-        """What makes the saved tokenizer tag its input for this direction."""
+        """The settings with which the saved tokenizer adds the language tags of this direction."""
         return {}
 
     def render(self, source: str, direction: Direction) -> str:
-        named = self.named_languages(direction)
+        """Fills in the prompt template."""
+        languages = self.prompt_languages(direction)
         return self.prompt.format(
-            source=self.as_text(source),
-            source_lang=english_name(named.source),
-            target_lang=english_name(named.target),
-            source_code=named.source,
-            target_code=named.target,
+            source=self.escape_special_tokens(source),
+            source_lang=english_name(languages.source),
+            target_lang=english_name(languages.target),
+            source_code=languages.source,
+            target_code=languages.target,
         )
 
-    def named_languages(self, direction: Direction) -> Direction:
-        """The languages as a prompt names them: with their script and region, or without."""
+    def prompt_languages(self, direction: Direction) -> Direction:
+        """The languages as the prompt names them, with or without their script and region."""
         is_loose = self.settings.language_variants == "loose"
         return without_variants(direction) if is_loose else direction
 
     def tag_for(self, language: str, tags: Iterable[str]) -> str:
-        return choose_tag(language, tags, self.settings.language_variants == "loose")
+        return choose_tag(language, tags, loose=self.settings.language_variants == "loose")
 
-    def encode(self, text: str, special_tokens: bool = False) -> list[int]:
-        return self.tokenizer(text, add_special_tokens=special_tokens, verbose=False).input_ids
+    def encode(self, text: str, add_special_tokens: bool = False) -> list[int]:
+        return self.tokenizer(text, add_special_tokens=add_special_tokens, verbose=False).input_ids
 
-    def as_text(self, text: str) -> str:
-        """Break up a literal `</s>` with a zero-width space, or it would become the token."""
-        return self._special_text.sub(lambda found: f"{found[0][0]}\u200b{found[0][1:]}", text)
+    def escape_special_tokens(self, text: str) -> str:
+        """Inserts a zero-width space into text such as `</s>`, so that it stays ordinary text."""
+        return self._special_token_pattern.sub(
+            lambda match: f"{match[0][0]}\u200b{match[0][1:]}", text
+        )
 
     @cached_property
-    def _special_text(self) -> regex.Pattern[str]:
+    def _special_token_pattern(self) -> regex.Pattern[str]:
         return regex.compile(r"\L<tokens>", tokens=sorted(self.detokenizer.special_tokens))
 
 
 def without_variants(direction: Direction) -> Direction:
+    """Removes the script and the region from both language codes."""
     return Direction(*map(primary, direction))

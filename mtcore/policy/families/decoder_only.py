@@ -1,144 +1,176 @@
-"""Decoder-only models, with a chat template or without."""
+"""Families of decoder-only models, with or without a chat template."""
 
 from datetime import date
 from functools import cached_property
-from typing import Any
 
 import regex
 from jinja2 import TemplateError
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
-from mtcore.policy.families.base import Family, without_variants
+from mtcore.policy.families.base import Family, PromptSettings, without_variants
 
-_MARK = "\x00"  # stands for a turn's text, to see what a template writes around it
-# Some templates write today's date, so a cached or resumed run would get another prompt.
-_TODAY = regex.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
-_DATE = date(2024, 7, 26)
+_PLACEHOLDER = "\x00"  # used as a message's text, to find what a template writes around the text
+# Some templates write today's date, which would change the prompt of a cached or resumed run.
+_STRFTIME_NOW = regex.compile(r"""strftime_now\(\s*(["'])(?P<format>.*?)\1\s*\)""")
+_FIXED_DATE = date(2024, 7, 26)
+
+# A chat message. Its content is either a string or a list of parts.
+_Message = dict[str, str | list[dict[str, str]]]
 
 
 class Chat(Family):
-    """A model with a chat template. Demonstrations are earlier turns."""
+    """A model with a chat template. Demonstrations are given as earlier messages."""
 
     default_prompt = (
         "Translate this text from {source_lang} to {target_lang}. "
         "Reply with the translation only.\n\n{source}"
     )
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        question = self.user_turn("?", Direction("en", "de"))
-        exchange = self._apply_template([question, self._turn("assistant", _MARK)], answer=False)
-        before, _, after = exchange.rpartition(_MARK)
-        opening = self._apply_template([question], answer=True)
-        self._answer_start = _skip_thinking(opening, before) if self.settings.skip_thinking else ""
+    def __init__(
+        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, settings: PromptSettings
+    ) -> None:
+        super().__init__(model, tokenizer, settings)
+        # Render a test conversation, to find what the template writes around an answer.
+        question = self.user_message("?", Direction("en", "de"))
+        answer = self._message("assistant", _PLACEHOLDER)
+        conversation = self._apply_template([question, answer], add_generation_prompt=False)
+        before_answer, _, after_answer = conversation.rpartition(_PLACEHOLDER)
+        generation_prompt = self._apply_template([question], add_generation_prompt=True)
+        self._answer_prefix = ""
+        if self.settings.skip_thinking:
+            self._answer_prefix = _text_to_skip_thinking(generation_prompt, before_answer)
 
-        # Train on the token that closes a turn, which for Gemma is not the tokenizer's EOS.
-        marks = self.detokenizer.special_ids | set(self.tokenizer.added_tokens_decoder)
-        ends = [token for token in self.encode(after.strip()) if token in marks]
-        self.end_ids = list(dict.fromkeys([*ends[:1], *self.end_ids]))
+        # Train on the token that ends a turn, which for Gemma is not the tokenizer's EOS token.
+        control_ids = self.detokenizer.special_ids | set(self.tokenizer.added_tokens_decoder)
+        closing_ids = [token for token in self.encode(after_answer.strip()) if token in control_ids]
+        if closing_ids:
+            end_of_turn_id = closing_ids[0]
+            self.end_ids = list(dict.fromkeys([end_of_turn_id, *self.end_ids]))
+            self.detokenizer.special_tokens.add(tokenizer.convert_ids_to_tokens(end_of_turn_id))
         self.detokenizer.special_ids.update(self.end_ids)
-        self.detokenizer.special_tokens.update(self.tokenizer.convert_ids_to_tokens(ends[:1]))
 
     def prompt_ids(self, source: str, direction: Direction) -> list[int]:
-        turns = []
-        for shown in self.demonstrations:
-            turns.append(self.user_turn(shown.source, direction))
-            turns.append(self._turn("assistant", self.as_text(shown.translation)))
-        turns.append(self.user_turn(source, direction))
-        return self.encode(self._apply_template(turns, answer=True) + self._answer_start)
+        messages = []
+        for demonstration in self.demonstrations:
+            translation = self.escape_special_tokens(demonstration.translation)
+            messages.append(self.user_message(demonstration.source, direction))
+            messages.append(self._message("assistant", translation))
+        messages.append(self.user_message(source, direction))
+        text = self._apply_template(messages, add_generation_prompt=True)
+        return self.encode(text + self._answer_prefix)
 
-    def user_turn(self, source: str, direction: Direction) -> dict[str, Any]:
-        return self._turn("user", self.render(source, direction))
+    def user_message(self, source: str, direction: Direction) -> _Message:
+        return self._message("user", self.render(source, direction))
 
-    def _turn(self, role: str, text: str) -> dict[str, Any]:
-        content = text if self.takes_plain_text else [{"type": "text", "text": text}]
-        return {"role": role, "content": content}
+    def _message(self, role: str, text: str) -> _Message:
+        if self.accepts_string_content:
+            return {"role": role, "content": text}
+        return {"role": role, "content": [{"type": "text", "text": text}]}
 
     @cached_property
-    def takes_plain_text(self) -> bool:
-        """Some multimodal templates take only a list of parts, and silently drop a string."""
+    def accepts_string_content(self) -> bool:
+        """Some multimodal templates accept only a list of parts, and silently drop a string."""
+        message: _Message = {"role": "user", "content": _PLACEHOLDER}
         try:
-            return _MARK in self._apply_template([{"role": "user", "content": _MARK}], answer=True)
+            return _PLACEHOLDER in self._apply_template([message], add_generation_prompt=True)
         except InputError:
             return False
 
     @cached_property
     def _template(self) -> str:
         template = self.tokenizer.get_chat_template()
-        return _TODAY.sub(lambda found: repr(_DATE.strftime(found[2])), template)
+        return _STRFTIME_NOW.sub(
+            lambda match: repr(_FIXED_DATE.strftime(match["format"])), template
+        )
 
-    def _apply_template(self, turns: list[dict[str, Any]], answer: bool) -> str:
-        thinking = {"enable_thinking": False} if self.settings.skip_thinking else {}
+    def _apply_template(self, messages: list[_Message], add_generation_prompt: bool) -> str:
+        template_variables = {"enable_thinking": False} if self.settings.skip_thinking else {}
         try:
             return self.tokenizer.apply_chat_template(
-                turns,
-                add_generation_prompt=answer,
+                messages,
+                add_generation_prompt=add_generation_prompt,
                 tokenize=False,
                 chat_template=self._template,
-                **thinking,
+                **template_variables,
             )
         except TemplateError as error:
-            raise InputError(f"the model's chat template refuses the prompt: {error}") from error
+            raise InputError(f"the model's chat template rejects the prompt: {error}") from error
 
 
-def _skip_thinking(opening: str, before_answer: str) -> str:
-    """What must follow the start of the model's turn, if its template always thinks."""
-    if opening.rstrip().endswith("<think>"):
-        return "\n</think>\n\n" if opening.endswith("\n") else "</think>"
-    # Others, such as gpt-oss, let the model choose between a thinking channel and a final one.
-    rest = before_answer.removeprefix(opening) if before_answer.startswith(opening) else ""
-    return rest if rest.strip() and "<think>" not in rest else ""
+def _text_to_skip_thinking(generation_prompt: str, before_answer: str) -> str:
+    """The text to add to the prompt, so that a model that always thinks first answers directly.
+
+    `before_answer` is what the template writes before the answer in a finished conversation.
+    """
+    if generation_prompt.rstrip().endswith("<think>"):
+        return "\n</think>\n\n" if generation_prompt.endswith("\n") else "</think>"
+    # Other templates, such as gpt-oss's, let the model choose a thinking channel or a final one.
+    if not before_answer.startswith(generation_prompt):
+        return ""
+    channel_header = before_answer.removeprefix(generation_prompt)
+    return channel_header if channel_header.strip() and "<think>" not in channel_header else ""
 
 
 class TranslateGemma(Chat):
     """Its template writes the instruction itself, from the text and two language codes."""
 
     default_prompt = "{source}"
-    takes_plain_text = True  # in the model's turns
+    accepts_string_content = True  # in the assistant's messages
 
     @cached_property
-    def _codes(self) -> list[str]:
+    def _language_codes(self) -> list[str]:
         """The keys of the template's table of languages, such as `"pt-BR": "Portuguese"`."""
-        key = r"""["']([a-z]{2,3}(?:[-_]\w+)*)["']\s*:"""
-        return regex.findall(key, self._template)
+        key_pattern = r"""["']([a-z]{2,3}(?:[-_]\w+)*)["']\s*:"""
+        return regex.findall(key_pattern, self._template)
 
-    def user_turn(self, source: str, direction: Direction) -> dict[str, Any]:
-        codes = [self.tag_for(code, self._codes) if self._codes else code for code in direction]
-        part = {"type": "text", "text": self.render(source, direction)}
-        part |= {"source_lang_code": codes[0], "target_lang_code": codes[1]}
+    def user_message(self, source: str, direction: Direction) -> _Message:
+        source_code, target_code = (
+            self.tag_for(language, self._language_codes) if self._language_codes else language
+            for language in direction
+        )
+        part = {
+            "type": "text",
+            "text": self.render(source, direction),
+            "source_lang_code": source_code,
+            "target_lang_code": target_code,
+        }
         return {"role": "user", "content": [part]}
 
 
 class Completion(Family):
-    """A model that continues a list of translations, one a line."""
+    """A model without a chat template. It continues a list that has one translation a line."""
 
     default_prompt = "{source_lang}: {source}\n{target_lang}:"
-    one_line = True
+    stops_at_line_break = True
     needs_demonstrations = True
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(
+        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, settings: PromptSettings
+    ) -> None:
+        super().__init__(model, tokenizer, settings)
         self.end_ids += self.detokenizer.line_break_ids()
 
     def prompt_ids(self, source: str, direction: Direction) -> list[int]:
-        shown = [
-            f"{self.render(_one_line(example.source), direction)} "
-            f"{self.as_text(_one_line(example.translation))}"
-            for example in self.demonstrations
+        examples = [
+            f"{self.render(_join_lines(demonstration.source), direction)} "
+            f"{self.escape_special_tokens(_join_lines(demonstration.translation))}"
+            for demonstration in self.demonstrations
         ]
-        text = "\n\n".join([*shown, self.render(_one_line(source), direction)])
-        ids = self.encode(text, special_tokens=True)
+        text = "\n\n".join([*examples, self.render(_join_lines(source), direction)])
+        ids = self.encode(text, add_special_tokens=True)
         return ids[:-1] if ids[-1] == self.tokenizer.eos_token_id else ids
 
     def target_ids(self, text: str) -> list[int]:
-        # SentencePiece adds the leading space by itself; byte-level BPE must be given it.
-        spaced = self.detokenizer.bytes_of(self.encode("a")[0]).startswith(b" ")
-        return super().target_ids(("" if spaced else " ") + _one_line(text))
+        # A space comes before the translation. SentencePiece adds it, but byte-level BPE does not.
+        adds_prefix_space = self.detokenizer.token_bytes(self.encode("a")[0]).startswith(b" ")
+        line = _join_lines(text)
+        return super().target_ids(line if adds_prefix_space else f" {line}")
 
 
 class SeedX(Completion):
-    """It was trained on this one prompt, which must end with the target language's tag."""
+    """Seed-X was trained on this one prompt, which must end with the target language's tag."""
 
     default_prompt = (
         "Translate the following {source_lang} sentence into {target_lang}:\n"
@@ -146,9 +178,9 @@ class SeedX(Completion):
     )
     needs_demonstrations = False
 
-    def named_languages(self, direction: Direction) -> Direction:
+    def prompt_languages(self, direction: Direction) -> Direction:
         return without_variants(direction)
 
 
-def _one_line(text: str) -> str:
+def _join_lines(text: str) -> str:
     return text.replace("\n", " ")

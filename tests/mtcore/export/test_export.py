@@ -1,4 +1,7 @@
+"""Exports to transformers and CTranslate2, their checks, and the model card."""
+
 import json
+import shutil
 import subprocess
 import sys
 
@@ -16,61 +19,67 @@ from tests.support.shorthand import FAMILIES
 QUICK = {"guard": {"enabled": False}, "decode": "greedy"}
 
 
-def spoil(folder):
+def corrupt_weights(folder):
     weights = {name: -weight for name, weight in load_file(folder / "model.safetensors").items()}
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
 
 
-def reopened(done):
+def reopen_run(done):
     return open_run(done.run.folder.root, done.run.reporter)
 
 
-@pytest.mark.parametrize("family", [f.replace("gemma4", "gemma4_dense") for f in FAMILIES])
+@pytest.mark.parametrize("family", [name.replace("gemma4", "gemma4_dense") for name in FAMILIES])
 def test_each_family_passes_its_check_in_ctranslate2(launch, tmp_path, family):
-    export_ctranslate2(reopened(launch("sft", family, **QUICK)), tmp_path / "fast")
+    export_ctranslate2(reopen_run(launch("sft", family, **QUICK)), tmp_path / "converted")
     assert {"model.bin", "README.md", "errata.json", "tokenizer_config.json"} <= {
-        file.name for file in (tmp_path / "fast").iterdir()
+        file.name for file in (tmp_path / "converted").iterdir()
     }
 
 
-def test_a_model_that_ctranslate2_cannot_take_is_refused_with_its_reason(launch, tmp_path):
-    run = reopened(launch("sft", "gemma4", **QUICK))
-    with pytest.raises(InputError, match=r"cannot take this model: .*KV-shared.*not yet supported"):
-        export_ctranslate2(run, tmp_path / "fast")
+def test_a_model_that_ctranslate2_cannot_convert_is_refused_with_its_reason(launch, tmp_path):
+    run = reopen_run(launch("sft", "gemma4", **QUICK))
+    with pytest.raises(
+        InputError, match=r"cannot convert this model: .*KV-shared.*not yet supported"
+    ):
+        export_ctranslate2(run, tmp_path / "converted")
 
 
-OUTSIDE = """
+STANDALONE_SCRIPT = """
 import sys, ctranslate2, transformers
-tokenizer = transformers.AutoTokenizer.from_pretrained("fast")
+tokenizer = transformers.AutoTokenizer.from_pretrained("converted")
 inputs = tokenizer("translate English to German: " + sys.argv[2], return_tensors="pt")
 model = transformers.AutoModelForSeq2SeqLM.from_pretrained(sys.argv[1])
 print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))
-[found] = ctranslate2.Translator("fast").translate_batch([inputs.tokens()], beam_size=1)
-print(tokenizer.convert_tokens_to_string(found.hypotheses[0]))
+[result] = ctranslate2.Translator("converted").translate_batch([inputs.tokens()], beam_size=1)
+print(tokenizer.convert_tokens_to_string(result.hypotheses[0]))
 assert "mtcore" not in sys.modules
 """
 
 
-def test_both_exports_translate_outside_the_product(launch, tmp_path):
+def test_both_exports_translate_without_importing_errata(launch, tmp_path):
     folder = launch("sft", tuning="lora", learning_rate=0.01, max_steps=40, **QUICK).run.folder
     subprocess.run(
-        [sys.executable, "-m", "mtcore", "export", folder.root, "--out", tmp_path / "fast"],
+        [sys.executable, "-m", "mtcore", "export", folder.root, "--out", tmp_path / "converted"],
         check=True,
     )
     rows = map(SegmentOutputs.model_validate_json, folder.translations(0).read_text().splitlines())
     first = next(row for row in rows if row.outputs["tuned"].finished)
     printed = subprocess.check_output(
-        [sys.executable, "-c", OUTSIDE, folder.model, first.source], cwd=tmp_path, text=True
+        [sys.executable, "-c", STANDALONE_SCRIPT, folder.model, first.source],
+        cwd=tmp_path,
+        text=True,
     )
     assert printed.splitlines() == [first.outputs["tuned"].text] * 2
 
 
-def test_a_saved_model_that_differs_from_its_checkpoint_says_so(launch, monkeypatch):
-    """Case 25."""
-    save = translation_model.save_policy
-    monkeypatch.setattr(
-        translation_model, "save_policy", lambda *given: (save(*given), spoil(given[-1]))
-    )
+def test_a_saved_model_that_differs_from_its_checkpoint_is_reported(launch, monkeypatch):
+    save_policy = translation_model.save_policy
+
+    def save_and_corrupt(policy, base, spec, folder):
+        save_policy(policy, base, spec, folder)
+        corrupt_weights(folder)
+
+    monkeypatch.setattr(translation_model, "save_policy", save_and_corrupt)
     assert (
         "the export differs from its checkpoint"
         in launch("sft", **QUICK).finished.summary.export_error
@@ -80,31 +89,30 @@ def test_a_saved_model_that_differs_from_its_checkpoint_says_so(launch, monkeypa
 def test_a_conversion_that_differs_from_its_checkpoint_fails_and_leaves_nothing(
     launch, tmp_path, monkeypatch
 ):
-    """Case 25."""
     from ctranslate2.converters import TransformersConverter
 
-    run, convert = reopened(launch("sft", **QUICK)), TransformersConverter.convert
-    monkeypatch.setattr(
-        TransformersConverter,
-        "convert",
-        lambda *given, **options: (spoil(run.folder.model), convert(*given, **options)),
-    )
+    run = reopen_run(launch("sft", **QUICK))
+    convert = TransformersConverter.convert
+
+    def corrupt_and_convert(*arguments, **options):
+        corrupt_weights(run.folder.model)
+        return convert(*arguments, **options)
+
+    monkeypatch.setattr(TransformersConverter, "convert", corrupt_and_convert)
     with pytest.raises(InputError, match=r"differs from its checkpoint.*CTranslate2 gives"):
-        export_ctranslate2(run, tmp_path / "exports" / "fast")
+        export_ctranslate2(run, tmp_path / "exports" / "converted")
     assert not list((tmp_path / "exports").iterdir())
 
 
-def test_the_card_carries_lineage_scores_and_licences_through_a_chain(launch, tiny, tmp_path):
-    import shutil
-
+def test_the_card_keeps_lineage_scores_and_licences_across_two_runs(launch, tiny, tmp_path):
     base = shutil.copytree(tiny("t5"), tmp_path / "my-base")
     (base / "README.md").write_text("---\nlicense: cc-by-nc-4.0\n---\n")
     first = launch("sft", model=str(base), **QUICK)
-    rewarded = {
+    reward_options = {
         "reward": {"metric": "xcomet"},
         "metric_options": {"xcomet": {"model": str(tiny("xcomet"))}},
     }
-    second = launch("ppo", model=str(first.run.folder.model), **rewarded, **QUICK)
+    second = launch("ppo", model=str(first.run.folder.model), **reward_options, **QUICK)
     folder = second.run.folder.model
     card = (folder / "README.md").read_text()
     assert metadata_load(folder / "README.md")["license"] == "cc-by-nc-4.0"

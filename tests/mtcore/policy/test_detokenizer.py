@@ -1,4 +1,4 @@
-"""Token ids to text, and spans to tokens: SentencePiece, byte-level BPE and byte fallback."""
+"""Decoded text and token offsets, for SentencePiece, byte-level BPE and byte fallback."""
 
 from functools import cache
 
@@ -13,79 +13,78 @@ from mtcore.policy.detokenizer import Detokenizer
 from mtcore.training.rl.token_rewards import token_severities
 from tests.support.shorthand import REAL_VOCABULARIES
 
-KINDS = pytest.mark.parametrize("family", ["t5", "marian", "bloom", "gemma"])
+for_each_tokenizer_type = pytest.mark.parametrize("family", ["t5", "marian", "bloom", "gemma"])
 WORDS = ["Wir", "Krankenhaus", "Vogel", "grüne", "Tische", "quäl", "72"]
-ANY_SCRIPT = [*WORDS, "😀", "مرحبا", "园", "č"]
+WORDS_IN_MANY_SCRIPTS = [*WORDS, "😀", "مرحبا", "园", "č"]
 
 
 @pytest.fixture(scope="module")
-def policies(policy_of):
+def cached_policy_of(policy_of):
     return cache(policy_of)
 
 
-@KINDS
+@for_each_tokenizer_type
 @given(data=st.data())
-def test_any_ids_get_ordered_ranges_that_cover_the_text(policies, family, data):
-    speller = policies(family).family.detokenizer
-    ids = data.draw(st.lists(st.sampled_from(sorted(speller.ids)), max_size=30))
-    spelled = speller.decode_with_offsets(ids)
-    assert len(spelled.offsets) == len(ids)
-    assert spelled.offsets == sorted(spelled.offsets)
-    assert {i for start, end in spelled.offsets for i in range(start, end)} == set(
-        range(len(spelled.text))
+def test_any_ids_get_ordered_offsets_that_cover_the_text(cached_policy_of, family, data):
+    detokenizer = cached_policy_of(family).family.detokenizer
+    ids = data.draw(st.lists(st.sampled_from(sorted(detokenizer.ids)), max_size=30))
+    decoded = detokenizer.decode_with_offsets(ids)
+    assert len(decoded.offsets) == len(ids)
+    assert decoded.offsets == sorted(decoded.offsets)
+    assert {i for start, end in decoded.offsets for i in range(start, end)} == set(
+        range(len(decoded.text))
     )
 
 
 @pytest.mark.parametrize("family", ["t5", "bloom"])
 @given(data=st.data())
-def test_the_text_is_what_the_tokenizer_decodes(policies, family, data):
-    family = policies(family).family
+def test_the_text_is_what_the_tokenizer_decodes(cached_policy_of, family, data):
+    family = cached_policy_of(family).family
     ids = data.draw(st.lists(st.sampled_from(sorted(family.detokenizer.ids)), max_size=30))
-    decoded = family.tokenizer.decode(
+    expected = family.tokenizer.decode(
         ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
     )
-    assert family.detokenizer.decode_with_offsets(ids).text == decoded.strip()
+    assert family.detokenizer.decode_with_offsets(ids).text == expected.strip()
 
 
-@KINDS
+@for_each_tokenizer_type
 @given(data=st.data())
-def test_a_span_marks_all_of_its_words_tokens_and_no_others(policies, family, data):
-    policy = policies(family)
+def test_a_span_marks_all_of_its_words_tokens_and_no_others(cached_policy_of, family, data):
+    policy = cached_policy_of(family)
     words = data.draw(
         st.lists(
-            st.sampled_from(WORDS if family in ("t5", "marian") else ANY_SCRIPT),
+            st.sampled_from(WORDS if family in ("t5", "marian") else WORDS_IN_MANY_SCRIPTS),
             min_size=1,
             max_size=6,
         )
     )
-    chosen, severity = (
-        data.draw(st.integers(0, len(words) - 1)),
-        data.draw(st.sampled_from(SEVERITIES)),
-    )
+    marked_index = data.draw(st.integers(0, len(words) - 1))
+    severity = data.draw(st.sampled_from(SEVERITIES))
     space = "" if family in ("t5", "marian") else " "
-    pieces = [
+    ids_by_word = [
         policy.family.tokenizer(text_target=space + word, add_special_tokens=False).input_ids
         for word in words
     ]
-    spelled = policy.decode_with_offsets([token for piece in pieces for token in piece])
-    assert spelled.text == " ".join(words)
+    decoded = policy.decode_with_offsets([token for word_ids in ids_by_word for token in word_ids])
+    assert decoded.text == " ".join(words)
 
-    # Any one character of the word, as an annotator with another tokenizer might give it.
-    start = len("".join(word + " " for word in words[:chosen])) + data.draw(
-        st.integers(0, len(words[chosen]) - 1)
-    )
-    found = token_severities(
-        spelled.text, spelled.offsets, Annotation((Span(start, start + 1, severity),))
-    )
-    assert found == [
-        severity if index == chosen else None for index, piece in enumerate(pieces) for _ in piece
+    # The span is any one character of the word, as an annotator with another tokenizer may give.
+    word_start = sum(len(word) + 1 for word in words[:marked_index])
+    start = word_start + data.draw(st.integers(0, len(words[marked_index]) - 1))
+    annotation = Annotation((Span(start, start + 1, severity),))
+    assert token_severities(decoded.text, decoded.offsets, annotation) == [
+        severity if index == marked_index else None
+        for index, word_ids in enumerate(ids_by_word)
+        for _ in word_ids
     ]
 
 
 @pytest.mark.parametrize(
     "family", [*REAL_VOCABULARIES, "nllb", "m2m100", "marian_separate", "gemma"]
 )
-def test_the_news_in_five_languages_is_spelled_as_the_tokenizer_decodes_it(tiny, test_data, family):
+def test_the_news_in_five_languages_decodes_to_the_same_text_as_in_the_tokenizer(
+    tiny, test_data, family
+):
     tokenizer = AutoTokenizer.from_pretrained(tiny(family))
     files = sorted((test_data / "parallel/ntrex").glob("newstest*.txt"))
     lines = [line for file in files for line in file.read_text().splitlines()]
@@ -93,18 +92,18 @@ def test_the_news_in_five_languages_is_spelled_as_the_tokenizer_decodes_it(tiny,
     lines = [*lines[:: 1 if family in REAL_VOCABULARIES else 10], "Ġurnata fil-Ċentru"]
     side = "text_target" if family == "marian_separate" else "text"
     encoded = tokenizer(**{side: lines}, add_special_tokens=False, verbose=False).input_ids
-    decoded = tokenizer.decode(
+    expected_texts = tokenizer.decode(
         encoded, skip_special_tokens=True, clean_up_tokenization_spaces=False
     )
-    speller = Detokenizer(tokenizer)
-    for ids, own in zip(encoded, decoded, strict=True):
-        spelled = speller.decode_with_offsets(ids)
-        assert spelled.text == own.strip()
-        # Each token's range holds its text, or for part of a character that whole character.
-        for token, (start, end) in zip(ids, spelled.offsets, strict=True):
-            assert speller.bytes_of(token).strip() in spelled.text[start:end].encode()
+    detokenizer = Detokenizer(tokenizer)
+    for ids, expected in zip(encoded, expected_texts, strict=True):
+        decoded = detokenizer.decode_with_offsets(ids)
+        assert decoded.text == expected.strip()
+        # A token's offsets cover its text. For part of a character, they cover that character.
+        for token, (start, end) in zip(ids, decoded.offsets, strict=True):
+            assert detokenizer.token_bytes(token).strip() in decoded.text[start:end].encode()
 
 
-def test_a_tokenizer_whose_pieces_cannot_be_placed_is_refused():
+def test_a_tokenizer_of_an_unsupported_type_is_refused():
     with pytest.raises(InputError, match="a ByT5Tokenizer, is not SentencePiece"):
         Detokenizer(ByT5Tokenizer())

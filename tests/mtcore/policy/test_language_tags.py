@@ -1,3 +1,5 @@
+"""Choosing a model's language tag from an ordinary language code."""
+
 import langcodes
 import pytest
 from pydantic import TypeAdapter
@@ -9,37 +11,39 @@ from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction, LanguageCode
 from mtcore.policy.language_tags import choose_tag
 
-as_in_a_spec = TypeAdapter(LanguageCode).validate_python
-# The ISO 639 code that people use, where it is not the two-letter form of the tag's own.
-ORDINARY = {"ns": "nso", "fuv": "ff", "pbt": "ps", "quy": "qu", "twi": "tw", "prs": "fa-AF"}
-ORDINARY |= {"tgl": "tl", "arb": "ar", "pes": "fa", "swh": "sw", "zsm": "ms", "als": "sq"}
-ORDINARY |= {"azj": "az", "khk": "mn", "lvs": "lv", "npi": "ne", "ory": "or", "plt": "mg"}
-ORDINARY |= {"uzn": "uz", "ydd": "yi", "gaz": "om", "kmr": "ku", "ayr": "ay", "knc": "kr"}
+validate_code = TypeAdapter(LanguageCode).validate_python
+# The ISO 639 code that people use, where it differs from the short form of the tag's code.
+USUAL_CODES = {"ns": "nso", "fuv": "ff", "pbt": "ps", "quy": "qu", "twi": "tw", "prs": "fa-AF"}
+USUAL_CODES |= {"tgl": "tl", "arb": "ar", "pes": "fa", "swh": "sw", "zsm": "ms", "als": "sq"}
+USUAL_CODES |= {"azj": "az", "khk": "mn", "lvs": "lv", "npi": "ne", "ory": "or", "plt": "mg"}
+USUAL_CODES |= {"uzn": "uz", "ydd": "yi", "gaz": "om", "kmr": "ku", "ayr": "ay", "knc": "kr"}
 
 
 def ordinary_code(tag, tags):
-    language, _, rest = tag.partition("_")
+    language, _, script = tag.partition("_")
     has_two_scripts = sum(other.startswith(f"{language}_") for other in tags) > 1
-    code = ORDINARY.get(language) or langcodes.Language.get(language).language
-    return f"{code}-{rest}" if has_two_scripts else code
+    code = USUAL_CODES.get(language) or langcodes.Language.get(language).language
+    return f"{code}-{script}" if has_two_scripts else code
 
 
 @pytest.mark.parametrize(
-    ("family", "tags", "spelling"),
+    ("family", "tags", "tag_format"),
     [("nllb", NLLB, "{}"), ("m2m100", M2M100["m2m100"], "__{}__"), ("mbart50", MBART50, "{}")],
 )
-def test_every_tag_is_reached_by_its_ordinary_code(policy_of, family, tags, spelling):
-    asking = policy_of(family).family
+def test_every_tag_is_selected_by_its_ordinary_code(policy_of, family, tags, tag_format):
+    model_family = policy_of(family).family
     assert len(tags) >= 52
     for tag in tags:
-        code = as_in_a_spec(ordinary_code(tag, tags))
+        code = validate_code(ordinary_code(tag, tags))
         direction = Direction(code, code)
-        ids = [asking.prompt_ids("", direction)[0], asking.decoder_prefix(direction)[1]]
-        assert asking.tokenizer.convert_ids_to_tokens(ids) == [spelling.format(tag)] * 2, code
+        ids = [model_family.prompt_ids("", direction)[0], model_family.decoder_prefix(direction)[1]]
+        assert model_family.tokenizer.convert_ids_to_tokens(ids) == [tag_format.format(tag)] * 2, (
+            code
+        )
 
 
-def test_every_nllb_tag_is_also_reached_by_its_own_name():
-    assert [choose_tag(as_in_a_spec(tag), NLLB) for tag in NLLB] == NLLB
+def test_every_nllb_tag_is_also_selected_by_its_own_name():
+    assert [choose_tag(validate_code(tag), NLLB) for tag in NLLB] == NLLB
 
 
 @pytest.mark.parametrize(
@@ -65,13 +69,13 @@ def test_every_nllb_tag_is_also_reached_by_its_own_name():
     ],
 )
 def test_a_tag_respects_script_and_region(code, tags, tag):
-    assert choose_tag(as_in_a_spec(code), tags) == tag
+    assert choose_tag(validate_code(code), tags) == tag
 
 
 @pytest.mark.parametrize(
     ("code", "tags", "nearest"), [("sr-Latn", NLLB, "srp_Cyrl"), ("zh-TW", MBART50, "zh_CN")]
 )
-def test_a_tag_for_another_script_is_refused_unless_it_is_asked_for(code, tags, nearest):
+def test_a_tag_for_another_script_is_refused_unless_matching_is_loose(code, tags, nearest):
     with pytest.raises(InputError, match=f"{nearest} is for another script.*language_variants"):
         choose_tag(code, tags)
     assert choose_tag(code, tags, loose=True) == nearest

@@ -1,4 +1,4 @@
-"""Checkpoints as they are published: other architectures, adapters, and old configurations."""
+"""Loading and saving published checkpoints: many architectures, adapters, and old formats."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import peft
 import pytest
 import torch
@@ -14,6 +15,7 @@ from safetensors.torch import load_file
 
 from mtcore.core.errors import InputError, SpecError
 from mtcore.policy.backends.padded import PaddedNetwork
+from mtcore.policy.loading import _auto_class
 from tests.support import official_comet
 from tests.support.shorthand import segment
 from tests.support.texts import TEST
@@ -26,7 +28,7 @@ T5 = {"d_model": 32, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 2, **I
 T5 |= {"decoder_start_token_id": 1}
 EXPERTS = {"num_experts_per_tok": 2, "num_experts": 4, "moe_intermediate_size": 8}
 SIGLIP = VISION | {"image_size": 8, "patch_size": 4}
-NO_FAST_PATH = {
+PADDED_ARCHITECTURES = {
     "phi3": CAUSAL | IDS,
     "cohere2": CAUSAL | IDS | {"sliding_window": 5},
     "qwen3_moe": CAUSAL | IDS | EXPERTS,
@@ -51,41 +53,48 @@ NO_FAST_PATH = {
 }
 
 
-@pytest.mark.parametrize("kind", NO_FAST_PATH)
-def test_an_architecture_with_no_fast_path_trains_and_translates(launch, tmp_path, kind):
-    from mtcore.policy.loading import _auto_class
-
+@pytest.mark.parametrize("model_type", PADDED_ARCHITECTURES)
+def test_an_architecture_without_a_packed_backend_trains_and_translates(
+    launch, tmp_path, model_type
+):
     torch.manual_seed(0)
-    config = hf.AutoConfig.for_model(kind, **NO_FAST_PATH[kind])
-    _auto_class(config).from_config(config).save_pretrained(tmp_path / kind)
-    byte_level_tokenizer().save_pretrained(tmp_path / kind)
+    config = hf.AutoConfig.for_model(model_type, **PADDED_ARCHITECTURES[model_type])
+    _auto_class(config).from_config(config).save_pretrained(tmp_path / model_type)
+    byte_level_tokenizer().save_pretrained(tmp_path / model_type)
     options = QUICK | {"reward": {"metric": "reference_spans"}, "learning_rate": 1e-3}
-    done = launch("grpo", model=str(tmp_path / kind), samples=2, **options)
+    done = launch("grpo", model=str(tmp_path / model_type), samples=2, **options)
     assert (done.finished.summary.kept_step, done.finished.summary.export_error) == (2, None)
 
-    policy, segments = done.run.policy, [segment("Hi."), segment(TEST[1][0])]
+    policy = done.run.policy
     assert isinstance(policy.network, PaddedNetwork)
-    prompts = list(map(policy.prompt, segments))
-    with torch.no_grad():  # rows of two lengths fork, and one ends
-        stepper = policy.network.stepper(prompts)
-        stepper.step(*map(torch.Tensor.numpy, torch.tensor([[0, 0, 1], [5, 6, 7]])))
-        stepper.step(*map(torch.Tensor.numpy, torch.tensor([[1, 2], [8, 9]])))
-        alone = [
+    prompts = [policy.prompt(segment(source)) for source in ("Hi.", TEST[1][0])]
+    with torch.no_grad():  # the prompts differ in length; a row is duplicated, then one is dropped
+        decoder = policy.network.start_decoding(prompts)
+        decoder.step(np.array([0, 0, 1]), np.array([5, 6, 7]))
+        decoder.step(np.array([1, 2]), np.array([8, 9]))
+        expected = [
             policy.network.teacher_force([prompt], [[ids]]).logits[-1]
             for prompt, ids in zip(prompts, ([6, 8, 0], [7, 9, 0]), strict=True)
         ]
-    torch.testing.assert_close(stepper.logits, torch.stack(alone), atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(decoder.logits, torch.stack(expected), atol=1e-3, rtol=1e-3)
 
 
 def test_a_recurrent_state_limits_the_rows_that_are_decoded_at_once(policy_of, monkeypatch):
-    policy, rows = policy_of("qwen3_5", max_length=2), []
+    policy = policy_of("qwen3_5", max_length=2)
     policy.search([segment("Hi.")], 1)
-    stepper = policy.network.stepper
-    assert policy.network.state_bytes() > 2 * 8 * 8 * 4
-    monkeypatch.setattr(policy.network, "state_bytes", lambda: 2**27 // 3)
-    monkeypatch.setattr(policy.network, "stepper", lambda p: rows.append(len(p)) or stepper(p))
+    assert policy.network.state_bytes_per_row() > 2 * 8 * 8 * 4
+
+    batch_sizes = []
+    start_decoding = policy.network.start_decoding
+
+    def record_batch_size(prompts):
+        batch_sizes.append(len(prompts))
+        return start_decoding(prompts)
+
+    monkeypatch.setattr(policy.network, "state_bytes_per_row", lambda: 2**27 // 3)
+    monkeypatch.setattr(policy.network, "start_decoding", record_batch_size)
     policy.search([segment(source) for source, _ in TEST], 1)
-    assert max(rows) == 3
+    assert max(batch_sizes) == 3
 
 
 @pytest.mark.parametrize("family", ["translategemma", "gemma4", "qwen3_5"])
@@ -99,10 +108,11 @@ def test_only_the_text_model_of_a_multimodal_checkpoint_is_trained(policy_of, fa
 
 
 def test_gradient_checkpointing_keeps_the_gradients_of_layers_that_share_keys(launch):
-    plain, frugal = (
-        launch("cpo", "gemma4", gradient_checkpointing=on, **QUICK) for on in (False, True)
+    plain, checkpointed = (
+        launch("cpo", "gemma4", gradient_checkpointing=enabled, **QUICK)
+        for enabled in (False, True)
     )
-    assert frugal.curve("grad_norm") == pytest.approx(plain.curve("grad_norm"), rel=1e-4)
+    assert checkpointed.curve("grad_norm") == pytest.approx(plain.curve("grad_norm"), rel=1e-4)
 
 
 def test_a_greedy_run_saves_a_greedy_model_whatever_its_base_configures(launch, tiny):
@@ -113,37 +123,38 @@ def test_a_greedy_run_saves_a_greedy_model_whatever_its_base_configures(launch, 
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="these libraries need Python 3.12")
-def test_a_model_tuned_from_a_transformers_4_base_still_means_the_same_there(
+def test_a_model_tuned_from_a_transformers_4_base_has_the_same_loss_in_both_versions(
     launch, tiny, tmp_path
 ):
-    """transformers 4 ignores `rope_parameters`, and takes an untied T5 of 5's for a tied one."""
-    old = {"gemma": {"rope_theta": 50.0}, "flan": {"tie_word_embeddings": False}}
+    """transformers 4 ignores `rope_parameters`, and ties a T5 that version 5 saved as untied."""
+    old_settings = {"gemma": {"rope_theta": 50.0}, "flan": {"tie_word_embeddings": False}}
     folders = []
-    for family, settings in old.items():
+    for family, settings in old_settings.items():
         base = shutil.copytree(tiny(family), tmp_path / family)
         config = json.loads((base / "config.json").read_text())
-        config = {
-            k: v for k, v in config.items() if k not in ("rope_parameters", "scale_decoder_outputs")
-        }
+        for new_setting in ("rope_parameters", "scale_decoder_outputs"):
+            config.pop(new_setting, None)
         (base / "config.json").write_text(json.dumps(config | settings))
         folders.append(str(launch("sft", model=str(base), **QUICK).run.folder.model))
     code = """
+import gc; gc.disable()  # this makes the imports faster
 import json, sys, torch, transformers as hf
-ids, found = torch.arange(5, 25)[None], []
-for folder, auto in zip(sys.argv[1:], (hf.AutoModelForCausalLM, hf.AutoModelForSeq2SeqLM)):
-    model = auto.from_pretrained(folder, attn_implementation="eager")
-    found.append(model(ids, labels=ids).loss.item())
-print(json.dumps([hf.__version__[0], *found]))
+ids = torch.arange(5, 25)[None]
+losses = []
+for folder, auto_class in zip(sys.argv[1:], (hf.AutoModelForCausalLM, hf.AutoModelForSeq2SeqLM)):
+    model = auto_class.from_pretrained(folder, attn_implementation="eager")
+    losses.append(model(ids, labels=ids).loss.item())
+print(json.dumps([hf.__version__[0], losses]))
 """
-    code = f"import gc; gc.disable(){code}"  # which shortens its imports
-    four, five = (
-        json.loads(
-            subprocess.check_output([sys.executable, "-c", code, *folders], env=os.environ | own)
-        )
-        for own in ({"PYTHONPATH": str(official_comet.packages())}, {})
-    )
-    assert (four[0], five[0]) == ("4", "5")
-    assert four[1:] == pytest.approx(five[1:], abs=1e-4)
+
+    def version_and_losses(**variables):
+        command = [sys.executable, "-c", code, *folders]
+        return json.loads(subprocess.check_output(command, env=os.environ | variables))
+
+    old_version, old_losses = version_and_losses(PYTHONPATH=str(official_comet.packages()))
+    new_version, new_losses = version_and_losses()
+    assert (old_version, new_version) == ("4", "5")
+    assert old_losses == pytest.approx(new_losses, abs=1e-4)
 
 
 def test_a_folder_with_no_tokenizer_is_refused(launch, tiny, tmp_path):
@@ -153,7 +164,7 @@ def test_a_folder_with_no_tokenizer_is_refused(launch, tiny, tmp_path):
 
 
 def save_adapter(base, folder, new_tokens=()):
-    """Gives the model with the adapter on it."""
+    """Saves a random LoRA adapter, and returns the base model with that adapter."""
     torch.manual_seed(0)
     model = hf.AutoModelForSeq2SeqLM.from_pretrained(base)
     if new_tokens:
@@ -161,8 +172,8 @@ def save_adapter(base, folder, new_tokens=()):
         tokenizer.add_tokens(list(new_tokens), special_tokens=True)
         tokenizer.save_pretrained(folder)
         model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
-    settings = peft.LoraConfig(target_modules=["q_proj", "v_proj"], init_lora_weights=False)
-    adapted = peft.get_peft_model(model, settings)
+    lora_config = peft.LoraConfig(target_modules=["q_proj", "v_proj"], init_lora_weights=False)
+    adapted = peft.get_peft_model(model, lora_config)
     adapted.save_pretrained(folder, save_embedding_layers=bool(new_tokens))
     return adapted.eval()
 
@@ -175,12 +186,12 @@ def test_a_peft_adapter_is_merged_into_its_base_and_trained_further(
     options = QUICK | {"model": str(tmp_path / "adapter"), "tuning": tuning}
     launched = prepare("ppo", reward={"metric": "reference_spans"}, **options)
     ids = {"input_ids": torch.tensor([[5, 6, 7]]), "decoder_input_ids": torch.tensor([[2, 8]])}
-    plain = hf.AutoModelForSeq2SeqLM.from_pretrained(tiny("nllb"))
-    ours, theirs, without = (
-        m(**ids).logits[..., :300] for m in (launched.run.policy.model, adapted, plain)
+    base = hf.AutoModelForSeq2SeqLM.from_pretrained(tiny("nllb"))
+    merged_logits, adapted_logits, base_logits = (
+        model(**ids).logits[..., :300] for model in (launched.run.policy.model, adapted, base)
     )
-    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
-    assert (ours - without).abs().max() > 0.1
+    torch.testing.assert_close(merged_logits, adapted_logits, atol=1e-4, rtol=1e-4)
+    assert (merged_logits - base_logits).abs().max() > 0.1
 
     folder = launched.execute().run.folder.model
     assert launched.curve("kl")[0] == pytest.approx(0, abs=1e-4)
@@ -196,7 +207,7 @@ def test_a_peft_adapter_is_merged_into_its_base_and_trained_further(
     ("base", "message"),
     [("/no/such/folder", "adapter for /no/such/folder, but there is no folder"), (None, "no base")],
 )
-def test_an_adapter_whose_base_cannot_be_found_says_so(prepare, tiny, tmp_path, base, message):
+def test_an_adapter_whose_base_cannot_be_found_is_refused(prepare, tiny, tmp_path, base, message):
     save_adapter(tiny("nllb"), tmp_path / "adapter")
     file = tmp_path / "adapter/adapter_config.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | {"base_model_name_or_path": base}))
@@ -221,7 +232,7 @@ def test_on_the_server_an_adapters_base_must_also_be_in_a_model_folder(
 def test_an_adapter_for_another_architecture_is_refused(launch, tiny, tmp_path):
     save_adapter(tiny("nllb"), tmp_path / "adapter")
     file = tmp_path / "adapter/adapter_config.json"
-    other = {"base_model_name_or_path": str(tiny("gemma"))}
-    file.write_text(json.dumps(json.loads(file.read_text()) | other))
+    other_base = {"base_model_name_or_path": str(tiny("gemma"))}
+    file.write_text(json.dumps(json.loads(file.read_text()) | other_base))
     with pytest.raises(InputError, match="does not fit its base model"):
         launch("sft", model=str(tmp_path / "adapter"))

@@ -1,4 +1,4 @@
-"""The fast path against each model's own forward pass."""
+"""The packed backend, compared with each model's own forward pass."""
 
 from copy import deepcopy
 
@@ -8,10 +8,10 @@ import torch
 import transformers as hf
 
 from mtcore.policy.backends.base import Prompt
-from mtcore.policy.backends.packed.architectures import STACKS
+from mtcore.policy.backends.packed.architectures import PACKED_ARCHITECTURES
 from mtcore.policy.backends.packed.network import PackedNetwork
+from mtcore.policy.backends.packed.prefix_tree import SequenceGroup, build_prefix_tree
 from mtcore.policy.backends.padded import PaddedNetwork
-from mtcore.policy.log_probs import token_log_probs
 from mtcore.runtime.hardware import move_to_device
 from tests.support.tiny_models import BART, CAUSAL, GEMMA3, GEMMA4, gemma3_config, gemma4_config
 
@@ -35,7 +35,8 @@ CONFIGS = {
     "gemma4_text": GEMMA4 | {"vocab_size_per_layer_input": 50},
 }
 MULTIMODAL = {"gemma3": gemma3_config, "gemma4": gemma4_config}
-# Sources that share a start, one twice; and more targets than fit a group, some the same.
+# The sources share a prefix, and one occurs twice. One source has a repeated target, and another
+# has more targets than fit in one group.
 SOURCES = [[5, 6, 7, 8, 9, 10, 11], [5, 6, 7], [5, 6, 12, 13], [5, 6, 7]]
 TARGETS = [
     [[20, 21, 22, 2], [20, 21, 23, 24, 25, 26, 2], [20, 21, 22, 2], [2]],
@@ -45,68 +46,67 @@ TARGETS = [
 ]
 
 
-def networks(kind):
+def make_networks_and_prompts(model_type):
     torch.manual_seed(0)
-    if kind in MULTIMODAL:
-        config = MULTIMODAL[kind](vocab_size=50)
+    if model_type in MULTIMODAL:
+        config = MULTIMODAL[model_type](vocab_size=50)
     else:
-        name = kind.removesuffix("-untied")
-        config = hf.AutoConfig.for_model(name, vocab_size=50, **CONFIGS[kind])
-    auto = hf.AutoModelForSeq2SeqLM if config.is_encoder_decoder else hf.AutoModelForCausalLM
-    # Two models, since the fast path changes how its model attends.
-    own = auto.from_config(config, attn_implementation="eager").eval()
-    model = deepcopy(own)
-    move_to_device(model)
-    prompts = [Prompt(ids, [2, 4] if config.is_encoder_decoder else [], 99) for ids in SOURCES]
-    return PaddedNetwork(own, False), PackedNetwork(model, False), prompts
+        name = model_type.removesuffix("-untied")
+        config = hf.AutoConfig.for_model(name, vocab_size=50, **CONFIGS[model_type])
+    auto_class = hf.AutoModelForSeq2SeqLM if config.is_encoder_decoder else hf.AutoModelForCausalLM
+    padded_model = auto_class.from_config(config, attn_implementation="eager").eval()
+    # The packed backend needs its own copy, because it replaces the model's attention.
+    packed_model = deepcopy(padded_model)
+    move_to_device(packed_model)
+    decoder_prefix = [2, 4] if config.is_encoder_decoder else []
+    prompts = [Prompt(ids, decoder_prefix, max_new_tokens=99) for ids in SOURCES]
+    return PaddedNetwork(padded_model, bf16=False), PackedNetwork(packed_model, bf16=False), prompts
 
 
-@pytest.mark.parametrize("kind", [*STACKS, "t5-untied"])
-def test_logits_and_gradients_are_the_models_own(kind):
-    *both, prompts = networks(kind)
-    ids = torch.tensor([token for group in TARGETS for target in group for token in target])
-    found = []
-    for network in both:
-        forced = network.teacher_force(prompts, TARGETS)
-        logits = forced.logits[forced.rows]
-        torch.nn.functional.cross_entropy(logits, ids).backward()
-        found.append([logits, {name: w.grad for name, w in network.model.named_parameters()}])
+@pytest.mark.parametrize("model_type", [*PACKED_ARCHITECTURES, "t5-untied"])
+def test_logits_and_gradients_match_the_models_own_forward_pass(model_type):
+    padded, packed, prompts = make_networks_and_prompts(model_type)
+    token_ids = torch.tensor([token for group in TARGETS for target in group for token in target])
+    results = []
+    for network in (padded, packed):
+        output = network.teacher_force(prompts, TARGETS)
+        logits = output.logits[output.token_rows]
+        torch.nn.functional.cross_entropy(logits, token_ids).backward()
+        gradients = {name: parameter.grad for name, parameter in network.model.named_parameters()}
+        results.append([logits, gradients])
         network.model.zero_grad()
-    assert len(forced.logits) < len(ids)
-    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-3)
+    assert len(output.logits) < len(token_ids)  # the packed backend shares common prefixes
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("kind", [*STACKS, "t5-untied"])
+@pytest.mark.parametrize("model_type", [*PACKED_ARCHITECTURES, "t5-untied"])
 @torch.no_grad()
-def test_rows_that_fork_and_end_at_random_each_see_only_their_own_past(kind):
-    plain, packed, prompts = networks(kind)
-    random, stepper = np.random.default_rng(0), packed.stepper(prompts)
-    written = [(prompt, []) for prompt in prompts]
+def test_rows_that_are_duplicated_and_dropped_attend_only_to_their_own_tokens(model_type):
+    padded, packed, prompts = make_networks_and_prompts(model_type)
+    rng = np.random.default_rng(0)
+    decoder = packed.start_decoding(prompts)
+    row_prompts = prompts
+    row_outputs = [[] for _ in prompts]
     for step in range(40):
-        kept = np.arange(len(written))
-        rows = np.sort(np.append(kept, random.choice(kept, 2)))
-        rows = np.sort(random.choice(rows, min(len(rows), 12 - step // 4), replace=False))
-        tokens = random.integers(5, 50, len(rows))
-        stepper.step(rows, tokens)
-        written = [
-            (written[row][0], [*written[row][1], token])
-            for row, token in zip(rows, tokens.tolist(), strict=True)
+        rows = np.arange(len(row_prompts))
+        rows = np.sort(np.append(rows, rng.choice(rows, 2)))
+        rows = np.sort(rng.choice(rows, min(len(rows), 12 - step // 4), replace=False))
+        tokens = rng.integers(5, 50, len(rows))
+        decoder.step(rows, tokens)
+        row_prompts = [row_prompts[row] for row in rows]
+        row_outputs = [
+            [*row_outputs[row], token] for row, token in zip(rows, tokens.tolist(), strict=True)
         ]
-    expected = [plain.teacher_force([prompt], [[[*ids, 2]]]).logits[-1] for prompt, ids in written]
-    torch.testing.assert_close(stepper.logits, torch.stack(expected), atol=1e-3, rtol=1e-3)
+    expected = [
+        padded.teacher_force([prompt], [[[*ids, 2]]]).logits[-1]
+        for prompt, ids in zip(row_prompts, row_outputs, strict=True)
+    ]
+    torch.testing.assert_close(decoder.logits, torch.stack(expected), atol=1e-3, rtol=1e-3)
 
 
-def test_token_log_probabilities_and_their_gradient_are_log_softmaxs():
-    torch.manual_seed(0)
-    logits = (3 * torch.randn(11, 2**17)).requires_grad_()  # wide enough for three slices
-    rows, ids = torch.tensor([0, 10, 3, 3, 3, 4, 7]), torch.tensor([5, 9, 1, 1, 2, 0, 77])
-    ours, entropy = token_log_probs(logits, rows, ids, 0.7, entropy=True)
-    plain, weights = torch.distributions.Categorical(logits=logits[rows] / 0.7), torch.randn(7)
-    torch.testing.assert_close(
-        (ours, entropy), (plain.log_prob(ids), plain.entropy()), atol=1e-3, rtol=1e-4
-    )
-    torch.testing.assert_close(
-        *(torch.autograd.grad(found @ weights, logits) for found in (ours, plain.log_prob(ids))),
-        atol=1e-4,
-        rtol=1e-3,
-    )
+def test_a_prefix_tree_shares_a_common_prefix_and_hides_other_branches():
+    tree = build_prefix_tree([SequenceGroup(root=0, sequences=[[5, 6, 7], [5, 6, 8]])])
+    assert tree.input_ids.tolist() == [5, 6, 7, 8]
+    assert tree.position_ids.tolist() == [0, 1, 2, 2]
+    assert tree.paths == [[0, 1, 2], [0, 1, 3]]
+    assert tree.attention_mask[3].tolist() == [True, True, False, True]

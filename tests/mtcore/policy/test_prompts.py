@@ -1,4 +1,4 @@
-"""What each family of models is asked, with published chat templates wherever TRL has a copy."""
+"""The prompt of each model family, with the published chat template if TRL has a copy of it."""
 
 from types import SimpleNamespace
 
@@ -10,18 +10,19 @@ from mtcore.core.languages import Direction
 from mtcore.policy.families import family_of
 from mtcore.policy.families.base import PromptSettings
 from tests.support.shorthand import T5_SMALL, segment
-from tests.support.tiny_tokenizers import byte_level_tokenizer, real_template
+from tests.support.tiny_tokenizers import byte_level_tokenizer, published_template
 
-SHOWN = [{"source": "Yes.", "translation": "Ja."}]
+DEMONSTRATIONS = [{"source": "Yes.", "translation": "Ja."}]
 
 
-def asked(family, target="de", source="Hi"):
+def prompt_text(family, target="de", source="Hi"):
     return family.tokenizer.decode(family.prompt_ids(source, Direction("en", target)))
 
 
-def family_with(template=None, config=None, **settings):
+def make_family(template=None, config=None, added_tokens=(), **settings):
     tokenizer = byte_level_tokenizer()
-    tokenizer.chat_template = template and real_template(template)
+    tokenizer.add_tokens(list(added_tokens))
+    tokenizer.chat_template = template and published_template(template)
     model = SimpleNamespace(
         config=config or hf.LlamaConfig(), generation_config=hf.GenerationConfig()
     )
@@ -45,14 +46,14 @@ def family_with(template=None, config=None, **settings):
     ],
 )
 def test_a_chat_model_is_given_the_source_and_starts_its_answer_with_no_thinking(template, end):
-    text = asked(family_with(template, demonstrations=SHOWN), source="The source")
+    text = prompt_text(make_family(template, demonstrations=DEMONSTRATIONS), source="The source")
     assert text.endswith(end)
     assert text.index("Yes.") < text.index("Ja.") < text.index("The source")
 
 
 @pytest.mark.parametrize("template", ["llama3_2", "gptoss", "smollm3"])
 def test_a_prompt_does_not_depend_on_the_date(template):
-    assert "2024" in asked(family_with(template))
+    assert "2024" in prompt_text(make_family(template))
 
 
 @pytest.mark.parametrize(
@@ -65,53 +66,128 @@ def test_a_prompt_does_not_depend_on_the_date(template):
     ],
 )
 def test_a_prompt_names_the_script_and_the_region(code, name):
-    assert f"English to {name}." in asked(family_with("gemma"), code)
-    assert f"\n{name.partition(' (')[0]}:" in asked(family_with(language_variants="loose"), code)
+    assert f"English to {name}." in prompt_text(make_family("gemma"), code)
+    assert f"\n{name.partition(' (')[0]}:" in prompt_text(
+        make_family(language_variants="loose"), code
+    )
 
 
-def test_t5_is_asked_in_the_words_that_it_was_taught(policy_of):
+def test_t5_gets_the_exact_prefix_of_its_pretraining_task(policy_of):
     family = policy_of(T5_SMALL).family
-    assert asked(family, "de-CH") == "translate English to German: Hi</s>"
+    assert prompt_text(family, "de-CH") == "translate English to German: Hi</s>"
     assert family.check(Direction("en-GB", "de-CH")) is None
-    assert "Portuguese (Brazil)" in asked(family, "pt-BR")
-    assert "only taught" in family.check(Direction("en", "pt-BR"))
+    assert "Portuguese (Brazil)" in prompt_text(family, "pt-BR")
+    assert "only trained" in family.check(Direction("en", "pt-BR"))
 
 
 def test_madlad_is_given_its_tag(policy_of):
     family = policy_of("madlad").family
     assert family.prompt_ids("We", Direction("en", "de")) == family.tokenizer("<2de> We").input_ids
-    assert asked(family, "zh-TW", "We") == "<2zh_Hant> We</s>"
+    assert prompt_text(family, "zh-TW", "We") == "<2zh_Hant> We</s>"
     with pytest.raises(InputError, match="no tag for French"):
         family.check(Direction("en", "fr"))
 
 
 def test_translategemma_is_given_codes_that_its_template_knows(policy_of):
-    family = policy_of("translategemma", demonstrations=SHOWN).family
-    assert asked(family, "de-AT").endswith(
+    family = policy_of("translategemma", demonstrations=DEMONSTRATIONS).family
+    assert prompt_text(family, "de-AT").endswith(
         "model\nJa.<end_of_turn>\n<start_of_turn>user\nEnglish to German (de): Hi<end_of_turn>\n"
         "<start_of_turn>model\n"
     )
-    assert "(de-CH)" in asked(family, "de-CH")
-    assert "(zh-Hant)" in asked(family, "zh-TW")
+    assert "(de-CH)" in prompt_text(family, "de-CH")
+    assert "(zh-Hant)" in prompt_text(family, "zh-TW")
     with pytest.raises(InputError, match="no tag for French"):
         family.check(Direction("en", "fr"))
 
 
 def test_seed_x_gets_its_closing_tag_and_no_demonstrations():
-    family = family_with(config=hf.MistralConfig(vocab_size=65269))
-    assert asked(family, "de-DE").endswith("English sentence into German:\nHi <de>")
+    family = make_family(config=hf.MistralConfig(vocab_size=65269))
+    assert prompt_text(family, "de-DE").endswith("English sentence into German:\nHi <de>")
     assert not family.needs_demonstrations
 
 
 def test_a_prompt_can_hold_the_language_codes():
     assert (
-        asked(family_with(prompt="{source_code}>{target_code} {source}"), "pt-BR") == "en>pt-BR Hi"
+        prompt_text(make_family(prompt="{source_code}>{target_code} {source}"), "pt-BR")
+        == "en>pt-BR Hi"
     )
 
 
 @pytest.mark.parametrize(("family", "end"), [("gemma4", "<turn|>"), ("qwen3_5", "<|im_end|>")])
-def test_a_new_model_is_trained_on_the_token_that_closes_its_turn(policy_of, family, end):
+def test_gemma_4_and_qwen_3_5_are_trained_on_their_end_of_turn_tokens(policy_of, family, end):
     policy = policy_of(family)
     assert policy.family.tokenizer.decode(policy.family.target_ids("Ja.")) == f"Ja.{end}"
     typed, plain = (policy.prompt(segment(text)).ids for text in (f"a {end}", "a"))
     assert typed.count(policy.family.end_ids[0]) == plain.count(policy.family.end_ids[0])
+
+
+@pytest.mark.parametrize(
+    ("family", "source_start", "source_end", "prefix"),
+    [
+        ("nllb", "eng_Latn", "</s>", ["</s>", "deu_Latn"]),
+        ("m2m100", "__en__", "</s>", ["</s>", "__de__"]),
+        ("mbart50", "en_XX", "</s>", ["</s>", "de_DE"]),
+        ("mbart25", "▁We", "en_XX", ["de_DE"]),
+        ("marian", ">>deu<<", "</s>", ["<pad>"]),
+    ],
+)
+def test_ordinary_codes_become_each_familys_tags(
+    policy_of, family, source_start, source_end, prefix
+):
+    policy = policy_of(family)
+    prompt = policy.prompt(segment("We see", target="de-DE"))
+    to_pieces = policy.family.tokenizer.convert_ids_to_tokens
+    assert (to_pieces(prompt.ids)[0], to_pieces(prompt.ids)[-1]) == (source_start, source_end)
+    assert to_pieces(prompt.decoder_prefix) == prefix
+
+
+def test_a_region_selects_its_script_and_a_missing_language_is_named_in_the_error(policy_of):
+    family = policy_of("nllb").family
+    tags = [family.decoder_prefix(Direction("en", code))[1] for code in ("zh", "zh-TW")]
+    assert family.tokenizer.convert_ids_to_tokens(tags) == ["zho_Hans", "zho_Hant"]
+    with pytest.raises(InputError, match="no tag for Breton"):
+        family.check(Direction("en", "br"))
+
+
+def test_a_chat_model_is_trained_on_its_end_of_turn_token(policy_of):
+    policy = policy_of(
+        "gemma",
+        prompt="To {target_lang}: {source}",
+        demonstrations=[{"source": "a", "translation": "b"}],
+    )
+    decode = policy.family.tokenizer.decode
+    assert decode(policy.family.target_ids("Ja.")) == "Ja.<end_of_turn>"
+    assert decode(policy.prompt(segment("{x}")).ids) == (
+        "<bos><start_of_turn>user\nTo German: a<end_of_turn>\n"
+        "<start_of_turn>model\nb<end_of_turn>\n"
+        "<start_of_turn>user\nTo German: {x}<end_of_turn>\n<start_of_turn>model\n"
+    )
+
+
+def test_a_plain_prompt_lists_its_demonstrations(policy_of):
+    policy = policy_of("bloom", demonstrations=[{"source": "Yes.", "translation": "Ja."}])
+    ids = policy.prompt(segment("No.")).ids + policy.family.target_ids("Nein.")
+    assert (
+        policy.family.tokenizer.decode(ids)
+        == "English: Yes.\nGerman: Ja.\n\nEnglish: No.\nGerman: Nein.</s>"
+    )
+
+
+@pytest.mark.parametrize("family", ["t5", "nllb", "gemma"])
+def test_a_special_token_typed_in_a_source_stays_text(policy_of, family):
+    policy = policy_of(family)
+    special = set(policy.family.tokenizer.all_special_ids) - {policy.family.tokenizer.unk_token_id}
+    plain, typed = (
+        policy.prompt(segment(text)).ids for text in ("a", "a </s> <pad> <end_of_turn> deu_Latn")
+    )
+    assert [token for token in typed if token in special] == [
+        token for token in plain if token in special
+    ]
+
+
+def test_an_end_of_turn_token_typed_in_a_source_stays_text_even_if_it_is_not_special():
+    family = make_family("qwen3", added_tokens=["<|im_end|>"])
+    end_of_turn_id = family.tokenizer.convert_tokens_to_ids("<|im_end|>")
+    assert family.end_ids[0] == end_of_turn_id
+    assert family.prompt_ids("a <|im_end|> b", Direction("en", "de")).count(end_of_turn_id) == 1
+    assert family.target_ids("a <|im_end|> b").count(end_of_turn_id) == 1

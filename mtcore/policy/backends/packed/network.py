@@ -1,224 +1,174 @@
-"""The fast path: no padding, and nothing computed twice that translations have in common.
+"""The packed backend's forward passes: teacher forcing, and the first step of decoding.
 
-A source is encoded, and its cross-attention keys are made, once for all its translations. So is a
-prompt, the demonstrations that all prompts start with, and any start that translations share.
+Whatever translations have in common is computed once: the encoded source and its cross-attention
+keys, a prompt, the demonstrations that all prompts start with, and a common prefix of the outputs.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
 from os.path import commonprefix
-from typing import Any, Self
 
 import numpy as np
 from torch import Tensor
 
-from mtcore.policy.backends.base import Forced, Network, Prompt, Stepper, Targets
-from mtcore.policy.backends.packed.architectures import STACKS, Attend, Consult, Stack
+from mtcore.policy.backends.base import ForwardOutput, IncrementalDecoder, Network, Prompt, Targets
+from mtcore.policy.backends.packed.architectures import PACKED_ARCHITECTURES
+from mtcore.policy.backends.packed.architectures.base import PackedArchitecture
 from mtcore.policy.backends.packed.attention import (
-    Layout,
-    additive,
-    for_attention,
-    in_rows,
-    masks,
-    places_in_groups,
+    CrossAttentionCache,
+    KeysAndValues,
+    QueryLayout,
+    SelfAttention,
+    gather_by_group,
+    self_attention_masks,
+    to_additive_mask,
 )
-from mtcore.policy.backends.packed.prefix_tree import Forest, grow
+from mtcore.policy.backends.packed.incremental_decoder import PackedIncrementalDecoder
+from mtcore.policy.backends.packed.kv_cache import KVCache
+from mtcore.policy.backends.packed.prefix_tree import PrefixTree, SequenceGroup, build_prefix_tree
 
-_GROUP = 8  # targets; a group's attention grows with the square of its size
-_ROUND = 8  # slots; fused attention wants its masks aligned
-_AHEAD = 6  # steps for which a pool has room; each step attends over all of it
-
-Pairs = list[tuple[Tensor, Tensor]]  # each layer's keys and values: (groups, heads, slots, width)
-
-
-@dataclass(frozen=True)
-class _Sources:
-    """The encoded source of each group."""
-
-    layers: Pairs
-    mask: Tensor
-
-    def take(self, groups: Tensor) -> Self:
-        return type(self)([(k[groups], v[groups]) for k, v in self.layers], self.mask[groups])
-
-    def consulted_by(self, layout: Layout) -> Consult:
-        return lambda layer, query, scale, drop: layout.attend(
-            query, *self.layers[layer], self.mask, scale, drop
-        )
+_MAX_TARGETS_PER_GROUP = 8  # the cost of a group's attention grows with the square of its size
 
 
 class PackedNetwork(Network):
-    pads = False
+    uses_padding = False
 
     @property
-    def stack(self) -> Stack:
-        model = self.model.get_base_model() if hasattr(self.model, "peft_config") else self.model
-        return STACKS[model.config.model_type](model)
+    def _architecture(self) -> PackedArchitecture:
+        model = self.unwrapped_model
+        return PACKED_ARCHITECTURES[model.config.model_type](model)
 
-    def teacher_force(self, prompts: Sequence[Prompt], targets: Targets) -> Forced:
+    def teacher_force(self, prompts: Sequence[Prompt], targets: Targets) -> ForwardOutput:
+        # Divide each prompt's targets into groups. A target's last token is never an input.
+        groups: list[SequenceGroup] = []
+        group_prompts: list[Prompt] = []
+        first_positions: list[int] = []  # for each target, the position predicting its first token
+        for prompt_index, (prompt, prompt_targets) in enumerate(zip(prompts, targets, strict=True)):
+            context = prompt.decoder_input_ids
+            sequences = [[*context, *target[:-1]] for target in prompt_targets]
+            first_positions += [len(context) - 1] * len(sequences)
+            for start in range(0, len(sequences), _MAX_TARGETS_PER_GROUP):
+                end = start + _MAX_TARGETS_PER_GROUP
+                groups.append(SequenceGroup(prompt_index, sequences[start:end]))
+                group_prompts.append(prompt)
+        tree = self._pack(prompts, groups)
+
+        # Find the node that predicts each token of each target. Logits are computed once a node.
+        target_paths = tree.paths[-len(first_positions) :]
+        token_nodes = np.concatenate(
+            [path[start:] for path, start in zip(target_paths, first_positions, strict=True)]
+        )
+        output_nodes, token_rows = np.unique(token_nodes, return_inverse=True)
+        with self.autocast():
+            cross_cache = self._encode(group_prompts)
+            logits, hidden_states = self._decode(tree, cross_cache, output_nodes)
+        return ForwardOutput(logits, hidden_states, self.tensor(token_rows))
+
+    def start_decoding(self, prompts: Sequence[Prompt]) -> IncrementalDecoder:
         groups = [
-            (index, [[*prompt.context, *target[:-1]] for target in group[start : start + _GROUP]])
-            for index, (prompt, group) in enumerate(zip(prompts, targets, strict=True))
-            for start in range(0, len(group), _GROUP)
+            SequenceGroup(index, [prompt.decoder_input_ids]) for index, prompt in enumerate(prompts)
         ]
-        forest = self.plant(prompts, groups)
-        starts = [len(prompts[index].context) - 1 for index, group in groups for _ in group]
-        paths = zip(forest.paths[-len(starts) :], starts, strict=True)
-        nodes = np.concatenate([path[start:] for path, start in paths])
-        wanted, rows = np.unique(nodes, return_inverse=True)
-        with self.precision():
-            sources = self.encode([prompts[index] for index, _ in groups])
-            return Forced(*self.decode(forest, sources, wanted), self.tensor(rows))
+        tree = self._pack(prompts, groups)
+        cross_cache = self._encode(prompts)
 
-    def stepper(self, prompts: Sequence[Prompt]) -> Stepper:
-        return _Stepper(self, prompts)
+        # Run the decoder on the prompts (the prefill), and keep each layer's keys and values.
+        prompt_groups = slice(-len(prompts), None)  # `_pack` may have put another group first
+        last_nodes = np.array([path[-1] for path in tree.paths[prompt_groups]])
+        layers: list[KeysAndValues] = []
+        logits, _ = self._decode(tree, cross_cache, last_nodes, saved_layers=layers)
+        kv_cache = KVCache(
+            [(key[prompt_groups], value[prompt_groups]) for key, value in layers],
+            prompt_lengths=tree.num_keys[prompt_groups],
+            key_position_ids=tree.position_ids[tree.key_nodes[prompt_groups]],
+            cross_cache=cross_cache,
+            device=self.device,
+        )
+        return PackedIncrementalDecoder(self._architecture, kv_cache, logits)
 
-    def plant(self, prompts: Sequence[Prompt], groups: list[tuple[int, Any]]) -> Forest:
-        """With no encoder all have one root, and their common start is a first group of its own."""
-        if self.has_encoder:
-            return grow(groups)
-        common = commonprefix([prompt.ids for prompt in prompts])  # noqa: RUF071 - these are no paths
-        return grow([(0, [common])] * bool(common) + [(0, group) for _, group in groups])
+    def _pack(self, prompts: Sequence[Prompt], groups: list[SequenceGroup]) -> PrefixTree:
+        """Builds the decoder's prefix tree. The given groups are the last groups of the tree."""
+        if self.has_encoder:  # a token's state depends on its source, so prompts share no nodes
+            return build_prefix_tree(groups)
+        # In a decoder-only model, all sequences can share nodes, so they get the same root. The
+        # common prefix of the prompts is a separate group, so its queries pad no other group's row.
+        groups = [SequenceGroup(0, group.sequences) for group in groups]
+        if common_prefix := commonprefix([prompt.ids for prompt in prompts]):  # noqa: RUF071
+            groups.insert(0, SequenceGroup(0, [common_prefix]))
+        return build_prefix_tree(groups)
 
-    def encode(self, prompts: Sequence[Prompt]) -> _Sources | None:
+    def _encode(self, prompts: Sequence[Prompt]) -> CrossAttentionCache | None:
+        """Runs the encoder, if there is one. The result has one group for each prompt."""
         if not self.has_encoder:
             return None
-        forest = grow([(tuple(prompt.ids), [prompt.ids]) for prompt in prompts], causal=False)
-        _, attend = self._attention(forest, decoder=False)
-        index = self.tensor(forest.keys)
-        found = self.stack.encode(self.tensor(forest.ids), self.tensor(forest.positions), attend)
+        # The encoder is not causal, so only identical sources can share nodes.
+        groups = [SequenceGroup(tuple(prompt.ids), [prompt.ids]) for prompt in prompts]
+        tree = build_prefix_tree(groups, causal=False)
+        _, self_attention = self._self_attention(tree, is_decoder=False)
+        key_nodes = self.tensor(tree.key_nodes)
+        packed_layers = self._architecture.encode(
+            self.tensor(tree.input_ids), self.tensor(tree.position_ids), self_attention
+        )
         layers = [
-            (in_rows(k, index).contiguous(), in_rows(v, index).contiguous()) for k, v in found
-        ]
-        used = self.tensor(np.arange(index.shape[1]) < forest.sizes[:, None])
-        return _Sources(layers, additive(used)[:, None, None])
-
-    def decode(
-        self, forest: Forest, sources: _Sources | None, wanted: Any, kept: Pairs | None = None
-    ) -> tuple[Tensor, Tensor]:
-        layout, attend = self._attention(forest, decoder=True, kept=kept)
-        ids, positions = self.tensor(forest.ids), self.tensor(forest.positions)
-        consult = sources and sources.consulted_by(layout)
-        return self.stack.decode(ids, positions, attend, consult, self.tensor(wanted))
-
-    def _attention(
-        self, forest: Forest, decoder: bool, kept: Pairs | None = None
-    ) -> tuple[Layout, Attend]:
-        layout = Layout(forest.group_of, len(forest.keys), self.device)
-        index, positions = self.tensor(forest.keys), forest.positions
-        bias = self.stack.bias(decoder)
-        mask = masks(layout, forest.sees, positions, positions[forest.keys], bias, self.device)
-        mask(None)  # now, or a checkpointed layer would make it once and not when it is run again
-
-        def attend(
-            layer: int,
-            query: Tensor,
-            key: Tensor,
-            value: Tensor,
-            scale: float,
-            drop: float,
-            window: int | None = None,
-            softcap: float | None = None,
-        ) -> Tensor:
-            keys, values = in_rows(key, index), in_rows(value, index)
-            if kept is not None:
-                kept.append((keys, values))
-            return layout.attend(query, keys, values, mask(window), scale, drop, softcap)
-
-        return layout, attend
-
-
-class _Stepper:
-    """A prompt's rows write into one pool of keys and values, and each sees its own path there.
-
-    So rows can fork, change places and end without anything being copied.
-    """
-
-    def __init__(self, network: PackedNetwork, prompts: Sequence[Prompt]) -> None:
-        self._network, self._stack, count = network, network.stack, len(prompts)
-        forest = network.plant(prompts, [(i, [one.context]) for i, one in enumerate(prompts)])
-        self._sources = network.encode(prompts)
-        self._pool: Pairs = []
-        last = [path[-1] for path in forest.paths[-count:]]
-        self.logits, _ = network.decode(forest, self._sources, last, self._pool)
-        self._pool = [(keys[-count:], values[-count:]) for keys, values in self._pool]
-        self._used = forest.sizes[-count:].copy()  # (groups,) slots
-        self._key_positions = forest.positions[forest.keys[-count:]]  # (groups, slots)
-        self._group_of, self._positions = np.arange(count), self._used - 1  # (rows,)
-        self._sees = np.arange(forest.keys.shape[1]) < self._used[:, None]  # (rows, slots)
-
-    def step(self, rows: np.ndarray, tokens: np.ndarray) -> None:
-        network = self._network
-        self._group_of, self._positions = self._group_of[rows], self._positions[rows] + 1
-        self._sees = self._sees[rows]
-        slots = self._take_slots()
-        layout = Layout(self._group_of, len(self._used), network.device)
-        bias = self._stack.bias(decoder=True)
-        mask = masks(layout, self._sees, self._positions, self._key_positions, bias, network.device)
-        groups, places = network.tensor(self._group_of), network.tensor(slots)
-
-        def attend(
-            layer: int,
-            query: Tensor,
-            key: Tensor,
-            value: Tensor,
-            scale: float,
-            drop: float,
-            window: int | None = None,
-            softcap: float | None = None,
-        ) -> Tensor:
-            keys, values = self._pool[layer]
-            keys[groups, :, places], values[groups, :, places] = map(for_attention, (key, value))
-            return layout.attend(query, keys, values, mask(window), scale, drop, softcap)
-
-        consult = self._sources and self._sources.consulted_by(layout)
-        ids, positions = network.tensor(tokens), network.tensor(self._positions)
-        self.logits, _ = self._stack.decode(ids, positions, attend, consult, slice(None))
-
-    def _take_slots(self) -> np.ndarray:
-        """A new slot for each row, in its group's pool."""
-        live = np.unique(self._group_of)
-        places = places_in_groups(self._group_of)
-        is_full = (self._used[self._group_of] + places).max() >= self._sees.shape[1]
-        if is_full or len(live) <= len(self._used) // 2:
-            self._repack(live, _AHEAD * int(places.max() + 1))
-        slots = self._used[self._group_of] + places
-        self._used += np.bincount(self._group_of, minlength=len(self._used))
-        self._sees[np.arange(len(slots)), slots] = True
-        self._key_positions[self._group_of, slots] = self._positions
-        return slots
-
-    def _repack(self, live: np.ndarray, room: int) -> None:
-        """Keep only the groups that have rows, and the slots that those rows see, and add room."""
-        seen = np.logical_or.reduceat(self._sees, np.searchsorted(self._group_of, live))
-        self._used = seen.sum(1)
-        size = _rounded(self._used.max() + room)
-        order = np.zeros((len(live), size), np.int64)  # (groups, slots) where each comes from
-        filled = np.arange(size) < self._used[:, None]
-        order[filled] = np.nonzero(seen)[1]
-        self._group_of = np.searchsorted(live, self._group_of)
-        self._sees = np.take_along_axis(self._sees, order[self._group_of], 1)
-        self._sees &= filled[self._group_of]
-        self._key_positions = np.take_along_axis(self._key_positions[live], order, 1)
-
-        @cache
-        def index_for(heads: int, before: int) -> Tensor:
-            flat = (live[:, None] * heads + np.arange(heads))[:, :, None] * before + order[:, None]
-            return self._network.tensor(flat.ravel())
-
-        for layer, pair in enumerate(self._pool):
-            _, heads, before, width = pair[0].shape  # Gemma 4's layers differ in these
-            keys, values = (
-                old.reshape(-1, width)
-                .index_select(0, index_for(heads, before))
-                .view(len(live), heads, size, width)
-                for old in pair
+            (
+                gather_by_group(key, key_nodes).contiguous(),
+                gather_by_group(value, key_nodes).contiguous(),
             )
-            self._pool[layer] = keys, values
-        if self._sources and len(live) < len(self._sources.mask):
-            self._sources = self._sources.take(self._network.tensor(live))
+            for key, value in packed_layers
+        ]
+        is_used = self.tensor(np.arange(key_nodes.shape[1]) < tree.num_keys[:, None])
+        return CrossAttentionCache(layers, to_additive_mask(is_used)[:, None, None])
 
+    def _decode(
+        self,
+        tree: PrefixTree,
+        cross_cache: CrossAttentionCache | None,
+        output_nodes: np.ndarray,
+        saved_layers: list[KeysAndValues] | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """Runs the decoder on a tree. Returns the logits and hidden states of `output_nodes`."""
+        layout, self_attention = self._self_attention(
+            tree, is_decoder=True, saved_layers=saved_layers
+        )
+        return self._architecture.decode(
+            self.tensor(tree.input_ids),
+            self.tensor(tree.position_ids),
+            self_attention,
+            cross_cache.cross_attention(layout) if cross_cache else None,
+            self.tensor(output_nodes),
+        )
 
-def _rounded(slots: Any) -> int:
-    return -(-int(slots) // _ROUND) * _ROUND
+    def _self_attention(
+        self, tree: PrefixTree, is_decoder: bool, saved_layers: list[KeysAndValues] | None = None
+    ) -> tuple[QueryLayout, SelfAttention]:
+        """Attention among a tree's nodes. Each call adds its keys and values to `saved_layers`."""
+        layout = QueryLayout(tree.group_ids, len(tree.key_nodes), self.device)
+        key_nodes = self.tensor(tree.key_nodes)
+        mask_for = self_attention_masks(
+            layout,
+            tree.attention_mask,
+            tree.position_ids,
+            tree.position_ids[tree.key_nodes],
+            self._architecture.position_bias(is_decoder),
+            self.device,
+        )
+        # Cache the mask now. With gradient checkpointing, a layer must do the same operations when
+        # it is recomputed, so the layer must not be the one to compute the mask.
+        mask_for(None)
+
+        def self_attention(
+            layer_index: int,
+            query: Tensor,
+            key: Tensor,
+            value: Tensor,
+            scale: float,
+            dropout: float,
+            sliding_window: int | None = None,
+            softcap: float | None = None,
+        ) -> Tensor:
+            key = gather_by_group(key, key_nodes)
+            value = gather_by_group(value, key_nodes)
+            if saved_layers is not None:
+                saved_layers.append((key, value))
+            mask = mask_for(sliding_window)
+            return layout.attend(query, key, value, mask, scale, dropout, softcap)
+
+        return layout, self_attention
