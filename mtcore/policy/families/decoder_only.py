@@ -49,6 +49,7 @@ class Chat(Family):
             end_of_turn_id = closing_ids[0]
             self.end_ids = list(dict.fromkeys([end_of_turn_id, *self.end_ids]))
             self.detokenizer.special_tokens.add(tokenizer.convert_ids_to_tokens(end_of_turn_id))
+            del self._special_token_pattern  # the test conversation cached it without this token
         self.detokenizer.special_ids.update(self.end_ids)
 
     def prompt_ids(self, source: str, direction: Direction) -> list[int]:
