@@ -5,15 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, PlainSerializer
 
 from mtcore.core.languages import Direction
 from mtcore.core.segments import Annotation, Segment
 
 HELD_OUT = "held-out"  # the `test` of a training run that was given no test set
 
-# JSON has no NaN or infinity, so they are written as null. This type reads null back as NaN.
-FloatOrNaN = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
+# JSON has no NaN or infinity. This type writes them as null, and reads null back as NaN.
+FloatOrNaN = Annotated[
+    float,
+    BeforeValidator(lambda value: math.nan if value is None else value),
+    PlainSerializer(lambda value: value if math.isfinite(value) else None, when_used="json"),
+]
 
 
 class Result(BaseModel):

@@ -15,7 +15,8 @@ from torch.testing import assert_close
 
 from mtcore.cli import main as command
 from mtcore.config.launch import Launch
-from mtcore.config.upgrades import VERSION, upgrade_spec
+from mtcore.config.pins import Pins
+from mtcore.config.upgrades import VERSION, upgrade_launch, upgrade_spec
 from mtcore.methods import METHODS, parse_spec
 from mtcore.methods.dpo_mbr import DpoMbrSpec
 from mtcore.policy.loading import load_policy
@@ -45,9 +46,14 @@ def root(tmp_path_factory):
     return root
 
 
+def parse_answer(text):
+    """Links to the next page contain the server's port, which differs each time."""
+    return json.loads(re.sub(r"http://127\.0\.0\.1:\d+", "", text))
+
+
 @pytest.fixture(scope="module")
 def expected(root):
-    return json.loads((root / "expected.json").read_bytes())
+    return parse_answer((root / "expected.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +75,11 @@ def browser(site):
         yield client
 
 
+def read_launch(file):
+    stored = upgrade_launch(json.loads(file.read_bytes()))
+    return Launch(parse_spec(stored["spec"]), Pins.model_validate(stored["pins"]))
+
+
 def with_only(template, found):
     """`found` without the keys that have been added since, and with rounding forgiven."""
     if isinstance(template, dict) and isinstance(found, dict):
@@ -80,7 +91,7 @@ def with_only(template, found):
 
 def assert_same_answers(server, expected):
     for path, answer in expected.items():
-        assert answer == with_only(answer, server.api.get(path).json()), path
+        assert answer == with_only(answer, parse_answer(server.api.get(path).text)), path
 
 
 def test_the_api_answers_as_it_did(site, expected, runs):
@@ -184,7 +195,7 @@ def test_each_tuned_model_translates_as_it_did_and_trains_further(root, runs, la
 
 def test_an_old_run_and_its_model_still_name_languages_without_their_regions(root, runs):
     folder = root / "home/runs" / str(runs["chat"]["id"]) / "attempt-1"
-    old = Launch.read(folder / "launch.json").spec
+    old = read_launch(folder / "launch.json").spec
     new = old.model_copy(update={"language_variants": None})
     base = root / "home/models/gemma"
     asked = [
@@ -227,14 +238,14 @@ def test_the_command_line_resumes_and_exports_its_old_folders(root, monkeypatch,
     monkeypatch.setattr(command.signal, "signal", lambda *_: None)
     monkeypatch.setattr(command.faulthandler, "register", lambda *_: None)
     # A model folder's revision is a hash of its files' times, which the archive has rounded.
-    [pinned] = Launch.read(Path("finished/launch.json")).pins.models.values()
+    [pinned] = read_launch(Path("finished/launch.json")).pins.models.values()
     monkeypatch.setattr("mtcore.runtime.hub.pin_model", lambda *_: pinned)
 
     other = json.loads(Path("spec.json").read_text()) | {"seed": 1}
     Path("other.json").write_text(json.dumps(other))
     assert command.main(["run", "other.json", "--out", shutil.copytree("stopped", "copy")]) == 1
     assert command.main(["run", "spec.json", "--out", "stopped"]) == 0
-    resumed, whole = (Launch.read(Path(name, "launch.json")) for name in ("stopped", "finished"))
+    resumed, whole = (read_launch(Path(name, "launch.json")) for name in ("stopped", "finished"))
     assert resumed.spec == whole.spec
     weights = (load_file(f"{name}/model/model.safetensors") for name in ("stopped", "finished"))
     assert_close(*weights, atol=5e-3, rtol=0)
@@ -270,8 +281,10 @@ def test_a_changed_default_neither_changes_an_old_run_nor_strands_its_checkpoint
     attempt = root / "backup/runs" / str(runs["cancelled dpo_mbr"]["id"]) / "attempt-1"
     stored = {name: json.loads((attempt / f"{name}.json").read_text()) for name in ("spec", "pins")}
     (root / "launch.json").write_text(json.dumps(stored))
-    launch = Launch.read(root / "launch.json")
+    launch = read_launch(root / "launch.json")
     assert (type(launch.spec), launch.spec.beta, launch.spec.version) == (Later, 0.7, VERSION)
     [checkpoint] = attempt.glob("checkpoint-*")
-    assert launch.made(checkpoint)
-    assert not Launch(launch.spec.model_copy(update={"beta": 0.1}), launch.pins).made(checkpoint)
+    assert launch.matches_checkpoint(checkpoint)
+    assert not Launch(launch.spec.model_copy(update={"beta": 0.1}), launch.pins).matches_checkpoint(
+        checkpoint
+    )

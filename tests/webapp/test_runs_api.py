@@ -79,3 +79,11 @@ def test_the_schema_is_valid_and_describes_every_option(api, tmp_path):
     schemas = api.get("/api/v1/schema/?format=json").json()["components"]["schemas"]
     assert schemas["core.DpoMbrSpec"]["properties"]["beta"]["default"] == 0.7
     assert "/static/drf_spectacular_sidecar/" in api.get("/api/v1/docs/").text
+
+
+def test_a_score_that_is_not_a_number_is_sent_as_null(api, stored):
+    result = {"test": 1, "source_lang": "en", "target_lang": "de", "system": "base", "segments": 1}
+    result |= {"metric": "chrf", "signature": "", "higher_is_better": True, "trained_on": False}
+    run = stored.run()
+    Run.objects.update(results=[result | {"score": None}])
+    assert api.get(f"/api/v1/runs/{run.pk}/").json()["results"][0]["score"] is None

@@ -9,9 +9,9 @@ from drf_spectacular.extensions import OpenApiSerializerFieldExtension
 from drf_spectacular.plumbing import ResolvedComponent
 from drf_spectacular.types import OpenApiTypes
 from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
 from rest_framework import serializers
 
-from jobs.models.pydantic_field import to_json_data
 from mtcore.methods import METHODS
 
 AnySpec = reduce(or_, METHODS.values())
@@ -29,7 +29,7 @@ class PydanticJSONField(TypedJSONField):
     """A TypedJSONField for an attribute that holds pydantic models."""
 
     def to_representation(self, value: object) -> Any:
-        return to_json_data(value)
+        return to_jsonable_python(value)
 
 
 class TypedJSONSchema(OpenApiSerializerFieldExtension):
