@@ -49,9 +49,9 @@ def server(tmp_path_factory, model_dir):
 
 @pytest.fixture(scope="session")
 def postgres():
-    from tests.support.postgres import Postgres, programs
+    from tests.support.postgres import Postgres, postgres_bin_dir
 
-    if not programs():
+    if not postgres_bin_dir():
         pytest.skip("PostgreSQL's server is not installed")
     with Postgres() as cluster:
         yield cluster

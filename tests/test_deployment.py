@@ -76,7 +76,7 @@ def test_the_containers_commands_serve_and_finish_a_run(composed):
     assert (queued["place"], queued["obstacle"]) == (1, "no worker is running")
     composed.add_worker()
     assert is_healthy("worker")
-    assert composed.ended(run_id)["status"] == "succeeded"
+    assert composed.wait_until_ended(run_id)["status"] == "succeeded"
 
 
 def test_text_with_a_nul_is_stored_on_postgresql(composed):
@@ -88,7 +88,7 @@ def test_text_with_a_nul_is_stored_on_postgresql(composed):
     if not composed.workers:
         composed.add_worker()
     run_id = composed.launch(dev=dataset["id"])
-    assert composed.ended(run_id)["status"] == "succeeded"
+    assert composed.wait_until_ended(run_id)["status"] == "succeeded"
     assert "\ufffd" in composed.events(run_id, type="held_out")[0]["samples"][0]["source"]
 
 

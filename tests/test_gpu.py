@@ -69,7 +69,7 @@ def test_a_worker_that_cannot_use_its_gpu_says_why_and_takes_no_gpu_run(
         [worker] = wait_for(server.run_workers)
         assert worker["gpus"] == []
         assert f"torch {torch.__version__}" in worker["gpu_fault"]
-        auto = server.ended(server.launch())
+        auto = server.wait_until_ended(server.launch())
         assert auto["status"] == "succeeded"
         assert "This run uses the CPU, because torch" in str(server.events(auto["id"], type="note"))
 

@@ -64,7 +64,7 @@ def test_the_installed_wheel_sets_up_comet_runs_a_job_and_serves_static_files(
         assert (packages / "comet").exists()
         assert subprocess.run([errata, "setup", "--from", altered]).returncode == 0
         reward = {"reward": {"metric": "xcomet"}, "metric_options": {"xcomet": {"model": "xcomet"}}}
-        run = server.ended(server.launch(method="ppo", max_steps=2, **reward))
+        run = server.wait_until_ended(server.launch(method="ppo", max_steps=2, **reward))
         assert (run["status"], run["error"]) == ("succeeded", "")
         with httpx.Client(base_url=server.url, follow_redirects=True, trust_env=False) as browser:
             assert "A run" in browser.get(server.link).text

@@ -11,7 +11,7 @@ import transformers
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from tests.support.server import ENDED, Server, wait_for
+from tests.support.server import FINAL_STATUSES, Server, wait_for
 from tests.support.texts import PAIRS, TEST
 
 ENDLESS = {"max_steps": 10**6, "guard": {"enabled": False}}
@@ -35,7 +35,7 @@ def test_a_run_through_the_api_streams_its_events_and_gives_its_model(server, tm
         early = [json.loads(live.recv(60)) for _ in range(3)]
     late = []
     with socket(server, pk, after=3) as live:
-        while not late or late[-1].get("status") not in ENDED:
+        while not late or late[-1].get("status") not in FINAL_STATUSES:
             late.append(json.loads(live.recv(60)))
     assert early + late == server.events(pk)
     assert [event["seq"] for event in early + late] == list(range(1, len(late) + 4))
@@ -58,7 +58,7 @@ def test_a_run_through_the_api_streams_its_events_and_gives_its_model(server, tm
     )
 
     follower = server.launch(model=f"run:{pk}")
-    assert server.ended(follower)["status"] == "succeeded"
+    assert server.wait_until_ended(follower)["status"] == "succeeded"
     assert server.api.delete(f"runs/{pk}/").status_code == 204
     assert not (server.home / "runs" / str(pk)).exists()
     answer = server.api.post(f"runs/{follower}/translate/", json={"source": TEST[0][0]}).json()
@@ -76,7 +76,7 @@ def test_wrl_with_xcomet_and_a_map_of_ones_own_completes_through_the_queue(serve
         metric_options={"xcomet": {"model": tiny("xcomet").name}},
         max_steps=8,
     )
-    run = server.ended(pk)
+    run = server.wait_until_ended(pk)
     assert (run["status"], run["error"]) == ("succeeded", "")
     assert [row["system"] for row in run["results"] if row["metric"] == "xcomet"] == [
         "base",
@@ -112,14 +112,14 @@ def test_cancelled_killed_and_broken_runs_end_so_and_the_worker_goes_on(server, 
     )
     assert wait_for(lambda: server.api.get(f"datasets/{large}/").json()["checks"])["rows"] == 2000
     server.api.post(f"runs/{running}/cancel/")
-    assert server.ended(running)["status"] == "cancelled"
+    assert server.wait_until_ended(running)["status"] == "cancelled"
     assert not server.children(f"runs/{running}/")
 
     wait_for(lambda: server.children(f"runs/{killed}/"))[0].kill()
-    assert "killed" in server.ended(killed)["error"]
-    assert server.ended(unloadable)["status"] == "failed"
+    assert "killed" in server.wait_until_ended(killed)["error"]
+    assert server.wait_until_ended(unloadable)["status"] == "failed"
     assert "broken cannot be loaded" in server.run(unloadable)["error"]
-    assert server.ended(sound)["status"] == "succeeded"
+    assert server.wait_until_ended(sound)["status"] == "succeeded"
     assert server.run(queued)["started"] is None
 
 
@@ -128,7 +128,7 @@ def test_a_loss_that_is_not_a_number_leaves_a_run_that_still_loads(server):
     pk = server.launch(
         optimizer="sgd", learning_rate=10, max_grad_norm=1e30, max_steps=200, guard={"every": 1000}
     )
-    run = server.ended(pk)
+    run = server.wait_until_ended(pk)
     assert run["status"] == "succeeded"
     assert "no longer a number" in run["summary"]["stop_reason"]
     assert server.events(pk, type="step")
@@ -176,7 +176,11 @@ def test_ctrl_c_leaves_nothing_running_and_a_second_start_loses_nothing(tmp_path
 
         server.start()
         assert server.api.get("datasets/").json()["count"] == 4
-        assert server.ended(interrupted)["status"] == server.ended(waiting)["status"] == "succeeded"
+        assert (
+            server.wait_until_ended(interrupted)["status"]
+            == server.wait_until_ended(waiting)["status"]
+            == "succeeded"
+        )
         assert "Resumed from step" in str(server.events(interrupted, type="note"))
         assert [event["step"] for event in server.events(interrupted, type="step")] == list(
             range(1, 151)

@@ -13,11 +13,11 @@ from jobs.models import Dataset, Run
 from jobs.models.base import Status
 from jobs.services.run_scores import scored_test_sets
 from mtcore.analysis.comparison import (
-    Entry,
     System,
+    SystemResults,
+    choose_verdict,
     comparability_warnings,
     compare_to_baseline,
-    verdict_of,
 )
 from mtcore.analysis.glossary import TermUse, check_terms
 from mtcore.analysis.system_stats import Profile
@@ -65,7 +65,7 @@ class Report(BaseModel):
 
 
 @dataclass(frozen=True)
-class RunSystem(Entry):
+class RunSystem(SystemResults):
     run: Run
     test: int  # its test set's place in the run
     system: str
@@ -104,7 +104,7 @@ def compare(
     if max(baseline, focus or 0) >= len(found):
         raise InputError(f"there are only {len(found)} systems")
     systems = [compare_to_baseline(found[baseline], entry) for entry in found]
-    metric, best, verdict = verdict_of(systems, systems[baseline])
+    metric, best, verdict = choose_verdict(systems, systems[baseline])
     focus = systems.index(best) if focus is None else focus
     if glossary:
         for system, entry in zip(systems, found, strict=True):
@@ -198,7 +198,7 @@ def _regressions(baseline: RunSystem, other: RunSystem, metric: str) -> list[Reg
         Regression(
             number=number,
             metric=metric,
-            segment=SegmentOutputs.of(
+            segment=SegmentOutputs.from_segment(
                 sides[0][1][number].segment,
                 outputs={side.name: rows[number].outputs[side.system] for side, rows in sides},
                 gain=gains[number - 1],

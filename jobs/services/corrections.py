@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from jobs.models import Correction, Dataset, Run
 from jobs.models.sanitize import replace_nul
 from jobs.services import datasets, uploads
-from mtcore.core.errors import InputError, message_of
+from mtcore.core.errors import InputError, pydantic_error_message
 from mtcore.core.languages import Direction
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.limits import MAX_SEGMENT_CHARACTERS
@@ -38,7 +38,7 @@ def save(
     try:
         rating = Rating(translation=text, spans=spans)
     except ValidationError as error:
-        raise InputError(message_of(error.errors()[0])) from error
+        raise InputError(pydantic_error_message(error.errors()[0])) from error
     if spans is None and not edit:
         raise InputError("nothing is corrected: give spans, or change the translation")
     if len(edit) > MAX_SEGMENT_CHARACTERS:

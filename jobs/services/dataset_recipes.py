@@ -9,11 +9,11 @@ from jobs.models import Dataset
 from jobs.services import uploads
 from mtcore.core.errors import InputError
 from mtcore.data.checks import Flag, clean_corpus
-from mtcore.data.corpus import Corpus, Progress
+from mtcore.data.corpus import Corpus, ProgressCallback
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.importer import ImportReport, import_corpus
-from mtcore.data.sacrebleu_sets import set_files
-from mtcore.data.split import Part, SplitOptions, split_corpus
+from mtcore.data.sacrebleu_sets import sacrebleu_files
+from mtcore.data.split import SplitName, SplitOptions, split_corpus
 
 
 class UploadRecipe(BaseModel):
@@ -21,7 +21,7 @@ class UploadRecipe(BaseModel):
     upload: UUID
     options: ImportOptions = ImportOptions()
 
-    def make(self, datasets: list[Dataset], progress: Progress) -> ImportReport:
+    def make(self, datasets: list[Dataset], progress: ProgressCallback) -> ImportReport:
         [dataset] = datasets
         files = uploads.list_files(self.upload)
         return import_corpus(files, dataset.path, dataset.direction, self.options, progress)
@@ -31,9 +31,9 @@ class SacrebleuRecipe(BaseModel):
     kind: Literal["sacrebleu"] = "sacrebleu"
     name: str
 
-    def make(self, datasets: list[Dataset], progress: Progress) -> ImportReport:
+    def make(self, datasets: list[Dataset], progress: ProgressCallback) -> ImportReport:
         [dataset] = datasets
-        files = set_files(self.name, dataset.direction)
+        files = sacrebleu_files(self.name, dataset.direction)
         return import_corpus(
             files, dataset.path, dataset.direction, ImportOptions(format="text"), progress
         )
@@ -43,7 +43,7 @@ class CleanRecipe(BaseModel):
     kind: Literal["clean"] = "clean"
     drop: list[Flag]
 
-    def make(self, datasets: list[Dataset], progress: Progress) -> None:
+    def make(self, datasets: list[Dataset], progress: ProgressCallback) -> None:
         clean_corpus(_parent(datasets[0]), datasets[0].path, self.drop, progress)
 
 
@@ -52,15 +52,15 @@ class SplitRecipe(BaseModel):
     options: SplitOptions
 
     @property
-    def parts(self) -> list[Part]:
-        sizes: dict[Part, int | None] = {
+    def parts(self) -> list[SplitName]:
+        sizes: dict[SplitName, int | None] = {
             "train": None,
             "dev": self.options.dev,
             "test": self.options.test,
         }
         return [part for part, size in sizes.items() if size != 0]
 
-    def make(self, datasets: list[Dataset], progress: Progress) -> None:
+    def make(self, datasets: list[Dataset], progress: ProgressCallback) -> None:
         out = {part: dataset.path for part, dataset in zip(self.parts, datasets, strict=True)}
         split_corpus(_parent(datasets[0]), out, self.options, progress)
 

@@ -27,7 +27,7 @@ from jobs.services.dataset_recipes import (
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
 from mtcore.data.checks import Flag
-from mtcore.data.corpus import Progress, delete_corpus
+from mtcore.data.corpus import ProgressCallback, delete_corpus
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.split import SplitOptions
 
@@ -136,7 +136,7 @@ def _start(recipe: Recipe, datasets: list[Dataset]) -> list[Dataset]:
     return datasets
 
 
-def run_recipe(task: DataTask, datasets: list[Dataset], progress: Progress) -> None:
+def run_recipe(task: DataTask, datasets: list[Dataset], progress: ProgressCallback) -> None:
     """Write the files of the task's datasets, and mark the datasets as ready."""
     report = RECIPE_ADAPTER.validate_python(task.recipe).make(datasets, progress)
     with transaction.atomic():

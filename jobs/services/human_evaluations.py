@@ -9,7 +9,13 @@ from pydantic import BaseModel
 
 from jobs.models import Evaluation, EvaluationItem, Judgement
 from jobs.models.sanitize import replace_nul
-from mtcore.analysis.human_eval import Assessed, Judged, Preferred, assess, prefer
+from mtcore.analysis.human_eval import (
+    AssessmentResult,
+    PreferenceResult,
+    RaterScores,
+    analyse_assessment,
+    analyse_preferences,
+)
 from mtcore.analysis.significance import ALPHA
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
@@ -23,8 +29,8 @@ class Findings(BaseModel):
     """How many have been judged."""
     raters: dict[str, int]
     """How many each has judged."""
-    assessed: list[Assessed] | None = None
-    preferred: Preferred | None = None
+    assessed: list[AssessmentResult] | None = None
+    preferred: PreferenceResult | None = None
 
 
 @transaction.atomic
@@ -99,7 +105,7 @@ def compute_findings(evaluation: Evaluation, reader: User) -> Findings | None:
     if count_judgements(evaluation, reader) and next_item(evaluation, reader):
         return None
     rows = Judgement.objects.filter(item__evaluation=evaluation)
-    judged = [Judged(*row) for row in rows.values_list("item", "rater_name", "scores")]
+    judged = [RaterScores(*row) for row in rows.values_list("item", "rater_name", "scores")]
     raters = [one.rater for one in judged]
     found = Findings(
         verdict="Nothing has been judged yet.",
@@ -109,11 +115,11 @@ def compute_findings(evaluation: Evaluation, reader: User) -> Findings | None:
     if not judged:
         return found
     if evaluation.kind == Evaluation.Kind.AB:
-        found.preferred = prefer(judged)
+        found.preferred = analyse_preferences(judged)
         wins = found.preferred.wins
         rival, lead, p_value = 1, wins[1] - wins[0] + 0.0, found.preferred.p_value
     else:
-        each = found.assessed = assess(judged)
+        each = found.assessed = analyse_assessment(judged)
         rival = max(range(1, len(each)), key=lambda system: each[system].z)
         lead, p_value = each[rival].z - each[0].z, each[rival].p_value or 0
     first, other = evaluation.systems[0], evaluation.systems[rival]

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from jobs.models import Run
 from jobs.scheduling.celery import app
 from mtcore.core.errors import InputError
-from mtcore.export.interactive import Request
+from mtcore.export.interactive import TranslationRequest
 from mtcore.reporting.events import Answer, Failed
 from mtcore.reporting.results import SegmentOutputs
 
@@ -26,7 +26,7 @@ class WorkerUnavailable(Exception):
     """No worker answered in time."""
 
 
-def translate(run: Run, request: Request) -> SegmentOutputs:
+def translate(run: Run, request: TranslationRequest) -> SegmentOutputs:
     run.require_translator()
     reply_key = f"errata.answer.{uuid4()}"
     try:

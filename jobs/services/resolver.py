@@ -9,7 +9,7 @@ from jobs.models import Dataset, Run, SeverityMap
 from mtcore.core import segments
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
-from mtcore.data.dataset_ref import Data
+from mtcore.data.dataset_ref import DatasetRef
 
 
 def find_run(model: str) -> Run | None:
@@ -27,7 +27,7 @@ def local_models() -> list[str]:
 class ServerResolver:
     """A web user names datasets by id, and folders only within the configured ones."""
 
-    def corpus(self, data: Data, direction: Direction) -> Path:
+    def corpus(self, data: DatasetRef, direction: Direction) -> Path:
         dataset = Dataset.objects.filter(pk=data).first() if isinstance(data, int) else None
         if dataset is None:
             raise InputError(f"there is no dataset {data}")

@@ -60,7 +60,7 @@ def scored_test_sets(run: Run) -> list[ScoredTestSet]:
 
 def _display_score(run: Run, result: Result, tuned_score: float | None) -> DisplayScore:
     metric = MEASURES[result.metric]
-    title = result.titled(metric.title)
+    title = result.title_with_annotator(metric.title)
     tuned = change = None
     if tuned_score is not None:
         tuned = metric.display(tuned_score)

@@ -8,7 +8,7 @@ from jobs.models.base import LEASE_DURATION, Status
 from jobs.scheduling.job_runner import JobRunner
 from jobs.services.datasets import close_task, run_recipe
 from mtcore.data.checks import check_corpus
-from mtcore.data.corpus import stage
+from mtcore.data.corpus import sub_progress
 
 
 class DataTaskRunner(JobRunner[DataTask]):
@@ -21,7 +21,7 @@ class DataTaskRunner(JobRunner[DataTask]):
             run_recipe(self.job, datasets, self._report_progress)
         count = len(datasets)
         for index, dataset in enumerate(datasets):
-            progress = stage(self._report_progress, index / count, (index + 1) / count)
+            progress = sub_progress(self._report_progress, index / count, (index + 1) / count)
             checks = check_corpus(dataset.corpus(), progress)
             Dataset.objects.filter(pk=dataset.pk).update(checks=checks)
 

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from jobs.models import Run, Translation
 from jobs.models.sanitize import replace_nul
-from mtcore.core.segments import worst
+from mtcore.core.segments import worst_severity
 from mtcore.reporting.results import Output, SegmentOutputs
 
 
@@ -47,4 +47,6 @@ def _worst(output: Output) -> str:
     found = output.annotation
     if found is None:
         return "unscored"
-    return worst(*found.severities) or ("none" if found.unscored_from is None else "unscored")
+    return worst_severity(*found.severities) or (
+        "none" if found.unscored_from is None else "unscored"
+    )

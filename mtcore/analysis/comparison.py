@@ -15,7 +15,7 @@ from mtcore.reporting.results import Result
 
 
 @dataclass(frozen=True)
-class Entry:
+class SystemResults:
     """What a run stored about one system on one test set."""
 
     name: str
@@ -63,7 +63,7 @@ class Verdict(NamedTuple):
     text: str
 
 
-def compare_to_baseline(baseline: Entry, entry: Entry) -> System:
+def compare_to_baseline(baseline: SystemResults, entry: SystemResults) -> System:
     scores = {}
     for name, result in entry.results.items():
         resamples = entry.profile.resamples[name]
@@ -92,7 +92,7 @@ def compare_to_baseline(baseline: Entry, entry: Entry) -> System:
     )
 
 
-def verdict_of(systems: Sequence[System], baseline: System) -> Verdict:
+def choose_verdict(systems: Sequence[System], baseline: System) -> Verdict:
     """Choose a metric, and describe how the best of the other systems compares by that metric."""
     others = [system for system in systems if system is not baseline]
     if not others:
@@ -140,7 +140,7 @@ def _describe_change(subject: str, baseline_name: str, metric_name: str, score: 
     return f"{subject} is {score.trend} than {baseline_name} by {margin}."
 
 
-def comparability_warnings(entries: Sequence[Entry]) -> list[str]:
+def comparability_warnings(entries: Sequence[SystemResults]) -> list[str]:
     """A warning for each difference in how the systems were decoded or scored."""
     results = [result for entry in entries for result in entry.results.values()]
     warnings = [

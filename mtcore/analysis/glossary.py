@@ -7,7 +7,7 @@ import regex
 from pydantic import BaseModel
 
 from mtcore.core.segments import Segment
-from mtcore.core.text import LETTER
+from mtcore.core.text import SPACED_LETTER
 
 
 class TermUse(BaseModel):
@@ -27,7 +27,7 @@ def check_terms(glossary: Iterable[Segment], translations: Iterable[tuple[str, s
     for entry in glossary:
         target_terms[entry.source.casefold()] += [target.casefold() for target in entry.references]
     term_pattern = regex.compile(
-        rf"(?<!{LETTER}(?={LETTER}))\L<terms>(?!(?<={LETTER}){LETTER})",
+        rf"(?<!{SPACED_LETTER}(?={SPACED_LETTER}))\L<terms>(?!(?<={SPACED_LETTER}){SPACED_LETTER})",
         regex.V1,
         terms=list(target_terms),
     )

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 
-class Judged(NamedTuple):
+class RaterScores(NamedTuple):
     """One rater's scores for one segment."""
 
     segment: int
@@ -16,7 +16,7 @@ class Judged(NamedTuple):
     scores: list[float]  # one for each system
 
 
-class Assessed(BaseModel):
+class AssessmentResult(BaseModel):
     """One system's result in a direct assessment."""
 
     mean: float
@@ -27,7 +27,7 @@ class Assessed(BaseModel):
     """Wilcoxon's signed-rank test against the first system, on standardised scores."""
 
 
-class Preferred(BaseModel):
+class PreferenceResult(BaseModel):
     """The result of a pairwise comparison. A system wins a segment if more raters chose it."""
 
     wins: tuple[int, int]
@@ -36,7 +36,7 @@ class Preferred(BaseModel):
     """The two-sided sign test, which ignores ties."""
 
 
-def assess(judgements: Sequence[Judged]) -> list[Assessed]:
+def analyse_assessment(judgements: Sequence[RaterScores]) -> list[AssessmentResult]:
     """The result of each system in a direct assessment."""
     from scipy.stats import wilcoxon
 
@@ -54,7 +54,7 @@ def assess(judgements: Sequence[Judged]) -> list[Assessed]:
         differences = (segment_z_scores[:, system] - segment_z_scores[:, 0]).round(9)
         p_value = float(wilcoxon(differences).pvalue) if differences.any() else 1.0
         results.append(
-            Assessed(
+            AssessmentResult(
                 mean=segment_scores[:, system].mean(),
                 z=segment_z_scores[:, system].mean(),
                 by_rater={
@@ -66,7 +66,7 @@ def assess(judgements: Sequence[Judged]) -> list[Assessed]:
     return results
 
 
-def prefer(judgements: Sequence[Judged]) -> Preferred:
+def analyse_preferences(judgements: Sequence[RaterScores]) -> PreferenceResult:
     """The result of a pairwise comparison of two systems."""
     from scipy.stats import binomtest
 
@@ -75,15 +75,17 @@ def prefer(judgements: Sequence[Judged]) -> Preferred:
     second_wins = int((first < second).sum())
     decided = first_wins + second_wins
     p_value = binomtest(first_wins, decided).pvalue if decided else 1.0
-    return Preferred(wins=(first_wins, second_wins), ties=len(first) - decided, p_value=p_value)
+    return PreferenceResult(
+        wins=(first_wins, second_wins), ties=len(first) - decided, p_value=p_value
+    )
 
 
-def _score_matrix(judgements: Sequence[Judged]) -> np.ndarray:
+def _score_matrix(judgements: Sequence[RaterScores]) -> np.ndarray:
     """The scores, with the shape (judgements, systems)."""
     return np.array([judgement.scores for judgement in judgements], float)
 
 
-def _mean_by_segment(judgements: Sequence[Judged], scores: np.ndarray) -> np.ndarray:
+def _mean_by_segment(judgements: Sequence[RaterScores], scores: np.ndarray) -> np.ndarray:
     """Average over each segment's raters: from (judgements, systems) to (segments, systems)."""
     rows_by_segment = defaultdict(list)
     for judgement, row in zip(judgements, scores, strict=True):

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from mtcore.analysis.significance import resampled_scores
 from mtcore.core.segments import SEVERITIES, Annotation, Segment, Severity
-from mtcore.core.text import TextToken, split
+from mtcore.core.text import TextToken, tokenize
 from mtcore.metrics import METRICS
 from mtcore.metrics.base import CorpusScore
 
@@ -40,7 +40,7 @@ class Profile(BaseModel):
     the reference have."""
 
 
-def profile(
+def build_profile(
     segments: Sequence[Segment],
     texts: Sequence[str],
     scores: Mapping[str, CorpusScore],
@@ -54,7 +54,7 @@ def profile(
     word_count = 0
     lost = dict.fromkeys(_PRESERVED_KINDS, 0)
     for segment, text in zip(segments, texts, strict=True):
-        source_tokens, tokens = split(segment.source), split(text)
+        source_tokens, tokens = tokenize(segment.source), tokenize(text)
         source_lengths.append(_count_words(source_tokens))
         word_count += _count_words(tokens)
         for token_kind in _lost_token_kinds(source_tokens, segment.reference, tokens):
@@ -95,7 +95,7 @@ def _lost_token_kinds(
     required = count_preserved(source_tokens)
     # A translator may turn "7 pm" into "19 Uhr", so only what the reference keeps is required.
     if required and reference:
-        required &= count_preserved(split(reference))
+        required &= count_preserved(tokenize(reference))
     if not required:
         return set()
     return {token_kind for token_kind, _ in required - count_preserved(tokens)}

@@ -17,8 +17,8 @@ from mtcore.annotator.model import predict_in_batches
 from mtcore.annotator.sampling import probe_examples
 from mtcore.annotator.synthetic_errors import ERROR_TYPES
 from mtcore.core.segments import Annotation, Span
-from mtcore.core.text import split
-from mtcore.data.dataset_ref import Data
+from mtcore.core.text import tokenize
+from mtcore.data.dataset_ref import DatasetRef
 from mtcore.metrics.annotator import AnnotatorMetadata
 from mtcore.reporting.reporter import Reporter
 from mtcore.reporting.results import DetectionCount, Output, Result, SegmentOutputs, TestSummary
@@ -27,7 +27,7 @@ _ERRORS_PER_TYPE = 200
 
 
 class AnnotatorTestSet(NamedTuple):
-    name: Data  # as the spec gave it
+    name: DatasetRef  # as the spec gave it
     examples: ExampleSet
 
 
@@ -102,7 +102,7 @@ def evaluate_annotator(
         caught={} if is_rated else _count_detections(examples, predictions),
     )
     segment_outputs = [
-        SegmentOutputs.of(
+        SegmentOutputs.from_segment(
             example.segment,
             outputs={
                 gold_system: Output(text=example.text, annotation=example.annotation),
@@ -128,7 +128,7 @@ def _count_detections(
         flags[CLEAN].append(is_flagged(Span(0, len(example.text), "minor"), prediction))
         flags[CLEAN_NUMBER] += [
             is_flagged(Span(token.start, token.end, "minor"), prediction)
-            for token in split(example.text)
+            for token in tokenize(example.text)
             if token.kind == "number"
         ]
     return {

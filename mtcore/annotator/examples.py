@@ -10,10 +10,10 @@ import numpy as np
 
 from mtcore.core.languages import Direction
 from mtcore.core.segments import Annotation, Segment, Span
-from mtcore.core.text import split
+from mtcore.core.text import tokenize
 from mtcore.data.corpus import Corpus
 from mtcore.data.leakage import find_sources, source_keys
-from mtcore.data.ratings import MOST_PENALTY, flatten
+from mtcore.data.ratings import MAX_PENALTY, marks_to_annotation
 from mtcore.metrics.neural import MetricInput
 
 # The categories of example, besides the types of synthetic error. Run summaries store the last two.
@@ -35,15 +35,15 @@ class Example:
     @property
     def score(self) -> float:
         """The MQM score on xCOMET's scale, from 0 to 1."""
-        return 1 - min(self.penalty, MOST_PENALTY) / MOST_PENALTY
+        return 1 - min(self.penalty, MAX_PENALTY) / MAX_PENALTY
 
     @property
     def words_not_in_reference(self) -> Annotation | None:
         """A span for each word that the reference does not have; None if there is no reference."""
         if not self.segment.reference:
             return None
-        reference_values = {token.value for token in split(self.segment.reference)}
-        tokens = (token for token in split(self.text) if token.value not in reference_values)
+        reference_values = {token.value for token in tokenize(self.segment.reference)}
+        tokens = (token for token in tokenize(self.text) if token.value not in reference_values)
         return Annotation(tuple(Span(token.start, token.end, "minor") for token in tokens))
 
     def to_input(self, with_reference: bool) -> MetricInput:
@@ -119,7 +119,7 @@ def read_examples(
         elif text.strip():
             clean[segment.source, text] = clean_example(segment, text)
         penalty = sum(mark.penalty for mark in marks)
-        rated.append(Example(segment, text, flatten(marks, len(text)), penalty))
+        rated.append(Example(segment, text, marks_to_annotation(marks, len(text)), penalty))
     return ExampleSet(
         rated, [example for pair, example in clean.items() if pair not in marked_pairs]
     )

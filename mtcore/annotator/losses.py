@@ -21,7 +21,7 @@ from mtcore.annotator.model import autocast, input_lengths
 from mtcore.core.segments import Annotation
 from mtcore.metrics.comet_base import encode_batch
 from mtcore.metrics.xcomet_spans import InputMode
-from mtcore.runtime.batching import by_length
+from mtcore.runtime.batching import batches_by_length
 from mtcore.runtime.hardware import hardware, to_device
 
 _LOSS_NAMES = "span_loss", "matching_loss", "score_loss"
@@ -47,7 +47,7 @@ def accumulate_gradients(
         for mode in sorted(set(modes)):
             mode_indices = [index for index in range(len(batch)) if modes[index] == mode]
             mode_lengths = [lengths[index] for index in mode_indices]
-            for positions in by_length(
+            for positions in batches_by_length(
                 mode_lengths, hardware().batch_tokens, hardware().batch_overhead
             ):
                 micro_batch = [mode_indices[position] for position in positions]

@@ -15,10 +15,10 @@ from mtcore.metrics.comet_base import ANNOTATOR_FILE, ENCODERS, MAX_TOKENS, load
 from mtcore.metrics.comet_compat import patch_model
 from mtcore.metrics.neural import MetricInput, map_by_reference_use
 from mtcore.metrics.xcomet_spans import SpanLogits, predict_span_logits
-from mtcore.policy.loading import loading
+from mtcore.policy.loading import load_errors_as_input_errors
 from mtcore.runtime import hub
 from mtcore.runtime.atomic import atomic_directory
-from mtcore.runtime.batching import map_by_length
+from mtcore.runtime.batching import map_in_batches
 from mtcore.runtime.hardware import hardware, move_to_device
 from mtcore.runtime.tokenizer_files import copy_tokenizer
 
@@ -48,7 +48,7 @@ def load_annotator(pin: hub.ModelPin) -> XCOMETMetric:
 
 
 def _build_from_encoder(pin: hub.ModelPin, folder: Path) -> XCOMETMetric:
-    with loading(pin.name) as check_loading_info:
+    with load_errors_as_input_errors(pin.name) as check_loading_info:
         encoder, loading_info = AutoModel.from_pretrained(
             folder,
             add_pooling_layer=False,
@@ -101,7 +101,7 @@ def predict_in_batches(
             return predict_span_logits(model, [group[index] for index in indices])
 
         lengths = input_lengths(model, group)
-        return map_by_length(
+        return map_in_batches(
             predict_batch, lengths, hardware().batch_tokens, hardware().batch_overhead
         )
 

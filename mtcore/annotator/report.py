@@ -7,7 +7,7 @@ from tabulate import tabulate
 
 from mtcore.annotator.evaluation import AnnotatorEvaluation
 from mtcore.config.base import Spec
-from mtcore.core.languages import primary
+from mtcore.core.languages import primary_language
 from mtcore.metrics.annotator import AnnotatorMetadata
 from mtcore.reporting.events import Finished
 from mtcore.reporting.results import Summary
@@ -61,7 +61,9 @@ def _write_model_card(
     evaluations: Sequence[AnnotatorEvaluation],
     verdict: str,
 ) -> None:
-    languages = sorted({primary(metadata.source_lang), primary(metadata.target_lang)})
+    languages = sorted(
+        {primary_language(metadata.source_lang), primary_language(metadata.target_lang)}
+    )
     digests = ", ".join(digest[:12] for digest in run.datasets.training_digests)
     score_rows = [
         [number, result.system, result.metric, f"{result.score:.3f}"]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import NamedTuple
 
-from mtcore.core.languages import primary
+from mtcore.core.languages import primary_language
 from mtcore.core.segments import Segment, Severity, Span
-from mtcore.core.text import TextToken, is_copy, split
+from mtcore.core.text import TextToken, is_copy, tokenize
 
 # For the languages in which one word can negate a sentence.
 _NEGATION_WORDS = {
@@ -31,8 +31,8 @@ class _ErrorInjector:
         self.text = text
         self.unrelated_text = unrelated_text
         self.rng = rng
-        self.tokens = split(text)
-        self.source_tokens = split(segment.source)
+        self.tokens = tokenize(text)
+        self.source_tokens = tokenize(segment.source)
         self.words = _words(self.tokens)
         # Chinese, for example, has no spaces between words.
         self.separator = " " if " " in text or len(self.words) < 3 else ""
@@ -48,7 +48,7 @@ class _ErrorInjector:
             return None
         number = self.rng.choice(shared_numbers)
         new_number = _change_digits(number.text, self.rng)
-        if split(new_number)[0].value in source_numbers:
+        if tokenize(new_number)[0].value in source_numbers:
             return None
         return self._replace(number.start, number.end, new_number, "critical")
 
@@ -57,7 +57,7 @@ class _ErrorInjector:
         shared_names = [word for word in _likely_names(self.words) if word.text in source_texts]
         new_names = [
             word.text
-            for word in _likely_names(split(self.unrelated_text))
+            for word in _likely_names(tokenize(self.unrelated_text))
             if word.text not in source_texts
         ]
         if not (shared_names and new_names):
@@ -67,7 +67,7 @@ class _ErrorInjector:
 
     def flip_negation(self) -> CorruptedText | None:
         """Remove the first negation, or insert one if there is none."""
-        negation = _NEGATION_WORDS.get(primary(self.segment.direction.target))
+        negation = _NEGATION_WORDS.get(primary_language(self.segment.direction.target))
         if not negation or len(self.words) < 3:
             return None
         index = next((i for i, word in enumerate(self.words) if word.value == negation), None)
@@ -111,7 +111,7 @@ class _ErrorInjector:
     def add_unrelated_text(self) -> CorruptedText | None:
         """Replace the text with the unrelated one, append that, or insert a phrase from it."""
         unrelated = self.unrelated_text
-        unrelated_words = _words(split(unrelated))
+        unrelated_words = _words(tokenize(unrelated))
         if len(unrelated_words) < 3 or not self.words or unrelated == self.text:
             return None
         draw = self.rng.random()
@@ -132,7 +132,7 @@ class _ErrorInjector:
         word = self.rng.choice(long_words)
         replacements = [
             candidate.text
-            for candidate in _words(split(self.unrelated_text))
+            for candidate in _words(tokenize(self.unrelated_text))
             if candidate.text.istitle() == word.text.istitle()
             and len(candidate.text) > 4
             and candidate.text not in self.text
@@ -189,7 +189,7 @@ def randomise_numbers(source: str, text: str, rng: Random) -> tuple[str, str]:
     Few sentences have a number, so a model would otherwise memorise those sentences and never learn
     to compare numbers.
     """
-    source_tokens, text_tokens = split(source), split(text)
+    source_tokens, text_tokens = tokenize(source), tokenize(text)
     source_numbers = dict.fromkeys(token.value for token in source_tokens if token.kind == "number")
     text_numbers = {token.value for token in text_tokens if token.kind == "number"}
     replacements = {

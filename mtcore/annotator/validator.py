@@ -92,7 +92,9 @@ class AnnotatorValidator:
         self, step: int, examples: Sequence[Example], annotations: Sequence[Annotation]
     ) -> None:
         samples = [
-            Sample.of(example.segment, label="held-out", text=example.text, annotation=annotation)
+            Sample.from_segment(
+                example.segment, label="held-out", text=example.text, annotation=annotation
+            )
             for example, annotation in zip(examples, annotations, strict=True)
         ]
         self._reporter.emit(Samples(type="held_out", step=step, span_metric=None, samples=samples))

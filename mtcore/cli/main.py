@@ -21,10 +21,10 @@ from mtcore.config.upgrades import checkpoint_version
 from mtcore.core.errors import DISK_FULL, InputError
 from mtcore.core.paths import cache_budget, errata_home
 from mtcore.export.finished_run import open_run
-from mtcore.export.interactive import Request, Translator
+from mtcore.export.interactive import InteractiveTranslator, TranslationRequest
 from mtcore.methods import parse_spec
 from mtcore.pipelines.dispatch import execute
-from mtcore.pipelines.launcher import check_device, on_devices
+from mtcore.pipelines.launcher import check_gpu, launch_on_devices
 from mtcore.reporting.events import Answer, Event, Failed
 from mtcore.reporting.reporter import Reporter
 from mtcore.reporting.results import RunFolder
@@ -33,7 +33,7 @@ from mtcore.run.context import RunContext
 from mtcore.runtime import comet_install, heartbeat
 from mtcore.runtime.cache import Cache
 from mtcore.runtime.hub import redact
-from mtcore.runtime.imports import large_imports
+from mtcore.runtime.imports import gc_paused
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -105,9 +105,9 @@ def _run(options: argparse.Namespace, reporter: Reporter) -> None:
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, run.checkpoints.request_stop)
     faulthandler.register(signal.SIGUSR1)  # the watchdog sends this to get a stack trace
-    with on_devices(run, options.rank, options.rendezvous_dir):
+    with launch_on_devices(run, options.rank, options.rendezvous_dir):
         if spec.model_uses():  # a run with no model never imports torch
-            check_device(reporter, options.require_gpu)
+            check_gpu(reporter, options.require_gpu)
         finished = execute(run)
     if finished:
         cache.release()
@@ -126,7 +126,7 @@ def _read_spec(file: Path, checkpoint: Path | None) -> Spec:
 
 def _export(options: argparse.Namespace, reporter: Reporter) -> None:
     run = open_run(options.run, reporter)
-    with large_imports():
+    with gc_paused():
         from mtcore.export.ct2 import export_ctranslate2
 
     export_ctranslate2(run, options.out)
@@ -134,10 +134,12 @@ def _export(options: argparse.Namespace, reporter: Reporter) -> None:
 
 def _answer(options: argparse.Namespace, reporter: Reporter) -> None:
     """Print one event for each JSON line on standard input."""
-    translator = Translator(open_run(options.run, reporter))
+    translator = InteractiveTranslator(open_run(options.run, reporter))
     for line in sys.stdin:
         try:
-            reporter.emit(Answer(segment=translator.translate(Request.model_validate_json(line))))
+            reporter.emit(
+                Answer(segment=translator.translate(TranslationRequest.model_validate_json(line)))
+            )
         except (InputError, ValueError) as error:
             reporter.emit(Failed(message=str(error)))
 

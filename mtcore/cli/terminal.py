@@ -61,7 +61,7 @@ def _print_results(event: Finished) -> None:
         table.add_row(
             str(result.test),
             result.system,
-            result.titled(metric.title),
+            result.title_with_annotator(metric.title),
             metric.display(result.score),
         )
     console = Console(markup=False, emoji=False, highlight=False)

@@ -20,8 +20,8 @@ from mtcore.core.errors import SpecError
 from mtcore.core.languages import Direction, LanguageCode
 from mtcore.core.options import Options, essential
 from mtcore.data.corpus import Corpus
-from mtcore.data.dataset_ref import Data, DataList, DataUse
-from mtcore.metrics import METRICS, MetricName, MetricOptions, SpanMetricName, options_of
+from mtcore.data.dataset_ref import DatasetRef, DatasetRefList, DatasetUse
+from mtcore.metrics import METRICS, MetricName, MetricOptions, SpanMetricName, options_for_metric
 from mtcore.metrics.neural import ModelOptions
 from mtcore.runtime import hub
 from mtcore.runtime.hub import ModelName
@@ -53,8 +53,8 @@ class LanguagePair(Options):
 
     source_lang: LanguageCode
     target_lang: LanguageCode
-    train: Data | None = None
-    test: DataList = []
+    train: DatasetRef | None = None
+    test: DatasetRefList = []
 
     @property
     def direction(self) -> Direction:
@@ -73,7 +73,7 @@ class Spec(Options):
     """A language code, such as `en`."""
     target_lang: LanguageCode = essential()
     """A language code, such as `de` or `pt-BR`."""
-    test: DataList = essential([])
+    test: DatasetRefList = essential([])
     """The test sets. The scores and the heatmap are computed on them."""
     seed: int = Field(0, ge=0, lt=2**32)
 
@@ -86,10 +86,10 @@ class Spec(Options):
         """The number of GPUs that the run uses, if its worker has GPUs."""
         return 1
 
-    def data_uses(self) -> Iterator[DataUse]:
+    def data_uses(self) -> Iterator[DatasetUse]:
         """Each dataset that the run reads, with its role."""
         for index, data in enumerate(self.test):
-            yield DataUse(f"test.{index}", "test", data, self.direction)
+            yield DatasetUse(f"test.{index}", "test", data, self.direction)
 
     def check_data(self, corpora: Mapping[str, Corpus]) -> None:
         """Raise SpecError if the corpora do not fit together. The keys are field names."""
@@ -148,7 +148,7 @@ class ScoringSpec(Spec):
     def model_uses(self) -> dict[str, str]:
         uses = {}
         for name in self.metric_names():
-            options = options_of(name, self.metric_options)
+            options = options_for_metric(name, self.metric_options)
             if isinstance(options, ModelOptions):
                 uses[f"metric_options.{METRICS[name].options_name}.model"] = options.model
         return uses
@@ -202,11 +202,11 @@ class RunSpec(ScoringSpec):
     def gpus(self) -> int:
         return self.devices * (1 + self.metric_device)
 
-    def data_uses(self) -> Iterator[DataUse]:
+    def data_uses(self) -> Iterator[DatasetUse]:
         yield from super().data_uses()
         for number, pair in enumerate(self.other_pairs):
             for index, data in enumerate(pair.test):
-                yield DataUse(f"other_pairs.{number}.test.{index}", "test", data, pair.direction)
+                yield DatasetUse(f"other_pairs.{number}.test.{index}", "test", data, pair.direction)
 
     def _requested_metrics(self) -> list[str | None]:
         mbr = self.decode.utility_weights if self.decode.strategy == "mbr" else {}

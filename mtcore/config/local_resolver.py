@@ -6,10 +6,10 @@ from pathlib import Path
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
 from mtcore.core.segments import SEVERITY_MAPS, SeverityMap
-from mtcore.data.dataset_ref import Data, DataFiles
+from mtcore.data.dataset_ref import DataFiles, DatasetRef
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.importer import ImportReport, import_corpus
-from mtcore.data.sacrebleu_sets import set_files
+from mtcore.data.sacrebleu_sets import sacrebleu_files
 from mtcore.reporting.reporter import Reporter
 from mtcore.runtime.cache import Cache
 
@@ -18,7 +18,7 @@ class LocalResolver:
     def __init__(self, cache: Cache, reporter: Reporter) -> None:
         self._cache, self._reporter = cache, reporter
 
-    def corpus(self, data: Data, direction: Direction) -> Path:
+    def corpus(self, data: DatasetRef, direction: Direction) -> Path:
         if isinstance(data, int):
             raise InputError("a dataset id works only on the server; give the path of a file")
         names = (
@@ -60,7 +60,7 @@ class LocalResolver:
 
 def _files(name: str, direction: Direction) -> list[Path]:
     if name.startswith("sacrebleu:"):
-        return set_files(name.removeprefix("sacrebleu:"), direction)
+        return sacrebleu_files(name.removeprefix("sacrebleu:"), direction)
     return [Path(name).expanduser()]
 
 

@@ -12,7 +12,7 @@ from mtcore.core.errors import InputError, SpecError
 from mtcore.core.languages import Direction, same_language
 from mtcore.core.segments import SeverityMap
 from mtcore.data.corpus import Corpus
-from mtcore.data.dataset_ref import Data
+from mtcore.data.dataset_ref import DatasetRef
 from mtcore.runtime import hub
 
 
@@ -22,7 +22,7 @@ class Resolver(Protocol):
     Each method raises InputError for a name that it does not know or allow.
     """
 
-    def corpus(self, data: Data, direction: Direction) -> Path:
+    def corpus(self, data: DatasetRef, direction: Direction) -> Path:
         """The imported corpus file."""
 
     def severity_map(self, name: str) -> SeverityMap: ...

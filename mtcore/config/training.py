@@ -8,7 +8,7 @@ from pydantic import Field
 
 from mtcore.config.base import RunSpec
 from mtcore.core.options import Options, essential
-from mtcore.data.dataset_ref import Data, DataUse
+from mtcore.data.dataset_ref import DatasetRef, DatasetUse
 from mtcore.metrics import MetricName
 
 
@@ -63,9 +63,9 @@ class TrainingSpec(OptimizerOptions, RunSpec):
     # A probability ratio needs the same network in every forward pass, so only SFT uses dropout.
     dropout: ClassVar[bool] = False
 
-    train: Data = essential()
+    train: DatasetRef = essential()
     """The training data. Sources that are also in a test or dev set are left out."""
-    dev: Data | None = None
+    dev: DatasetRef | None = None
     """The data that chooses the best checkpoint. Default: a held-out part of the training data."""
     max_sources: int | None = Field(10_000, ge=1)
     """Train on a random sample of at most this many segments."""
@@ -97,14 +97,14 @@ class TrainingSpec(OptimizerOptions, RunSpec):
         """The name of whatever needs references in the training data, for an error message."""
         return None
 
-    def data_uses(self) -> Iterator[DataUse]:
-        yield DataUse("train", "train", self.train, self.direction, self.references_for())
+    def data_uses(self) -> Iterator[DatasetUse]:
+        yield DatasetUse("train", "train", self.train, self.direction, self.references_for())
         for index, pair in enumerate(self.other_pairs):
             if pair.train is not None:
                 field = f"other_pairs.{index}.train"
-                yield DataUse(field, "train", pair.train, pair.direction, self.references_for())
+                yield DatasetUse(field, "train", pair.train, pair.direction, self.references_for())
         if self.dev is not None:
-            yield DataUse("dev", "dev", self.dev, self.direction)
+            yield DatasetUse("dev", "dev", self.dev, self.direction)
         yield from super().data_uses()
 
     def _requested_metrics(self) -> list[str | None]:

@@ -26,6 +26,6 @@ class StopTraining(Exception):
     """Stops training early. The message gives the reason. The run still succeeds."""
 
 
-def message_of(error_details: Mapping[str, Any]) -> str:
+def pydantic_error_message(error_details: Mapping[str, Any]) -> str:
     """The message of one item in `ValidationError.errors()`, without pydantic's prefix."""
     return str(error_details["msg"]).removeprefix("Value error, ")

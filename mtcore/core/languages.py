@@ -18,7 +18,7 @@ class Direction(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def standardize(code: str) -> str:
+def standardize_language(code: str) -> str:
     """The BCP 47 form of a code. Raises ValueError if the code is not a language."""
     try:
         tag = langcodes.standardize_tag(code.strip())
@@ -32,16 +32,16 @@ def standardize(code: str) -> str:
     raise ValueError(f"{code!r} is not a language code; use a code such as en, de-DE or zho_Hans")
 
 
-LanguageCode = Annotated[str, Field(max_length=35), AfterValidator(standardize)]
+LanguageCode = Annotated[str, Field(max_length=35), AfterValidator(standardize_language)]
 
 
-def closest(code: str, candidates: Iterable[str]) -> str | None:
+def closest_language(code: str, candidates: Iterable[str]) -> str | None:
     """The best match among the candidates, unchanged. None if none is the same language."""
-    wanted = standardize(code)
+    wanted = standardize_language(code)
     sort_keys = {}
     for candidate in candidates:
         try:
-            tag = standardize(candidate)
+            tag = standardize_language(candidate)
         except ValueError:
             continue
         distance = langcodes.tag_distance(wanted, tag)
@@ -51,18 +51,18 @@ def closest(code: str, candidates: Iterable[str]) -> str | None:
 
 
 def same_language(code: str, other_code: str) -> bool:
-    return closest(code, [other_code]) is not None
+    return closest_language(code, [other_code]) is not None
 
 
-def primary(code: str) -> str:
+def primary_language(code: str) -> str:
     """The primary language subtag: `de` for `de-CH`."""
-    return standardize(code).split("-")[0]
+    return standardize_language(code).split("-")[0]
 
 
 @lru_cache(maxsize=4096)
 def english_name(code: str) -> str:
     """`German` for `de`, and `German (Switzerland)` for `de-CH`."""
-    return langcodes.Language.get(standardize(code)).display_name()
+    return langcodes.Language.get(standardize_language(code)).display_name()
 
 
 @lru_cache(maxsize=4096)

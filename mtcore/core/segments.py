@@ -11,7 +11,7 @@ SEVERITIES: tuple[Severity, ...] = ("minor", "major", "critical")  # least sever
 MQM_PENALTY: dict[Severity, int] = {"minor": 1, "major": 5, "critical": 10}
 
 
-def worst(*severities: Severity | None) -> Severity | None:
+def worst_severity(*severities: Severity | None) -> Severity | None:
     return max(filter(None, severities), key=SEVERITIES.index, default=None)
 
 

@@ -11,7 +11,7 @@ import regex
 UNSPACED_CHARACTER = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\u30fc]"
 )
-LETTER = rf"[\w--{UNSPACED_CHARACTER}]"  # A word character of a script that uses spaces.
+SPACED_LETTER = rf"[\w--{UNSPACED_CHARACTER}]"  # A word character of a script that uses spaces.
 _PLACEHOLDER = "|".join(
     [
         r"%(?:\(\w+\)|\d+\$)?[-+#0]*\d*(?:\.\d+)?l{0,2}[sdifrxu@](?!\p{L})",  # %s, %1$d
@@ -24,9 +24,9 @@ _PLACEHOLDER = "|".join(
 )
 _NUMBER = r"\d{1,3}(?:[ \u00a0\u202f]\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,:]\d+)*"
 
-SPACED_WORD = regex.compile(f"{LETTER}+", regex.V1)
+SPACED_WORD = regex.compile(f"{SPACED_LETTER}+", regex.V1)
 # Matches one token of any kind. A match's `lastgroup` is the kind. White space is not matched.
-UNIT = regex.compile(
+TOKEN_PATTERN = regex.compile(
     rf"(?P<placeholder>{_PLACEHOLDER})|(?P<number>{_NUMBER})"
     rf"|(?P<word>[\w--\d--{UNSPACED_CHARACTER}]+|(?={UNSPACED_CHARACTER})\X)"
     r"|(?P<punctuation>(?!\s)\X)",
@@ -58,15 +58,15 @@ class TextToken:
         return self.text if self.kind == "placeholder" else self.text.casefold()
 
 
-def split(text: str) -> list[TextToken]:
+def tokenize(text: str) -> list[TextToken]:
     return [
         TextToken(*match.span(), str(match.lastgroup), unicodedata.normalize("NFC", match[0]))
-        for match in UNIT.finditer(text)
+        for match in TOKEN_PATTERN.finditer(text)
     ]
 
 
 def words(text: str) -> list[str]:
-    return [match[0] for match in UNIT.finditer(text) if match.lastgroup == "word"]
+    return [match[0] for match in TOKEN_PATTERN.finditer(text) if match.lastgroup == "word"]
 
 
 def normalized_numbers(text: str) -> list[str]:
@@ -85,7 +85,7 @@ def is_copy(source: str, text: str) -> bool:
     return bool(source_words) and source_words == words(text.casefold())
 
 
-def repeats(text: str) -> int:
+def count_repeated_ngrams(text: str) -> int:
     """Counts the word 4-grams that occurred earlier in the text. A model that loops has many."""
     folded = words(text.casefold())
     ngrams = list(zip(folded, folded[1:], folded[2:], folded[3:], strict=False))

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import mkdtemp
 from typing import IO
 
-from mtcore.data.corpus import Progress
+from mtcore.data.corpus import ProgressCallback
 from mtcore.data.input_file import InputFile
 
 _CHUNK_BYTES = 2**20
@@ -25,7 +25,7 @@ _ARCHIVE_ERRORS = (
 )
 
 
-def extract_if_archive(file: InputFile, progress: Progress | None) -> InputFile:
+def extract_if_archive(file: InputFile, progress: ProgressCallback | None) -> InputFile:
     """Returns the file inside the archive, or `file` itself if it is not an archive."""
     members = {".zip": _zip_members, ".tar": _tar_members, ".tgz": _tar_members}.get(file.suffix)
     if not members:

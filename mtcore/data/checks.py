@@ -15,7 +15,14 @@ from pydantic import BaseModel
 from mtcore.core.errors import InputError
 from mtcore.core.languages import same_language
 from mtcore.data.arrow_file import ArrowFileReader, ArrowFileWriter
-from mtcore.data.corpus import Corpus, Progress, Selection, copy_rows, side_file, stage
+from mtcore.data.corpus import (
+    Corpus,
+    ProgressCallback,
+    Selection,
+    copy_rows,
+    side_file,
+    sub_progress,
+)
 from mtcore.data.language_id import wrong_language
 from mtcore.data.leakage import source_keys
 from mtcore.data.misalignment import PairScorer, flag_misaligned
@@ -45,13 +52,13 @@ class CheckSummary(BaseModel):
     lengths: list[LengthBin]
 
 
-def check_corpus(corpus: Corpus, progress: Progress | None = None) -> CheckSummary:
+def check_corpus(corpus: Corpus, progress: ProgressCallback | None = None) -> CheckSummary:
     """Checks every row. The result is cached in a side file, so only the first call takes time."""
     path = side_file(corpus.path, "checks")
     cache_key = [corpus.digest, *corpus.direction]
     if path.exists() and (manifest := ArrowFileReader(path).manifest)["checked"] == cache_key:
         return CheckSummary.model_validate(manifest["summary"])
-    masks, lengths = _run_checks(corpus, stage(progress, 0, 0.98))
+    masks, lengths = _run_checks(corpus, sub_progress(progress, 0, 0.98))
     summary = CheckSummary(
         rows=len(corpus),
         flagged={flag: int(mask.sum()) for flag, mask in masks.items()},
@@ -71,17 +78,20 @@ def flagged_rows(corpus: Corpus, flag: Flag) -> Selection:
 
 
 def clean_corpus(
-    corpus: Corpus, out: Path, drop: Collection[Flag] = FLAGS, progress: Progress | None = None
+    corpus: Corpus,
+    out: Path,
+    drop: Collection[Flag] = FLAGS,
+    progress: ProgressCallback | None = None,
 ) -> Corpus:
     """Writes a copy without the rows that have any of the flags in `drop`."""
-    keep = ~_flagged_mask(corpus, drop, stage(progress, 0, 0.9))
+    keep = ~_flagged_mask(corpus, drop, sub_progress(progress, 0, 0.9))
     if not keep.any():
         raise InputError("every row is flagged, so the cleaned copy would be empty")
-    return copy_rows(corpus, keep, out, stage(progress, 0.9, 1))
+    return copy_rows(corpus, keep, out, sub_progress(progress, 0.9, 1))
 
 
 def _flagged_mask(
-    corpus: Corpus, flags: Collection[Flag], progress: Progress | None = None
+    corpus: Corpus, flags: Collection[Flag], progress: ProgressCallback | None = None
 ) -> np.ndarray:
     if unknown := set(flags) - set(FLAGS):
         raise InputError(f"there is no check {min(unknown)!r}; the checks are {', '.join(FLAGS)}")
@@ -94,7 +104,7 @@ def _flagged_mask(
 
 
 def _run_checks(
-    corpus: Corpus, progress: Progress
+    corpus: Corpus, progress: ProgressCallback
 ) -> tuple[dict[Flag, np.ndarray], list[LengthBin]]:
     """Returns a mask of rows for each flag, and the histogram of text lengths."""
     masks = {flag: np.zeros(len(corpus), bool) for flag in FLAGS}

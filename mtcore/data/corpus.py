@@ -15,7 +15,7 @@ from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
 from mtcore.core.segments import Segment
 from mtcore.data.arrow_file import BATCH_ROWS, ArrowFileReader, ArrowFileWriter, Indices
-from mtcore.data.paging import Paged
+from mtcore.data.paging import PagedSequence
 from mtcore.data.ratings import Rating
 
 FORMAT_VERSION = 1
@@ -23,11 +23,11 @@ SCHEMA = pa.schema([("source", pa.string()), ("references", pa.list_(pa.string()
 RATED_SCHEMA = SCHEMA.append(pa.field("rating", pa.string()))  # A `Rating`, as JSON.
 _BATCH_CHARACTERS = 2_000_000
 
-Progress = Callable[[float], None]
+ProgressCallback = Callable[[float], None]
 """Receives the fraction of the work that is done. It may raise an error to cancel the work."""
 
 
-class Corpus(Paged[Segment]):
+class Corpus(PagedSequence[Segment]):
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         try:
@@ -75,7 +75,9 @@ class Corpus(Paged[Segment]):
         if pending:
             yield pending
 
-    def scan(self, progress: Progress | None = None) -> Iterator[tuple[int, pa.RecordBatch]]:
+    def scan(
+        self, progress: ProgressCallback | None = None
+    ) -> Iterator[tuple[int, pa.RecordBatch]]:
         """Yields (index of the first row, batch) for each stored batch."""
         for start, batch in self._file.scan():
             yield start, batch
@@ -106,7 +108,7 @@ class Corpus(Paged[Segment]):
         ]
 
 
-class Selection(Paged[tuple[int, Segment]]):
+class Selection(PagedSequence[tuple[int, Segment]]):
     """Some rows of a corpus, such as the results of a search. An item is (row index, segment)."""
 
     def __init__(self, corpus: Corpus, rows: np.ndarray) -> None:
@@ -248,7 +250,7 @@ def _lengths_and_bytes(strings: pa.Array) -> tuple[memoryview, memoryview]:
 
 
 def copy_rows(
-    corpus: Corpus, keep: np.ndarray, out: Path, progress: Progress | None = None
+    corpus: Corpus, keep: np.ndarray, out: Path, progress: ProgressCallback | None = None
 ) -> Corpus:
     """Writes a new corpus of the rows at which the mask `keep` is true."""
     with CorpusWriter(out, corpus.direction) as writer:
@@ -272,6 +274,6 @@ def delete_corpus(path: Path) -> None:
             file.unlink(missing_ok=True)
 
 
-def stage(progress: Progress | None, start: float, end: float) -> Progress:
+def sub_progress(progress: ProgressCallback | None, start: float, end: float) -> ProgressCallback:
     """A callback for one step of a task. It reports the step's 0 to 1 as `start` to `end`."""
     return lambda fraction: progress(start + (end - start) * fraction) if progress else None

@@ -33,19 +33,19 @@ def _validate_dataset_refs(value: object) -> list[object]:
 
 
 # On the server this is a dataset's id. On the command line it is a path, or aligned paths.
-Data = Annotated[
+DatasetRef = Annotated[
     int | str | list[str] | DataFiles,
     BeforeValidator(_validate_dataset_ref),
     WithJsonSchema({"type": "integer", "x-choice": "dataset"}),
 ]
-DataList = Annotated[list[Data], BeforeValidator(_validate_dataset_refs)]
+DatasetRefList = Annotated[list[DatasetRef], BeforeValidator(_validate_dataset_refs)]
 
 
-class DataUse(NamedTuple):
+class DatasetUse(NamedTuple):
     """One dataset of a spec, and its purpose."""
 
     field: str  # The option that names the dataset, such as "test.0".
     role: Literal["train", "dev", "test", "system"]
-    data: Data
+    data: DatasetRef
     direction: Direction
     references_for: str | None = None  # If references are required, the name of what needs them.

@@ -59,7 +59,7 @@ class Preview(BaseModel):
     """Values for `sheet`, if the user must choose one. `rows` then comes from the first sheet."""
 
 
-class AmbiguousColumns(InputError):
+class AmbiguousColumnsError(InputError):
     """The file can be read, but the user must choose the columns to import."""
 
     def __init__(self, message: str, preview: Preview) -> None:

@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 from pydantic import BaseModel
 
 from mtcore.core.errors import InputError
-from mtcore.core.languages import Direction, standardize
+from mtcore.core.languages import Direction, standardize_language
 from mtcore.data import limits
 from mtcore.data.archive import extract_if_archive
-from mtcore.data.corpus import CorpusWriter, Progress, side_file
+from mtcore.data.corpus import CorpusWriter, ProgressCallback, side_file
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.input_file import InputFile
 from mtcore.data.ratings import Rating
@@ -35,7 +35,7 @@ def import_corpus(
     out: Path,
     direction: Direction,
     options: ImportOptions = _DEFAULT_OPTIONS,
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
 ) -> ImportReport:
     """Writes every usable segment of `files` to `out`, in file order.
 
@@ -45,7 +45,7 @@ def import_corpus(
     if not files:
         raise InputError("there is no file to import")
     try:
-        direction = Direction(*map(standardize, direction))
+        direction = Direction(*map(standardize_language, direction))
     except ValueError as error:
         raise InputError(str(error)) from error
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,7 @@ from functools import cache
 import pycld2
 import regex
 
-from mtcore.core.languages import closest, primary
+from mtcore.core.languages import closest_language, primary_language
 from mtcore.core.text import remove_placeholders
 
 _MIN_BYTES = 30  # About five English words, or ten Chinese characters.
@@ -73,9 +73,11 @@ def _detects_other_language(text: str, accepted: set[str], hint: str, min_bytes:
 @cache
 def _cld2_code(code: str) -> str | None:
     """CLD2's code for a language, if CLD2 knows the language in that script."""
-    language = "no" if primary(code) == "nb" else primary(code)
+    language = "no" if primary_language(code) == "nb" else primary_language(code)
     candidates = [cld2_code for cld2_code, known in _cld2_languages().items() if known == language]
-    return closest(code, candidates) or (candidates[0] if language in ("no", "sr") else None)
+    return closest_language(code, candidates) or (
+        candidates[0] if language in ("no", "sr") else None
+    )
 
 
 @cache
@@ -83,7 +85,7 @@ def _cld2_languages() -> dict[str, str]:
     """Maps CLD2's codes, some of which are obsolete, to standard language codes."""
     detectable = set(pycld2.DETECTED_LANGUAGES)
     return {
-        code: primary(code)
+        code: primary_language(code)
         for name, code in pycld2.LANGUAGES
         if name in detectable and not name.startswith("X_")
     }

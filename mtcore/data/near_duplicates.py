@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from mtcore.data.corpus import Corpus, Progress, stage
+from mtcore.data.corpus import Corpus, ProgressCallback, sub_progress
 from mtcore.data.leakage import source_keys
 
 _SHINGLE_BYTES = 5  # In UTF-8, this is about one short word, or two Chinese characters.
@@ -26,17 +26,17 @@ _MIX_2 = np.uint64(0xBF58476D1CE4E5B9)
 
 
 def group_near_duplicates(
-    corpus: Corpus, temp_dir: Path, progress: Progress | None = None
+    corpus: Corpus, temp_dir: Path, progress: ProgressCallback | None = None
 ) -> np.ndarray:
     """A group number for each row. If A is like B and B is like C, all three are one group."""
     with TemporaryFile(dir=temp_dir) as file:
         signatures = np.memmap(file, np.uint8, "w+", shape=(len(corpus), _HASH_COUNT))
-        for start, batch in corpus.scan(stage(progress, 0, 0.7)):
+        for start, batch in corpus.scan(sub_progress(progress, 0, 0.7)):
             signatures[start : start + len(batch)] = _minhash(batch["source"].to_pylist())
         groups = np.arange(len(corpus), dtype=np.int32)
         bands = signatures.view(_BAND_TYPE)
         band_count = bands.shape[1]
-        band_progress = stage(progress, 0.7, 1)
+        band_progress = sub_progress(progress, 0.7, 1)
         signature_hashes = np.zeros(len(corpus), np.uint64)
         for band in range(band_count):
             buckets = np.array(bands[:, band])

@@ -9,7 +9,7 @@ from mtcore.data.arrow_file import Indices
 Item = TypeVar("Item")
 
 
-class Paged(Sequence[Item]):
+class PagedSequence(Sequence[Item]):
     @abstractmethod
     def take(self, indices: Indices) -> list[Item]:
         """The items at `indices`, in that order."""

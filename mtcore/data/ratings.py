@@ -5,11 +5,19 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
-from mtcore.core.segments import MQM_PENALTY, Annotation, Omission, Segment, Severity, Span, worst
+from mtcore.core.segments import (
+    MQM_PENALTY,
+    Annotation,
+    Omission,
+    Segment,
+    Severity,
+    Span,
+    worst_severity,
+)
 from mtcore.data.limits import MAX_SEGMENT_CHARACTERS
 from mtcore.metrics.reference_spans import ReferenceSpans
 
-MOST_PENALTY = 25  # MQM's maximum penalty for one segment.
+MAX_PENALTY = 25  # MQM's maximum penalty for one segment.
 MAX_SPANS = 1000
 MAX_CATEGORY_CHARACTERS = 200
 
@@ -33,7 +41,7 @@ class Mark(BaseModel):
         """Uses Google's weights (Freitag et al. 2021), and xCOMET's for a critical error."""
         category = self.category.lower()
         if category.startswith("non-translation"):
-            return MOST_PENALTY
+            return MAX_PENALTY
         if (self.severity, category) == ("minor", "fluency/punctuation"):
             return 0.1
         return MQM_PENALTY[self.severity]
@@ -67,13 +75,13 @@ class Rating(BaseModel):
         if self.spans is not None:
             return self.spans
         [annotation] = ReferenceSpans().annotate([segment], [self.translation])
-        return marks_of(annotation)
+        return annotation_to_marks(annotation)
 
     def annotation(self, segment: Segment) -> Annotation:
-        return flatten(self.marks(segment), len(self.translation))
+        return marks_to_annotation(self.marks(segment), len(self.translation))
 
 
-def marks_of(annotation: Annotation) -> list[Mark]:
+def annotation_to_marks(annotation: Annotation) -> list[Mark]:
     spans = [
         Mark(start=span.start, end=span.end, severity=span.severity) for span in annotation.spans
     ]
@@ -84,12 +92,12 @@ def marks_of(annotation: Annotation) -> list[Mark]:
     return spans + omissions
 
 
-def flatten(marks: list[Mark], text_length: int) -> Annotation:
+def marks_to_annotation(marks: list[Mark], text_length: int) -> Annotation:
     """Converts marks to spans that do not overlap. In an overlap, the worse severity is kept."""
     severities: list[Severity | None] = [None] * text_length
     for mark in marks:
         for index in range(mark.start, mark.end):
-            severities[index] = worst(severities[index], mark.severity)
+            severities[index] = worst_severity(severities[index], mark.severity)
     spans = []
     start = 0
     for severity, characters in groupby(severities):

@@ -13,7 +13,7 @@ def sacrebleu_names(direction: Direction | None = None) -> list[str]:
     return sorted(name for name in DATASETS if not direction or _language_pair(name, direction))
 
 
-def set_files(name: str, direction: Direction) -> list[Path]:
+def sacrebleu_files(name: str, direction: Direction) -> list[Path]:
     """The source file, then the references that sacreBLEU scores against, for `import_corpus`."""
     if name not in DATASETS:
         known = ", ".join(sacrebleu_names(direction)) or "none"

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from mtcore.data.arrow_file import BATCH_ROWS, ArrowFileReader, ArrowFileWriter, Indices
 from mtcore.data.corpus import side_file
-from mtcore.data.paging import Paged
+from mtcore.data.paging import PagedSequence
 
 _SCHEMA = pa.schema([("position", pa.int64()), ("reason", pa.string()), ("excerpt", pa.string())])
 _EXCERPT_CHARACTERS = 200
@@ -24,7 +24,7 @@ class SkippedUnit(NamedTuple):
     excerpt: str
 
 
-class SkippedUnits(Paged[SkippedUnit]):
+class SkippedUnits(PagedSequence[SkippedUnit]):
     """The units that the import of a corpus skipped, in file order."""
 
     def __init__(self, corpus_path: Path) -> None:

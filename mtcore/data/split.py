@@ -9,10 +9,10 @@ from pydantic import Field
 
 from mtcore.core.errors import InputError
 from mtcore.core.options import Options
-from mtcore.data.corpus import Corpus, Progress, copy_rows, delete_corpus, stage
+from mtcore.data.corpus import Corpus, ProgressCallback, copy_rows, delete_corpus, sub_progress
 from mtcore.data.near_duplicates import group_near_duplicates
 
-Part = Literal["train", "dev", "test"]
+SplitName = Literal["train", "dev", "test"]
 
 _DEFAULT_FRACTION = 0.05
 _DEFAULT_MAX_ROWS = 2000
@@ -36,16 +36,16 @@ _DEFAULT_OPTIONS = SplitOptions()
 
 def split_corpus(
     corpus: Corpus,
-    out: Mapping[Part, Path],
+    out: Mapping[SplitName, Path],
     options: SplitOptions = _DEFAULT_OPTIONS,
-    progress: Progress | None = None,
-) -> dict[Part, Corpus]:
+    progress: ProgressCallback | None = None,
+) -> dict[SplitName, Corpus]:
     """Writes each part to its path, in file order. A part of 0 rows is left out.
 
     A group of near-duplicates is never divided, so dev and test can be smaller than requested.
     """
     default_size = max(1, min(round(len(corpus) * _DEFAULT_FRACTION), _DEFAULT_MAX_ROWS))
-    requested: dict[Part, int | None] = {"test": options.test, "dev": options.dev}
+    requested: dict[SplitName, int | None] = {"test": options.test, "dev": options.dev}
     sizes = {part: size or default_size for part, size in requested.items() if size != 0}
     if not sizes:
         raise InputError("a split needs some rows for dev or for test")
@@ -53,13 +53,15 @@ def split_corpus(
         raise InputError(
             f"holding out {held_out_rows:,} of {len(corpus):,} rows leaves none for training"
         )
-    groups = group_near_duplicates(corpus, out["train"].parent, stage(progress, 0, 0.85))
+    groups = group_near_duplicates(corpus, out["train"].parent, sub_progress(progress, 0, 0.85))
     masks = _assign_groups(groups, sizes, options.seed)
-    write_progress = stage(progress, 0.85, 1)
-    written: dict[Part, Corpus] = {}
+    write_progress = sub_progress(progress, 0.85, 1)
+    written: dict[SplitName, Corpus] = {}
     try:
         for index, (part, mask) in enumerate(masks.items()):
-            part_progress = stage(write_progress, index / len(masks), (index + 1) / len(masks))
+            part_progress = sub_progress(
+                write_progress, index / len(masks), (index + 1) / len(masks)
+            )
             written[part] = copy_rows(corpus, mask, out[part], part_progress)
     except BaseException:
         for part in written:
@@ -69,14 +71,14 @@ def split_corpus(
 
 
 def _assign_groups(
-    groups: np.ndarray, part_sizes: Mapping[Part, int], seed: int
-) -> dict[Part, np.ndarray]:
+    groups: np.ndarray, part_sizes: Mapping[SplitName, int], seed: int
+) -> dict[SplitName, np.ndarray]:
     """Returns a mask of rows for each part."""
     group_sizes = np.bincount(groups)
     # NumPy guarantees that RandomState's numbers never change between versions.
     order = np.random.RandomState(seed).permutation(len(group_sizes))
     unassigned = np.ones(len(group_sizes), bool)
-    masks: dict[Part, np.ndarray] = {}
+    masks: dict[SplitName, np.ndarray] = {}
     for part, size in part_sizes.items():
         chosen = np.zeros(len(group_sizes), bool)
         candidates = order[unassigned[order]]

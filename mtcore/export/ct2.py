@@ -14,7 +14,7 @@ from mtcore.core.segments import Segment
 from mtcore.export.verify import (
     CANDIDATE_SEGMENTS,
     check_same_text,
-    expectations,
+    decode_expected_translations,
     load_tuned_policy,
 )
 from mtcore.policy.backends.base import Prompt
@@ -31,7 +31,7 @@ def export_ctranslate2(run: RunContext[RunSpec], out: Path) -> None:
     if out.exists():
         raise InputError(f"{out} already exists")
     policy = load_tuned_policy(run)
-    expected_translations = expectations(policy, _test_segments(run))
+    expected_translations = decode_expected_translations(policy, _test_segments(run))
     prompts = [expected.prompt for expected in expected_translations]
     decode = _decode_encoder_decoder if policy.network.has_encoder else _decode_decoder_only
     with atomic_directory(out) as temporary_folder:

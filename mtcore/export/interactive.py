@@ -9,33 +9,33 @@ from mtcore.core.segments import Segment
 from mtcore.reporting.results import Output, SegmentOutputs
 from mtcore.run.context import RunContext
 from mtcore.runtime.hub import ModelFiles
-from mtcore.runtime.imports import large_imports
+from mtcore.runtime.imports import gc_paused
 
 MAX_CHARACTERS = 5000
 
 
-class Request(Options):
+class TranslationRequest(Options):
     source: str = Field(min_length=1, max_length=MAX_CHARACTERS)
     reference: str = Field("", max_length=MAX_CHARACTERS)
     """If the run has no xCOMET, `reference_spans` uses this translation to mark errors."""
 
 
-class Translator:
+class InteractiveTranslator:
     def __init__(self, run: RunContext[RunSpec]) -> None:
-        with large_imports():
+        with gc_paused():
             from mtcore.policy.loading import load_policy
 
         self._run = run
         tuned = load_policy(ModelFiles(run.folder.model), run.spec)
         self._policies = {"tuned": tuned}
         # The base model or a metric's model may be the output of a run that has been deleted.
-        deleted_models = {name for name, pin in run.pins.models.items() if pin.is_gone}
+        deleted_models = {name for name, pin in run.pins.models.items() if pin.is_missing}
         if run.spec.model not in deleted_models:
-            run.policy.family.show_examples(tuned.family.demonstrations)
+            run.policy.family.set_demonstrations(tuned.family.demonstrations)
             self._policies = {"base": run.policy, "tuned": tuned}
         self._can_annotate = deleted_models <= {run.spec.model}
 
-    def translate(self, request: Request) -> SegmentOutputs:
+    def translate(self, request: TranslationRequest) -> SegmentOutputs:
         references = (request.reference,) if request.reference.strip() else ()
         segment = Segment(request.source.strip(), references, self._run.spec.direction)
         outputs = {}
@@ -52,4 +52,4 @@ class Translator:
             outputs[system] = Output(
                 text=hypothesis.text, annotation=annotation, finished=hypothesis.finished
             )
-        return SegmentOutputs.of(segment, outputs=outputs)
+        return SegmentOutputs.from_segment(segment, outputs=outputs)

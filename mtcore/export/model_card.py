@@ -6,7 +6,7 @@ from huggingface_hub import ModelCardData
 from tabulate import tabulate
 
 from mtcore.config.base import RunSpec
-from mtcore.core.languages import primary
+from mtcore.core.languages import primary_language
 from mtcore.export.lineage import LINEAGE_FILE, Lineage, OriginalModel, TrainingRun
 from mtcore.metrics import METRICS
 from mtcore.reporting.results import Result
@@ -17,12 +17,12 @@ from mtcore.runtime.hub import describe_licence
 _OPTIONS_WITH_PATHS = {"model", "train", "dev", "test", "other_pairs", "metric_options"}
 
 
-def write_card(run: RunContext[RunSpec], results: Sequence[Result], verdict: str) -> None:
+def write_model_card(run: RunContext[RunSpec], results: Sequence[Result], verdict: str) -> None:
     """Writes README.md and the lineage file into the tuned model's folder."""
     spec = run.spec
     lineage = _extended_lineage(run)
     lineage.write(run.folder.model)
-    languages = {primary(code) for use in spec.data_uses() for code in use.direction}
+    languages = {primary_language(code) for use in spec.data_uses() for code in use.direction}
     metadata = ModelCardData(
         language=sorted(languages), license=lineage.base.licence, pipeline_tag="translation"
     )
@@ -63,7 +63,7 @@ def _score_table(results: Sequence[Result]) -> str:
         metric = METRICS[result.metric]
         test_number = test_sets.index(str(result.test)) + 1
         direction = f"{result.source_lang} → {result.target_lang}"
-        title = result.titled(metric.title)
+        title = result.title_with_annotator(metric.title)
         rows.append(
             [
                 f"{test_number} ({direction}, {result.segments:,} segments)",

@@ -30,7 +30,9 @@ class ExpectedTranslation:
     text: str
 
 
-def expectations(policy: Policy, segments: Sequence[Segment]) -> list[ExpectedTranslation]:
+def decode_expected_translations(
+    policy: Policy, segments: Sequence[Segment]
+) -> list[ExpectedTranslation]:
     """Translates a few of the segments. This changes the policy's precision and length limit."""
     # In bf16, two correct libraries can choose differently between tokens that are almost tied.
     policy.network.bf16 = False

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from mtcore.config.base import Spec
 from mtcore.config.presets import PRESETS, deep_merge
 from mtcore.config.upgrades import upgrade_spec
-from mtcore.core.errors import InputError, SpecError, message_of
+from mtcore.core.errors import InputError, SpecError, pydantic_error_message
 
 _METHOD_CLASSES = [
     "mtcore.methods.sft:SftSpec",
@@ -62,7 +62,7 @@ def _problems_by_field(error: ValidationError, spec: type[Spec]) -> Iterator[tup
             for part in problem["loc"]
             if "[" not in str(part) or part == problem["loc"][0]
         ]
-        message = message_of(problem)
+        message = pydantic_error_message(problem)
         if problem["type"] == "extra_forbidden":
             suggestions = (
                 get_close_matches(path[-1], spec.model_fields, 1) if len(path) == 1 else []

@@ -10,7 +10,7 @@ from mtcore.config.training import OptimizerOptions
 from mtcore.core.errors import InputError, SpecError
 from mtcore.core.options import essential
 from mtcore.data.corpus import Corpus
-from mtcore.data.dataset_ref import Data, DataList, DataUse
+from mtcore.data.dataset_ref import DatasetRef, DatasetRefList, DatasetUse
 from mtcore.metrics.comet_base import ENCODERS
 from mtcore.runtime import hub
 
@@ -23,11 +23,11 @@ class AnnotatorSpec(OptimizerOptions, Spec):
     method: Literal["annotator"] = "annotator"
     model: hub.ModelName = essential()
     """A multilingual encoder, or an earlier annotator to train further."""
-    train: Data = essential()
+    train: DatasetRef = essential()
     """MQM annotations, post-edits, or any parallel data, to which synthetic errors are added."""
-    more_train: DataList = []
+    more_train: DatasetRefList = []
     """More datasets of any of those kinds."""
-    dev: Data | None = None
+    dev: DatasetRef | None = None
     """The data that chooses the checkpoint and the thresholds. Default: a tenth of the training
     sources."""
     annotator_name: str = essential("", max_length=40, pattern=r"^[\w .-]*$")
@@ -42,12 +42,12 @@ class AnnotatorSpec(OptimizerOptions, Spec):
     max_rows: int | None = Field(10_000, ge=1)
     """Train on a random sample of at most this many rows of each dataset."""
 
-    def data_uses(self) -> Iterator[DataUse]:
-        yield DataUse("train", "train", self.train, self.direction)
+    def data_uses(self) -> Iterator[DatasetUse]:
+        yield DatasetUse("train", "train", self.train, self.direction)
         for index, data in enumerate(self.more_train):
-            yield DataUse(f"more_train.{index}", "train", data, self.direction)
+            yield DatasetUse(f"more_train.{index}", "train", data, self.direction)
         if self.dev is not None:
-            yield DataUse("dev", "dev", self.dev, self.direction)
+            yield DatasetUse("dev", "dev", self.dev, self.direction)
         yield from super().data_uses()
 
     def check_data(self, corpora: Mapping[str, Corpus]) -> None:
@@ -59,7 +59,7 @@ class AnnotatorSpec(OptimizerOptions, Spec):
         return {"model": self.model}
 
     def check_model(self, field: str, pin: hub.ModelPin) -> None:
-        model_type = hub.config_of(pin).get("model_type")
+        model_type = hub.read_config(pin).get("model_type")
         if not isinstance(model_type, str) or model_type not in ENCODERS:
             raise InputError(
                 f"{pin.name} is a {model_type} model, and xCOMET's format supports only encoders "

@@ -9,11 +9,11 @@ from mtcore.config.base import ScoringSpec
 from mtcore.core.errors import InputError, SpecError
 from mtcore.core.options import essential
 from mtcore.data.corpus import Corpus
-from mtcore.data.dataset_ref import Data, DataUse
+from mtcore.data.dataset_ref import DatasetRef, DatasetUse
 from mtcore.data.skipped import SkippedUnits
 
 Systems = Annotated[
-    dict[Annotated[str, Field(min_length=1, max_length=200)], Data],
+    dict[Annotated[str, Field(min_length=1, max_length=200)], DatasetRef],
     Field(min_length=1, max_length=32),
     WithJsonSchema(
         {"type": "object", "additionalProperties": {"type": "integer"}, "x-choice": "systems"}
@@ -36,10 +36,10 @@ class ScoreSpec(ScoringSpec):
             raise SpecError({"test": "give the one test set that the systems translated"})
         return self
 
-    def data_uses(self) -> Iterator[DataUse]:
+    def data_uses(self) -> Iterator[DatasetUse]:
         yield from super().data_uses()
         for name, data in self.systems.items():
-            yield DataUse(f"systems.{name}", "system", data, self.direction)
+            yield DatasetUse(f"systems.{name}", "system", data, self.direction)
 
     def check_data(self, corpora: Mapping[str, Corpus]) -> None:
         for name in self.systems:

@@ -71,7 +71,7 @@ def _check_utility(value: object) -> object:
 Utility = Annotated[MetricName | dict[MetricName, float], BeforeValidator(_check_utility)]
 
 
-def options_of(name: str, options: MetricOptions) -> Options | None:
+def options_for_metric(name: str, options: MetricOptions) -> Options | None:
     """The options of the metric with this name, or None if it takes no options."""
     options_name = METRICS[name].options_name
     return getattr(options, options_name) if options_name else None

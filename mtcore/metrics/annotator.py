@@ -28,7 +28,7 @@ def read_metadata(pin: hub.ModelPin) -> AnnotatorMetadata:
     if ANNOTATOR_FILE not in pin.files:
         raise InputError(f"{pin.name} is not an annotator; the method `annotator` trains one")
     try:
-        return AnnotatorMetadata.model_validate(hub.config_of(pin, ANNOTATOR_FILE))
+        return AnnotatorMetadata.model_validate(hub.read_config(pin, ANNOTATOR_FILE))
     except ValueError as error:
         raise InputError(f"the {ANNOTATOR_FILE} of {pin.name} is damaged") from error
 

@@ -12,7 +12,7 @@ import yaml
 from mtcore.core.errors import InputError
 from mtcore.metrics.neural import MetricInput, NeuralMetric
 from mtcore.runtime import comet_install, hub
-from mtcore.runtime.imports import large_imports
+from mtcore.runtime.imports import gc_paused
 
 if TYPE_CHECKING:
     import torch
@@ -99,7 +99,7 @@ def _load_cached(folder: Path, revision: str, device: torch.device, precision: s
 
 def load_comet(folder: Path) -> CometModel:
     """Replaces `comet.load_from_checkpoint`, which has no argument for the tokenizer's folder."""
-    with large_imports():
+    with gc_paused():
         import torch
         from comet.models import str2model
         from transformers.initialization import no_init_weights

@@ -8,7 +8,7 @@ from itertools import zip_longest
 import numpy as np
 from sacrebleu.metrics.base import Metric as SacreBleuMetric
 
-from mtcore.core.languages import primary
+from mtcore.core.languages import primary_language
 from mtcore.core.segments import Segment
 from mtcore.metrics.base import CorpusScore, Metric
 
@@ -55,4 +55,4 @@ class LexicalMetric(Metric):
 def _cached_scorer(
     metric_class: type[LexicalMetric], target: str, *, sentence_level: bool
 ) -> SacreBleuMetric:
-    return metric_class.build_scorer(primary(target), sentence_level)
+    return metric_class.build_scorer(primary_language(target), sentence_level)

@@ -16,7 +16,7 @@ from mtcore.core.options import Options
 from mtcore.core.segments import Segment
 from mtcore.metrics.base import CorpusScore, Metric
 from mtcore.runtime import hub
-from mtcore.runtime.batching import map_by_length
+from mtcore.runtime.batching import map_in_batches
 from mtcore.runtime.distributed import world
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ class NeuralMetric(Metric, Generic[ModelT]):
         from mtcore.runtime.hardware import hardware, tf32
 
         def predict_shard(shard: Sequence[MetricInput]) -> list[OutputT]:
-            return map_by_length(
+            return map_in_batches(
                 lambda indices: predict([shard[index] for index in indices]),
                 list(map(self.input_length, shard)),
                 hardware().batch_tokens,

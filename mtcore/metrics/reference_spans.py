@@ -9,8 +9,16 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
 
-from mtcore.core.segments import MQM_PENALTY, Annotation, Omission, Segment, Severity, Span, worst
-from mtcore.core.text import TextToken, split
+from mtcore.core.segments import (
+    MQM_PENALTY,
+    Annotation,
+    Omission,
+    Segment,
+    Severity,
+    Span,
+    worst_severity,
+)
+from mtcore.core.text import TextToken, tokenize
 from mtcore.metrics.base import CorpusScore, Metric
 
 # Similarities of spelling, from 0 to 100.
@@ -74,7 +82,7 @@ def _compare_with_closest_reference(segment: Segment, text: str) -> _Comparison:
 
 
 def _compare(source: str, reference: str, text: str) -> _Comparison:
-    source_tokens, reference_tokens, tokens = split(source), split(reference), split(text)
+    source_tokens, reference_tokens, tokens = tokenize(source), tokenize(reference), tokenize(text)
     differences = _align(tokens, reference_tokens)
     extra = [index for difference in differences for index in difference.extra]
     unmatched = [index for difference in differences for index in difference.missing]
@@ -203,7 +211,7 @@ def _join_omissions(reference: str, omitted: list[_OmittedToken]) -> tuple[Omiss
         Omission(
             group[0].offset,
             reference[group[0].token.start : group[-1].token.end],
-            worst(*(_SEVERITY_BY_KIND[token.kind] for _, token in group)) or "minor",
+            worst_severity(*(_SEVERITY_BY_KIND[token.kind] for _, token in group)) or "minor",
         )
         for group in groups
     )

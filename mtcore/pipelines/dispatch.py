@@ -8,7 +8,7 @@ from mtcore.pipelines import score
 from mtcore.reporting.events import Finished
 from mtcore.run.context import RunContext
 from mtcore.runtime import comet_install
-from mtcore.runtime.imports import large_imports
+from mtcore.runtime.imports import gc_paused
 
 
 def execute(run: RunContext[Any]) -> Finished | None:
@@ -18,9 +18,9 @@ def execute(run: RunContext[Any]) -> Finished | None:
     # The other pipelines import torch, which takes seconds, so the import is shown as a stage.
     if isinstance(run.spec, AnnotatorSpec):
         comet_install.require()
-        with run.reporter.stage("Start"), large_imports():
+        with run.reporter.stage("Start"), gc_paused():
             from mtcore.pipelines import annotator
         return annotator.execute(run)
-    with run.reporter.stage("Start"), large_imports():
+    with run.reporter.stage("Start"), gc_paused():
         from mtcore.pipelines import translation_model
     return translation_model.execute(run)

@@ -17,13 +17,13 @@ from mtcore.reporting.reporter import Reporter
 from mtcore.run.context import RunContext
 from mtcore.runtime.distributed import world
 from mtcore.runtime.gpu import gpu_fault
-from mtcore.runtime.imports import large_imports
+from mtcore.runtime.imports import gc_paused
 
 # How long the processes wait for the slowest one. The worker's watchdog detects a hang much sooner.
 _COLLECTIVE_TIMEOUT = timedelta(hours=12)
 
 
-def check_device(reporter: Reporter, require_gpu: bool) -> None:
+def check_gpu(reporter: Reporter, require_gpu: bool) -> None:
     """If the GPU cannot be used, fail or warn, so that a run never uses the CPU silently."""
     has_gpu = shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
     if (require_gpu or has_gpu) and (fault := gpu_fault()):
@@ -33,7 +33,7 @@ def check_device(reporter: Reporter, require_gpu: bool) -> None:
 
 
 @contextmanager
-def on_devices(
+def launch_on_devices(
     run: RunContext[Spec], rank: int = 0, rendezvous_dir: Path | None = None
 ) -> Iterator[None]:
     """Every process of the run executes the body.
@@ -101,7 +101,7 @@ class _RankMonitor(threading.Thread):
 
 
 def _check_gpu_count(spec: RunSpec) -> None:
-    with large_imports():
+    with gc_paused():
         import torch
 
     visible_gpus = torch.cuda.device_count()
@@ -119,7 +119,7 @@ def _init_process(spec: RunSpec, rank: int, rendezvous_dir: Path) -> None:
     if on_gpu := torch.cuda.is_available() and not gpu_fault(rank):
         torch.cuda.set_device(rank)
         if spec.metric_device:
-            Hardware.own_metric_device = torch.device("cuda", spec.devices + rank)
+            Hardware.separate_metric_device = torch.device("cuda", spec.devices + rank)
     else:
         torch.set_num_threads(max(torch.get_num_threads() // spec.devices, 1))
     if spec.devices > 1:

@@ -36,7 +36,7 @@ def estimate(spec: Spec, pins: Mapping[str, hub.ModelPin], on_gpu: bool) -> Esti
         if not (pin and pin.weight_bytes):
             unknown.append(name)
             continue
-        config = hub.config_of(pin) if "config.json" in pin.files else {}
+        config = hub.read_config(pin) if "config.json" in pin.files else {}
         shape = _shape(config.get("text_config", config))
         weight_count = pin.weight_bytes / _bytes_per_weight(config, shape, pin.weight_bytes)
         if field == "model":

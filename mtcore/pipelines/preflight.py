@@ -19,7 +19,7 @@ def check_model(run: RunContext[RunSpec], tests: Sequence[TestSet]) -> None:
     if run.spec.demonstrations and policy.network.has_encoder:
         raise InputError("demonstrations are for decoder-only models, and this one has an encoder")
     for direction in dict.fromkeys(use.direction for use in run.spec.data_uses()):
-        if warning := policy.family.check(direction):
+        if warning := policy.family.check_direction(direction):
             run.reporter.warn(warning)
     for test in tests:
         if too_long := sum(not policy.fits(segment) for segment in test.segments):

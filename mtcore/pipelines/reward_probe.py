@@ -38,7 +38,7 @@ def _probe(run: RunContext[TrainingSpec], metric: XComet, data: TrainingData) ->
         clean_texts = [segment.references[0] for segment in segments]
         clean_description = "references"
     else:
-        clean_texts = [hypothesis.text for hypothesis in run.policy.search(segments, beams=1)]
+        clean_texts = [hypothesis.text for hypothesis in run.policy.search(segments, num_beams=1)]
         clean_description = "model's own translations; if those are all wrong, start with SFT"
     clean = list(map(clean_example, segments, clean_texts))
     examples = probe_examples(clean, _ERRORS_PER_TYPE, seed=0)  # those with errors come first

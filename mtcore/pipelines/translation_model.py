@@ -6,14 +6,14 @@ from transformers import set_seed
 
 from mtcore.config.base import RunSpec
 from mtcore.core.errors import InputError
-from mtcore.export.model_card import write_card
-from mtcore.export.verify import check_saved_model, expectations
+from mtcore.export.model_card import write_model_card
+from mtcore.export.verify import check_saved_model, decode_expected_translations
 from mtcore.methods.base import TrainingMethod
 from mtcore.metrics import METRICS
 from mtcore.pipelines.dry_run import dry_run
 from mtcore.pipelines.preflight import add_demonstrations, check_model, check_references
 from mtcore.pipelines.reward_probe import probe_rewards
-from mtcore.policy.saving import move_to_host, save_policy
+from mtcore.policy.saving import save_policy, to_cpu_policy
 from mtcore.reporting.events import Finished
 from mtcore.reporting.results import HELD_OUT, Result
 from mtcore.run.context import RunContext
@@ -76,7 +76,7 @@ def _train_and_evaluate(run: RunContext[TrainingMethod], tests: list[TestSet]) -
         return None
 
     verdict, prompt = _verdict(run, outcome, tests), run.policy.family.prompt
-    write_card(run, [result for test in tests for result in result_rows(run, test)], verdict)
+    write_model_card(run, [result for test in tests for result in result_rows(run, test)], verdict)
     finished = write_test_results(
         run,
         tests,
@@ -96,7 +96,9 @@ def _verify_saved_model(run: RunContext[TrainingMethod], data: TrainingData) -> 
         with run.reporter.stage("Check the saved model"):
             direction = run.spec.direction
             segments = [segment for segment in data.peek(100) if segment.direction == direction]
-            expected = expectations(move_to_host(run.policy, run.loader.files, run.spec), segments)
+            expected = decode_expected_translations(
+                to_cpu_policy(run.policy, run.loader.files, run.spec), segments
+            )
             run.loader.unload()  # frees memory for loading the saved model
             check_saved_model(run, expected)
     except InputError as error:
@@ -126,5 +128,5 @@ def _describe_changes(results: list[Result]) -> str:
             change = f"improved from {before} to"
         else:
             change = f"worsened from {before} to"
-        phrases.append(f"{tuned.titled(metric.title)} {change} {after}")
+        phrases.append(f"{tuned.title_with_annotator(metric.title)} {change} {after}")
     return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))

@@ -7,7 +7,7 @@ from functools import lru_cache
 from langcodes import Language
 
 from mtcore.core.errors import InputError
-from mtcore.core.languages import closest, english_name, standardize
+from mtcore.core.languages import closest_language, english_name, standardize_language
 
 # Codes in models' tags that langcodes does not relate to the ordinary code.
 _ORDINARY_CODES = {
@@ -29,7 +29,7 @@ def choose_tag(code: str, tags: Iterable[str], loose: bool = False) -> str:
 
 @lru_cache(maxsize=256)
 def _choose_tag(code: str, tags: tuple[str, ...], loose: bool) -> str:
-    if loose and (nearest_tag := closest(code, tags)):
+    if loose and (nearest_tag := closest_language(code, tags)):
         return nearest_tag
     requested = _parse(code)
     requested_script = _likely_script(requested)
@@ -51,7 +51,9 @@ def _choose_tag(code: str, tags: tuple[str, ...], loose: bool) -> str:
     candidates = [
         tag for tag, language in language_of_tag.items() if language.language == requested.language
     ]
-    best_tag = min(candidates, key=mismatches, default=None) or closest(code, language_of_tag)
+    best_tag = min(candidates, key=mismatches, default=None) or closest_language(
+        code, language_of_tag
+    )
     message = f"the model has no tag for {english_name(code)} ({code})"
     if best_tag is None:
         raise InputError(message)
@@ -70,7 +72,9 @@ def _choose_tag(code: str, tags: tuple[str, ...], loose: bool) -> str:
 def _parse(code: str) -> Language:
     """Parses an ordinary code or a model's tag into its language, script and region."""
     subtag, dash, other_subtags = code.replace("_", "-").partition("-")
-    parsed = Language.get(standardize(_ORDINARY_CODES.get(subtag, subtag) + dash + other_subtags))
+    parsed = Language.get(
+        standardize_language(_ORDINARY_CODES.get(subtag, subtag) + dash + other_subtags)
+    )
     script = _ORDINARY_SCRIPTS.get((str(parsed.language), str(parsed.script)), parsed.script)
     return Language.make(parsed.language, script=script, territory=parsed.territory)
 

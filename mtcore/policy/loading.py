@@ -60,7 +60,7 @@ def uses_bf16(spec: RunSpec, training: bool = False) -> bool:
 
 
 @contextmanager
-def loading(model_name: str) -> Iterator[Callable[[_LoadingInfo], None]]:
+def load_errors_as_input_errors(model_name: str) -> Iterator[Callable[[_LoadingInfo], None]]:
     """Converts any error in loading into an InputError that names the model.
 
     Yields a function that raises InputError if transformers reports missing weights.
@@ -80,7 +80,7 @@ def loading(model_name: str) -> Iterator[Callable[[_LoadingInfo], None]]:
 
 def load_policy(files: ModelFiles, spec: RunSpec, device: torch.device | None = None) -> Policy:
     training_spec = spec if isinstance(spec, TrainingSpec) else None
-    with loading(spec.model):
+    with load_errors_as_input_errors(spec.model):
         tokenizer = _load_tokenizer(files)
     # Weights that are trained stay in fp32, because bf16 would round small updates to zero.
     trains_all_weights = training_spec and training_spec.tuning == "full"
@@ -101,7 +101,7 @@ def load_model(
     files: ModelFiles, name: str, dtype: torch.dtype, dropout: bool, tokenizer_size: int
 ) -> PreTrainedModel:
     """Loads the model into host memory, and merges its adapter if it has one."""
-    with loading(name) as check_no_missing_weights:
+    with load_errors_as_input_errors(name) as check_no_missing_weights:
         config = AutoConfig.from_pretrained(files.folder, trust_remote_code=False)
         if not dropout:  # eval mode is no alternative, as it also disables gradient checkpointing
             _disable_dropout(config)

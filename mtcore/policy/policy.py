@@ -19,7 +19,7 @@ from mtcore.policy.decoding.vocabulary import Vocabulary
 from mtcore.policy.detokenizer import DecodedText
 from mtcore.policy.families import Family
 from mtcore.policy.log_probs import token_log_probs
-from mtcore.runtime.batching import by_length, map_by_length
+from mtcore.runtime.batching import batches_by_length, map_in_batches
 from mtcore.runtime.distributed import world
 from mtcore.runtime.hardware import CPU, hardware
 
@@ -35,14 +35,16 @@ class TokenScores:
     """The model's outputs for each token of one translation."""
 
     log_probs: Tensor  # (tokens,)
-    hidden: Tensor | None = None  # (tokens, hidden_size) the state before each token, detached
+    hidden_states: Tensor | None = (
+        None  # (tokens, hidden_size) the state before each token, detached
+    )
     entropy: Tensor | None = None  # (tokens,)
 
     def to(self, device: torch.device) -> "TokenScores":
         """Always copies, because sending a view to another process would send its whole batch."""
         return TokenScores(
             self.log_probs.to(device, copy=True),
-            None if self.hidden is None else self.hidden.to(device, copy=True),
+            None if self.hidden_states is None else self.hidden_states.to(device, copy=True),
             None if self.entropy is None else self.entropy.to(device, copy=True),
         )
 
@@ -84,7 +86,7 @@ class Policy:
         # With a large vocabulary, the logits use most of the memory, so they limit the batch size.
         vocab_size = network.model.get_output_embeddings().out_features
         self._max_batch_tokens = min(hardware().batch_tokens, _MAX_LOGITS // vocab_size)
-        self._max_decode_rows = min(hardware().decode_rows, _MAX_LOGITS // vocab_size)
+        self._max_decode_rows = min(hardware().decode_batch_size, _MAX_LOGITS // vocab_size)
 
         is_end = np.zeros(vocab_size, bool)
         is_end[[token for token in family.end_ids if token < vocab_size]] = True
@@ -178,18 +180,23 @@ class Policy:
         return self._decode(segments, sample_batch, request_sizes, advance)
 
     def search(
-        self, segments: Sequence[Segment], beams: int, advance: Callable[[int], None] | None = None
+        self,
+        segments: Sequence[Segment],
+        num_beams: int,
+        advance: Callable[[int], None] | None = None,
     ) -> list[Hypothesis]:
         """Beam search, or greedy search if there is one beam."""
 
         def search_batch(requests: Sequence[_DecodeRequest]) -> list[list[list[int]]]:
             prompts = [request.prompt for request in requests]
-            return [[ids] for ids in beam_search(self.network, self._vocabulary, prompts, beams)]
+            return [
+                [ids] for ids in beam_search(self.network, self._vocabulary, prompts, num_beams)
+            ]
 
-        if beams == 1:
+        if num_beams == 1:
             hypotheses = self.sample(segments, 1, temperature=0, advance=advance)
         else:
-            hypotheses = self._decode(segments, search_batch, [beams], advance)
+            hypotheses = self._decode(segments, search_batch, [num_beams], advance)
         return [best for [best] in hypotheses]
 
     def score(
@@ -197,7 +204,7 @@ class Policy:
         segments: Sequence[Segment],
         targets: Targets,
         temperature: float = 1,
-        states: bool = False,
+        with_states: bool = False,
     ) -> _Scores:
         """The log-probability of each token of each segment's targets, from one forward pass.
 
@@ -208,10 +215,10 @@ class Policy:
         all_targets = list(chain.from_iterable(targets))
         token_ids = self.network.tensor(list(chain.from_iterable(all_targets)))
         log_probs, entropy = token_log_probs(
-            output.logits, output.token_rows, token_ids, temperature, with_entropy=states
+            output.logits, output.token_rows, token_ids, temperature, with_entropy=with_states
         )
         fields = [log_probs]
-        if states:
+        if with_states:
             fields += [output.hidden_states.detach().float()[output.token_rows], entropy]
         # Each field has the tokens of all targets. Split it by target, and regroup by segment.
         lengths = list(map(len, all_targets))
@@ -224,7 +231,7 @@ class Policy:
         segments: Sequence[Segment],
         targets: Targets,
         temperature: float = 1,
-        states: bool = False,
+        with_states: bool = False,
     ) -> _Scores:
         """Like `score`, but without gradients, in micro-batches divided among the processes."""
         is_distributed = world.size > 1
@@ -235,7 +242,7 @@ class Policy:
                     [segments[index] for index in indices],
                     [targets[index] for index in indices],
                     temperature,
-                    states,
+                    with_states,
                 )
                 for indices in shard
             ]
@@ -269,7 +276,7 @@ class Policy:
         max_segments = ceil(len(segments) / (min_per_process * world.size))
         return [
             indices[start : start + max_segments]
-            for indices in by_length(token_costs, self._max_batch_tokens, overhead)
+            for indices in batches_by_length(token_costs, self._max_batch_tokens, overhead)
             for start in range(0, len(indices), max_segments)
         ]
 
@@ -307,13 +314,15 @@ class Policy:
             return [list(map(self.hypothesis, translations)) for translations in output_ids]
 
         def decode_shard(shard: Sequence[_DecodeRequest]) -> list[list[Hypothesis]]:
-            rows_in_memory = hardware().decode_bytes() // (self.network.state_bytes_per_row() or 1)
+            rows_in_memory = hardware().kv_cache_bytes() // (
+                self.network.state_bytes_per_row() or 1
+            )
             max_rows = max(min(self._max_decode_rows, rows_in_memory), 1)
             # With this minimum cost, a batch within `max_tokens` is also within `max_rows`.
             min_cost = max_tokens * max(request_sizes) // max_rows
             uses_padding = self.network.uses_padding
             costs = [max(request.estimated_tokens(uses_padding), min_cost) for request in shard]
-            return map_by_length(
+            return map_in_batches(
                 lambda indices: decode_to_hypotheses([shard[index] for index in indices]),
                 costs,
                 max_tokens,
@@ -332,7 +341,7 @@ class Policy:
         num_kv_heads = getattr(config, "num_key_value_heads", 0) or num_heads
         kv_size = config.hidden_size * num_kv_heads // num_heads
         bytes_per_token = 2 * config.num_hidden_layers * kv_size * torch.float32.itemsize
-        return max(hardware().decode_bytes() // bytes_per_token, 1024)
+        return max(hardware().kv_cache_bytes() // bytes_per_token, 1024)
 
 
 def _copy_scores(scores: _Scores, device: torch.device) -> _Scores:

@@ -58,7 +58,7 @@ def save_policy(policy: Policy, base: ModelFiles, spec: TrainingSpec, folder: Pa
         (temporary_folder / PROMPT_FILE).write_text(prompt_settings, "utf-8")
 
 
-def move_to_host(policy: Policy, base: ModelFiles, spec: TrainingSpec) -> Policy:
+def to_cpu_policy(policy: Policy, base: ModelFiles, spec: TrainingSpec) -> Policy:
     """Returns a policy with the trained weights in fp32 on the CPU. LoRA is not merged."""
     model = _copy_lora_to_fp32_base(policy, base, spec) if spec.tuning == "lora" else policy.model
     move_to_device(model, CPU)

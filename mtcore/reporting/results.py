@@ -49,7 +49,7 @@ class Result(BaseModel):
         """The engine that decoded the translations. It is empty for an outside system."""
         return self.signature.partition("|engine:")[2]
 
-    def titled(self, title: str) -> str:
+    def title_with_annotator(self, title: str) -> str:
         """The metric's title, followed by the annotator's name if there is one."""
         return f"{title} {self.own_name}" if self.own_name else title
 
@@ -63,7 +63,7 @@ class SegmentFields(BaseModel):
     target_lang: str
 
     @classmethod
-    def of(cls, segment: Segment, **fields: Any) -> Self:
+    def from_segment(cls, segment: Segment, **fields: Any) -> Self:
         return cls(
             source=segment.source,
             reference=segment.reference,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
-from mtcore.analysis.system_stats import Profile, profile
+from mtcore.analysis.system_stats import Profile, build_profile
 from mtcore.config.base import ScoringSpec, Spec
 from mtcore.config.launch import Launch
 from mtcore.core.segments import Annotation, Segment
@@ -44,7 +44,9 @@ class TestSet:
         """The metric that sorts segments by gain. BLEU is the last choice, as it is coarse on one
         sentence."""
         return min(
-            next(iter(self.systems.values())).scores, key=lambda name: name == "bleu", default=None
+            next(iter(self.systems.values())).scores,
+            key=lambda name: METRICS[name].coarse_on_sentences,
+            default=None,
         )
 
 
@@ -85,7 +87,7 @@ def evaluate(
                 )
         annotations = run.metrics.annotate(segments, texts)
         return SystemOutput(
-            texts, scores, annotations, profile(segments, texts, scores, annotations)
+            texts, scores, annotations, build_profile(segments, texts, scores, annotations)
         )
 
 
@@ -142,7 +144,7 @@ def _write_test_files(run: RunContext[ScoringSpec], test: TestSet, index: int) -
     run.folder.profiles(index).write_bytes(to_json(profiles))
     with run.folder.translations(index).open("w", encoding="utf-8") as file:
         for row, segment in enumerate(test.segments):
-            line = SegmentOutputs.of(
+            line = SegmentOutputs.from_segment(
                 segment,
                 outputs={
                     system: _segment_output(output, row) for system, output in test.systems.items()

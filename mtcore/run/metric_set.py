@@ -7,7 +7,7 @@ from mtcore.config.base import RunSpec, ScoringSpec, Spec
 from mtcore.config.pins import Pins
 from mtcore.core.languages import same_language
 from mtcore.core.segments import Annotation, Segment
-from mtcore.metrics import METRICS, SPAN_METRICS, MetricOptions, options_of
+from mtcore.metrics import METRICS, SPAN_METRICS, MetricOptions, options_for_metric
 from mtcore.metrics.annotator import Annotator
 from mtcore.metrics.base import Metric, SpanMetric
 from mtcore.metrics.neural import ModelOptions, NeuralMetric
@@ -23,7 +23,7 @@ class MetricSet:
 
     def __getitem__(self, name: str) -> Metric:
         if name not in self._metrics:
-            metric_class, options = METRICS[name], options_of(name, self._options)
+            metric_class, options = METRICS[name], options_for_metric(name, self._options)
             if issubclass(metric_class, NeuralMetric) and isinstance(options, ModelOptions):
                 pin = self._pins.models[options.model]
                 self._metrics[name] = metric_class(options, pin, self._always_fp32)

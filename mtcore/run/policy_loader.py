@@ -32,13 +32,13 @@ class PolicyLoader:
 
         policy = load_policy(self.files, self._spec)
         if self._demonstrations:
-            policy.family.show_examples(self._demonstrations)
+            policy.family.set_demonstrations(self._demonstrations)
         return policy
 
     def use_demonstrations(self, demonstrations: list[Demonstration]) -> None:
         """Give the policy these few-shot examples, now and whenever it is loaded again."""
         self._demonstrations = demonstrations
-        self.policy.family.show_examples(demonstrations)
+        self.policy.family.set_demonstrations(demonstrations)
 
     def unload(self) -> None:
         """Free the policy. Its next use loads the base model again."""

@@ -8,7 +8,7 @@ from mtcore.runtime.heartbeat import heartbeat
 T = TypeVar("T")
 
 
-def by_length(
+def batches_by_length(
     lengths: Sequence[int], max_tokens: int, overhead: float = float("inf")
 ) -> Iterator[list[int]]:
     """Yield batches of indices. A batch has at most `max_tokens` tokens, including padding.
@@ -30,7 +30,7 @@ def by_length(
         yield batch
 
 
-def map_by_length(
+def map_in_batches(
     process_batch: Callable[[list[int]], Sequence[T]],
     lengths: Sequence[int],
     max_tokens: int,
@@ -38,7 +38,7 @@ def map_by_length(
 ) -> list[T]:
     """Call `process_batch` on each batch of indices. The results are in the original order."""
     results: dict[int, T] = {}
-    for batch in by_length(lengths, max_tokens, overhead):
+    for batch in batches_by_length(lengths, max_tokens, overhead):
         results.update(zip(batch, process_batch(batch), strict=True))
         heartbeat()
     return [results[index] for index in range(len(lengths))]

@@ -20,10 +20,12 @@ CPU = torch.device("cpu")
 class Hardware:
     device: torch.device
     fast_bf16: bool
-    decode_rows: int  # the most sequences in a batch for decoding
+    decode_batch_size: int  # the most sequences in a batch for decoding
     batch_tokens: int  # the most tokens, including padding, in a batch for scoring or training
     batch_overhead: int  # the fixed cost of one more batch, in tokens
-    own_metric_device: ClassVar[torch.device | None] = None  # set by the option `metric_device`
+    separate_metric_device: ClassVar[torch.device | None] = (
+        None  # set by the option `metric_device`
+    )
     current: ClassVar["Hardware | None"] = None
 
     @property
@@ -32,9 +34,9 @@ class Hardware:
 
     @property
     def metric_device(self) -> torch.device:
-        return self.own_metric_device or self.device
+        return self.separate_metric_device or self.device
 
-    def decode_bytes(self) -> int:
+    def kv_cache_bytes(self) -> int:
         """The memory limit for the key-value cache of one batch in decoding."""
         if not self.is_gpu:
             return 2**27
@@ -53,14 +55,14 @@ def use_device(device: torch.device) -> Hardware:
     if device == CPU:
         fast_bf16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
         Hardware.current = Hardware(
-            device, fast_bf16, decode_rows=384, batch_tokens=2048, batch_overhead=160
+            device, fast_bf16, decode_batch_size=384, batch_tokens=2048, batch_overhead=160
         )
     else:
         # cuDNN's attention needs 0.5 s to plan each new shape, and our shapes change every step.
         torch.backends.cuda.enable_cudnn_sdp(False)
         fast_bf16 = torch.get_device_module(device).is_bf16_supported(False)
         Hardware.current = Hardware(
-            device, fast_bf16, decode_rows=4096, batch_tokens=4096, batch_overhead=2048
+            device, fast_bf16, decode_batch_size=4096, batch_tokens=4096, batch_overhead=2048
         )
     return Hardware.current
 

@@ -71,7 +71,7 @@ class ModelPin(BaseModel):
         return f"{self.public_name}@{self.revision[:10]}"
 
     @property
-    def is_gone(self) -> bool:
+    def is_missing(self) -> bool:
         """Whether the local folder of the model, or of its base model, no longer exists."""
         return any(pin and pin.folder and not pin.folder.exists() for pin in (self, self.base))
 
@@ -95,7 +95,7 @@ def find_model(name: str, local_folder: Callable[[str], Path | None]) -> ModelPi
             f"{name} contains both a full model and an adapter, and it is not known whether they "
             "are already merged; copy one of the two into a separate folder"
         )
-    base_name = config_of(pin, _ADAPTER_CONFIG).get("base_model_name_or_path")
+    base_name = read_config(pin, _ADAPTER_CONFIG).get("base_model_name_or_path")
     if not base_name or not isinstance(base_name, str):
         raise InputError(f"{name} is an adapter, and its {_ADAPTER_CONFIG} names no base model")
     try:
@@ -204,7 +204,7 @@ def _config_and_tokenizer_files(pin: ModelPin) -> list[str]:
     ]
 
 
-def config_of(pin: ModelPin, file: str = "config.json") -> dict[str, Any]:
+def read_config(pin: ModelPin, file: str = "config.json") -> dict[str, Any]:
     if file not in pin.files:
         raise InputError(f"{pin.name} has no {file}, so it is not a transformers model")
     try:
@@ -215,7 +215,7 @@ def config_of(pin: ModelPin, file: str = "config.json") -> dict[str, Any]:
 
 def check_translator(pin: ModelPin) -> None:
     """Raise an InputError if the model cannot generate text. The model is not loaded."""
-    config = config_of(pin.base or pin)
+    config = read_config(pin.base or pin)
     architectures = config.get("architectures") or []
     if architectures and not any(name.endswith(_GENERATIVE_SUFFIXES) for name in architectures):
         raise InputError(

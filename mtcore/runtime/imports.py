@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def large_imports() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Pause the garbage collector during imports, which saves a third of their time."""
     module_count = len(sys.modules)
     gc.disable()

@@ -46,13 +46,13 @@ class GradientAccumulator:
         """
         if world.size == 1 and len(self._split(segments, targets)) == 1:
             with suppress(torch.OutOfMemoryError):
-                scores = self._policy.score(segments, targets, temperature, states=True)
+                scores = self._policy.score(segments, targets, temperature, with_states=True)
                 self._kept_graph = targets, scores
                 return [
                     [replace(target, log_probs=target.log_probs.detach()) for target in group]
                     for group in scores
                 ]
-        return self._policy.score_no_grad(segments, targets, temperature, states=True)
+        return self._policy.score_no_grad(segments, targets, temperature, with_states=True)
 
     def backward(
         self, segments: Sequence[Segment], targets: Targets, loss: LossFunction, temperature: float

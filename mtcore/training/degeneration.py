@@ -9,7 +9,7 @@ from itertools import groupby
 from math import log
 
 from mtcore.core.segments import Hypothesis, Segment
-from mtcore.core.text import is_copy, repeats
+from mtcore.core.text import count_repeated_ngrams, is_copy
 from mtcore.data.language_id import wrong_language
 
 _MAX_LENGTH_DRIFT = log(1.2)
@@ -52,7 +52,8 @@ def measure_degeneration(
 ) -> DegenerationStats:
     pairs = list(zip(segments, hypotheses, strict=True))
     repeating = sum(
-        not hypothesis.finished or repeats(hypothesis.text) > repeats(segment.source) + 1
+        not hypothesis.finished
+        or count_repeated_ngrams(hypothesis.text) > count_repeated_ngrams(segment.source) + 1
         for segment, hypothesis in pairs
     )
     copied = sum(

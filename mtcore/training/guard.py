@@ -79,7 +79,7 @@ class Guard:
         if not self._segments:
             self.kept_step = step
             return None
-        hypotheses = self._run.policy.search(self._segments, beams=1)
+        hypotheses = self._run.policy.search(self._segments, num_beams=1)
         texts = [hypothesis.text for hypothesis in hypotheses]
         if self._base_stats is None:
             pairs = zip(self._segments, texts, strict=True)

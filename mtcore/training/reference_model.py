@@ -32,7 +32,7 @@ class ReferenceModel:
 
     def translate_greedily(self, segments: Sequence[Segment]) -> list[Hypothesis]:
         with self.as_policy() as policy:
-            return policy.search(segments, beams=1)
+            return policy.search(segments, num_beams=1)
 
     @cached_property
     def _frozen_copy(self) -> Policy:

@@ -17,7 +17,7 @@ def show_held_out(
     segments, texts = segments[:_HELD_OUT_SHOWN], texts[:_HELD_OUT_SHOWN]
     annotations = run.metrics.annotate(segments, texts)
     samples = [
-        Sample.of(segment, label="held-out", text=text, annotation=annotation)
+        Sample.from_segment(segment, label="held-out", text=text, annotation=annotation)
         for segment, text, annotation in zip(segments, texts, annotations, strict=True)
     ]
     emit_samples(run, step, samples, run.metrics.span_metric(segments), "held_out")

@@ -80,7 +80,7 @@ def first_step():
             wait_for(lambda run_id=run_id: server.events(run_id, type="step"))
             print(f"submit to first step, {size} pairs: {time.perf_counter() - started:.1f} s")
             server.api.post(f"runs/{run_id}/cancel/")
-            server.ended(run_id)
+            server.wait_until_ended(run_id)
 
 
 def aggregation():

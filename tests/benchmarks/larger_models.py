@@ -14,7 +14,7 @@ import time
 from itertools import product
 from pathlib import Path
 
-from tests.support.server import ENDED, Server
+from tests.support.server import FINAL_STATUSES, Server
 
 MODELS = ["google-t5/t5-base", "google/flan-t5-base", "HuggingFaceTB/SmolLM2-360M-Instruct"]
 METHODS = {
@@ -62,7 +62,7 @@ def main(out, *words):
                 continue
             spec = shared | method | {"model": model, "max_steps": STEPS}
             run = server.api.post("runs/", json={"name": name, "spec": spec}).json()
-            while (run := server.run(run["id"]))["status"] not in ENDED:
+            while (run := server.run(run["id"]))["status"] not in FINAL_STATUSES:
                 time.sleep(10)
             assert run["status"] == "succeeded", run["error"]
             checks = server.events(run["id"], type="check")

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from websockets.asyncio.client import connect
 
-from tests.support.server import ENDED, Server, wait_for
+from tests.support.server import FINAL_STATUSES, Server, wait_for
 from tests.support.texts import TEST
 
 VIEWERS = 200
@@ -45,7 +45,7 @@ def viewers(server):
             async for event in socket:
                 event = json.loads(event)
                 arrivals.append((event["seq"], time.monotonic()))
-                if event.get("status") in ENDED:
+                if event.get("status") in FINAL_STATUSES:
                     break
         return arrivals
 

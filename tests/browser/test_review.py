@@ -18,7 +18,7 @@ def scored(server, **systems):
 
     spec = {"method": "score", "source_lang": "en", "target_lang": "de"}
     spec |= {"test": [server.upload(TEST)], "systems": {n: upload(s) for n, s in systems.items()}}
-    return server.ended(server.api.post("runs/", json={"spec": spec}).json()["id"])["id"]
+    return server.wait_until_ended(server.api.post("runs/", json={"spec": spec}).json()["id"])["id"]
 
 
 def launch(page, model):

@@ -67,7 +67,7 @@ class Site(Server):
     def check_whole(self, pk):
         """Not lost, not run twice, no point doubled, nothing left running, the same weights."""
         wait_for(self.answers)
-        run = self.ended(pk)
+        run = self.wait_until_ended(pk)
         assert (run["status"], run["error"]) == ("succeeded", "")
         events = self.events(pk, limit=10_000)
         assert [e["step"] for e in events if e["type"] == "step"] == list(range(1, STEPS + 1))
@@ -97,7 +97,7 @@ class Site(Server):
 def unbroken(server, tiny):
     tiny("t5")
     pk = server.launch(**SPEC)
-    server.ended(pk)
+    server.wait_until_ended(pk)
     return Site.weights(server, pk)
 
 

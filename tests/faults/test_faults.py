@@ -16,7 +16,7 @@ for worker in Worker.objects.alive().filter(queue="runs"):
 def test_a_killed_trainer_fails_with_the_reason_and_can_be_resumed(site):
     pk = site.begin()
     site.trainers(pk)[0].kill()
-    assert "lack of memory" in site.ended(pk)["error"]
+    assert "lack of memory" in site.wait_until_ended(pk)["error"]
     assert site.api.post(f"runs/{pk}/resume/").status_code == 200
     site.check_whole(pk)
     assert "Resumed from step" in str(site.events(pk, type="note"))
@@ -58,7 +58,7 @@ def test_a_wiped_redis_loses_neither_a_running_run_nor_a_queued_one(site):
     site.broker().kill()
     queued = site.launch(max_steps=1)
     site.check_whole(pk)
-    assert site.ended(queued)["status"] == "succeeded"
+    assert site.wait_until_ended(queued)["status"] == "succeeded"
     assert site.attempts(pk) == site.attempts(queued) == 1
 
 
@@ -91,16 +91,16 @@ def test_twenty_duplicate_messages_start_a_run_once(site):
     running = site.begin()
     site.command("shell", "-v0", "-c", DUPLICATES)
     site.check_whole(running)
-    assert site.ended(pk)["status"] == "succeeded"
+    assert site.wait_until_ended(pk)["status"] == "succeeded"
     assert site.attempts(pk) == site.attempts(running) == 1
 
 
 def test_a_backup_of_a_busy_server_is_restored_elsewhere(site, tmp_path, model_dir):
     done = site.launch(max_steps=1)
-    results = site.ended(done)["results"]
+    results = site.wait_until_ended(done)["results"]
     pk = site.begin()
     site.api.post(f"runs/{pk}/cancel/")
-    assert site.ended(pk)["status"] == "cancelled"
+    assert site.wait_until_ended(pk)["status"] == "cancelled"
     site.command("backup", tmp_path / "backup")
 
     database = site.postgres.new_database() if site.postgres else ""
@@ -129,6 +129,6 @@ def test_the_watchdog_ends_a_hung_trainer_and_the_run_goes_on(tmp_path, model_di
         wait_for(lambda: server.events(pk, type="checkpoint"))
         [trainer] = server.children(f"runs/{pk}/")
         trainer.suspend()
-        assert server.ended(pk)["status"] == "succeeded"
+        assert server.wait_until_ended(pk)["status"] == "succeeded"
         assert not trainer.is_running()
         assert [event["step"] for event in server.events(pk, type="step")] == list(range(1, 121))

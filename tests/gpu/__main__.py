@@ -19,7 +19,7 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 
 from mtcore.runtime.gpu import gpu_fault
-from mtcore.runtime.imports import large_imports
+from mtcore.runtime.imports import gc_paused
 
 
 def main():
@@ -31,7 +31,7 @@ def main():
         sys.exit(f"There is no GPU to check: {fault}.")
     warnings.simplefilter("ignore")
 
-    with large_imports():
+    with gc_paused():
         import torch
         import transformers
 

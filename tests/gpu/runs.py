@@ -18,7 +18,7 @@ from mtcore.run.context import RunContext
 from mtcore.runtime.cache import Cache
 from mtcore.runtime.hardware import CPU, use_device
 from tests.support import tiny_metrics, tiny_models
-from tests.support.texts import TEST, TRAIN, rated, tsv
+from tests.support.texts import TEST, TRAIN, rated_jsonl, tsv
 
 
 @dataclass
@@ -54,7 +54,7 @@ class RunFactory:
         self.tiny = cache(self._build_tiny_model)
         for name, text in (("train.tsv", tsv(TRAIN)), ("test.tsv", tsv(TEST[:4]))):
             (self.root / name).write_text(text)
-        (self.root / "rated.jsonl").write_text(rated(TRAIN[:12]))
+        (self.root / "rated.jsonl").write_text(rated_jsonl(TRAIN[:12]))
 
     def _build_tiny_model(self, name):
         use_device(CPU)

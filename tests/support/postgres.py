@@ -14,7 +14,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def programs():
+def postgres_bin_dir():
     """The folder of PostgreSQL's server programs, or None. On Debian it is not on PATH."""
     initdb = shutil.which("initdb") or max(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
@@ -55,7 +55,7 @@ class Postgres:
 
     def _run(self, program, *arguments):
         subprocess.run(
-            [programs() / program, *arguments],
+            [postgres_bin_dir() / program, *arguments],
             cwd=self._folder,
             user=self._user,
             check=True,

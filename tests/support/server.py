@@ -13,7 +13,7 @@ import psutil
 
 from tests.support.texts import TEST, TRAIN, tsv
 
-ENDED = ("succeeded", "failed", "cancelled")
+FINAL_STATUSES = ("succeeded", "failed", "cancelled")
 
 
 def wait_for(condition, seconds=120):
@@ -132,8 +132,8 @@ class Server:
     def run(self, run_id):
         return self.api.get(f"runs/{run_id}/").json()
 
-    def ended(self, run_id):
-        return wait_for(lambda: (run := self.run(run_id))["status"] in ENDED and run)
+    def wait_until_ended(self, run_id):
+        return wait_for(lambda: (run := self.run(run_id))["status"] in FINAL_STATUSES and run)
 
     def events(self, run_id, **query):
         return self.api.get(f"runs/{run_id}/events/", params=query).json()["results"]

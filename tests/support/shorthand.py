@@ -17,5 +17,5 @@ def hypothesis(text, finished=True):
     return Hypothesis((*text.encode(), 1), text, finished)
 
 
-def marked(text, annotation):
+def marked_spans(text, annotation):
     return [(text[span.start : span.end], span.severity) for span in annotation.spans]

@@ -28,7 +28,7 @@ PAIRS = [
     for object_en, object_de in _OBJECTS
     for time_en, time_de in _TIMES
 ]
-WRONG = "рыба"  # the only Cyrillic word, so that a tiny annotator can learn to mark it
+WRONG_WORD = "рыба"  # the only Cyrillic word, so that a tiny annotator can learn to mark it
 TEST = PAIRS[::9]
 TRAIN = [pair for pair in PAIRS if pair not in TEST]
 
@@ -37,13 +37,13 @@ def tsv(pairs, header="en\tde"):
     return "".join(f"{line}\n" for line in [header, *map("\t".join, pairs)])
 
 
-def rated(pairs, references=False):
+def rated_jsonl(pairs, references=False):
     """Rated data as JSON Lines. Each pair appears twice: correct, and with a wrong last word."""
     rows = []
     for source, target in pairs:
         start = target.rindex(" ") + 1
-        error_spans = [{"start": start, "end": start + len(WRONG), "severity": "major"}]
-        for text, spans in ((target, []), (f"{target[:start]}{WRONG}.", error_spans)):
+        error_spans = [{"start": start, "end": start + len(WRONG_WORD), "severity": "major"}]
+        for text, spans in ((target, []), (f"{target[:start]}{WRONG_WORD}.", error_spans)):
             row = {"source": source, "translation": text, "spans": spans}
             rows.append(json.dumps(row | ({"reference": target} if references else {})))
     return "\n".join(rows)

@@ -13,7 +13,7 @@ from mtcore.metrics import METRICS
 from mtcore.metrics.comet_compat import patch_model
 from mtcore.runtime import hub
 from tests.support.texts import PAIRS
-from tests.support.tiny_models import untie
+from tests.support.tiny_models import untie_output_layer
 from tests.support.tiny_tokenizers import from_sentencepiece, t5_tokenizer, xlmr_tokenizer
 
 # The tiny xCOMET is trained to mark these words at any position.
@@ -150,7 +150,7 @@ def metricx(folder):
     model = hf.MT5ForConditionalGeneration(
         hf.MT5Config(vocab_size=250112, d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2)
     ).eval()
-    untie(model)
+    untie_output_layer(model)
     # Align the score token's weights with a hidden state, so that scores are between 0 and 25.
     with torch.no_grad():
         inputs = {"input_ids": torch.tensor([[5, 6, 7]]), "decoder_input_ids": torch.tensor([[0]])}

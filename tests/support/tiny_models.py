@@ -51,7 +51,7 @@ _NARROW_BART = BART | {"d_model": 8, "decoder_layers": 1}
 _GEMMA_TURN_TOKENS = ["<start_of_turn>", "<end_of_turn>"]
 
 
-def untie(model):
+def untie_output_layer(model):
     """Give a T5 an output layer of its own, as Flan-T5, mT5 and MADLAD have."""
     model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.lm_head.weight) / 4)
     return model
@@ -62,7 +62,7 @@ def _t5(tokenizer, **options):
     shape = {"d_model": 32, "d_kv": 16, "d_ff": 32, "num_layers": 2, "num_heads": 2}
     config = hf.T5Config(vocab_size=len(tokenizer) + 8, decoder_start_token_id=0, **shape | options)
     model = hf.T5ForConditionalGeneration(config)
-    return model if config.scale_decoder_outputs else untie(model), tokenizer
+    return model if config.scale_decoder_outputs else untie_output_layer(model), tokenizer
 
 
 def t5(folder):

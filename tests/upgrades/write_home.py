@@ -21,7 +21,7 @@ import transformers
 
 from tests.support import tiny_metrics, tiny_models
 from tests.support.server import Server, wait_for
-from tests.support.texts import TEST, TRAIN, rated, tsv
+from tests.support.texts import TEST, TRAIN, rated_jsonl, tsv
 
 ROOT = Path("/srv/errata")
 QUICK = {"max_steps": 6, "learning_rate": 2e-3, "guard": {"enabled": False}, "precision": "fp32"}
@@ -61,7 +61,7 @@ def fill(server):
         return post("runs/", json={"name": name, "spec": shared | spec})["id"]
 
     def finish(name, **spec):
-        run = server.ended(launch(name, **spec))
+        run = server.wait_until_ended(launch(name, **spec))
         assert run["status"] == "succeeded", run["error"]
         return run["id"]
 
@@ -89,7 +89,7 @@ def fill(server):
         "annotator",
         method="annotator",
         model="encoder",
-        train=upload("rated.jsonl", rated(TRAIN)),
+        train=upload("rated.jsonl", rated_jsonl(TRAIN)),
         test=[],
         max_steps=60,
         learning_rate=5e-3,
@@ -112,12 +112,12 @@ def fill(server):
         pk = launch(f"cancelled {name}", method=name, model=model, train=train, **LONG, **options)
         wait_for(lambda pk=pk: len(server.events(pk, type="checkpoint")) > 12)
         post(f"runs/{pk}/cancel/")
-        assert server.ended(pk)["status"] == "cancelled"
+        assert server.wait_until_ended(pk)["status"] == "cancelled"
 
     spec = shared | QUICK | {"method": "dpo_mbr", "model": "t5", "train": train}
     sweep = post("sweeps/", json={"name": "betas", "spec": spec, "grid": {"beta": [0.1, 0.5]}})
     for run in sweep["runs"]:
-        server.ended(run["id"])
+        server.wait_until_ended(run["id"])
     post(f"runs/{sft}/export/")
     wait_for(lambda: server.api.get(f"runs/{sft}/export/").json()["status"] == "succeeded")
     post(f"datasets/{train}/split/", json={"dev": 5, "test": 5})

@@ -4,8 +4,8 @@ import pytest
 
 from jobs.models import Correction, Dataset
 from jobs.services import runs
-from mtcore.analysis.human_eval import Judged, assess, prefer
-from tests.support.shorthand import marked
+from mtcore.analysis.human_eval import RaterScores, analyse_assessment, analyse_preferences
+from tests.support.shorthand import marked_spans
 from tests.support.texts import TEST, tsv
 
 GOOD = [target for _, target in TEST]
@@ -30,10 +30,10 @@ def test_corrections_export_as_mqm_that_imports_again(api, run, stored, download
         corpus = stored.dataset(download(f"/api/v1/corrections/{kind}/"), name).corpus()
         first, second, third = corpus.ratings(range(3))
         found = first.annotation(corpus[0])
-        assert marked(first.translation, found) == [("Fisch", "critical")]
+        assert marked_spans(first.translation, found) == [("Fisch", "critical")]
         assert ([lost.text for lost in found.omissions], first.rater) == (["bird"], "owner")
         assert second.spans == []
-        assert "Fisch" in str(marked(third.translation, third.annotation(corpus[2])))
+        assert "Fisch" in str(marked_spans(third.translation, third.annotation(corpus[2])))
     made = api.post("/api/v1/corrections/datasets/").json()
     assert [(one["ratings"], one["segments"]) for one in made] == [("spans", 3), ("post_edits", 1)]
     assert Dataset.objects.get(pk=made[1]["id"]).corpus()[0].reference == "=" + GOOD[2]
@@ -84,14 +84,16 @@ def test_raters_see_no_names_and_their_verdict_is_for_the_right_system(
 
 
 def test_the_sign_test_counts_a_segment_once():
-    votes = [Judged(n, "a", [1, 0]) for n in range(8)] + [Judged(8, "a", [0, 1])]
-    votes += [Judged(0, "b", [1, 0]), Judged(1, "b", [0, 1]), Judged(9, "b", [0, 0])]
-    found = prefer(votes)
+    votes = [RaterScores(n, "a", [1, 0]) for n in range(8)] + [RaterScores(8, "a", [0, 1])]
+    votes += [RaterScores(0, "b", [1, 0]), RaterScores(1, "b", [0, 1]), RaterScores(9, "b", [0, 0])]
+    found = analyse_preferences(votes)
     assert (found.wins, found.ties) == ((7, 1), 2)
     assert found.p_value == pytest.approx(2 * (1 + 8) / 2**8)
 
 
 def test_a_harsh_and_a_kind_rater_agree_once_standardised():
-    first, second = assess([Judged(1, "harsh", [10, 30]), Judged(2, "kind", [90, 100])])
+    first, second = analyse_assessment(
+        [RaterScores(1, "harsh", [10, 30]), RaterScores(2, "kind", [90, 100])]
+    )
     assert (first.mean, first.z, second.mean, second.z) == (50, -1, 65, 1)
     assert (second.by_rater, second.p_value) == ({"harsh": 30, "kind": 100}, 0.5)

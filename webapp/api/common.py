@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from jobs.models.base import OwnedModel
 from jobs.services.interactive import WorkerUnavailable
 from mtcore.core.errors import InputError, SpecError
-from mtcore.data.import_options import AmbiguousColumns
+from mtcore.data.import_options import AmbiguousColumnsError
 from webapp.accounts import signed_in_user
 
 FormT = TypeVar("FormT", bound=Form)
@@ -70,7 +70,7 @@ def validate_form(form_class: type[FormT], request: Request) -> FormT:
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
-    if isinstance(error, AmbiguousColumns):
+    if isinstance(error, AmbiguousColumnsError):
         return Response({"detail": str(error), "preview": error.preview.model_dump()}, 400)
     if isinstance(error, WorkerUnavailable):
         return Response({"detail": str(error)}, 503)

@@ -12,8 +12,7 @@ from rest_framework.response import Response
 from jobs.models import Export, Run
 from jobs.models.base import Status
 from jobs.services import exports, interactive
-from mtcore.export.interactive import MAX_CHARACTERS
-from mtcore.export.interactive import Request as TranslationRequest
+from mtcore.export.interactive import MAX_CHARACTERS, TranslationRequest
 from mtcore.reporting.results import SegmentOutputs
 from webapp.api.common import validate_data
 from webapp.api.schema import TypedJSONField, file_response_schema

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ValidationError
 
 from jobs.models import Dataset
 from jobs.services import datasets, uploads
-from mtcore.core.errors import message_of
-from mtcore.core.languages import Direction, standardize
+from mtcore.core.errors import pydantic_error_message
+from mtcore.core.languages import Direction, standardize_language
 from mtcore.data.checks import FLAGS
 from mtcore.data.import_options import ImportOptions, Preview
 from mtcore.data.split import SplitOptions
@@ -33,7 +33,7 @@ class _OptionsForm(forms.Form):
             )
         except ValidationError as error:
             for problem in error.errors():
-                self.add_error(str(problem["loc"][0]), message_of(problem))
+                self.add_error(str(problem["loc"][0]), pydantic_error_message(problem))
 
 
 class SplitForm(_OptionsForm):
@@ -52,7 +52,7 @@ class _Language(forms.CharField):
     def to_python(self, value: object) -> str:
         try:
             code = super().to_python(value)
-            return standardize(code) if code else ""
+            return standardize_language(code) if code else ""
         except ValueError as error:
             raise forms.ValidationError(str(error)) from error
 

@@ -10,7 +10,7 @@ from mtcore.core.segments import Segment
 from mtcore.data.arrow_file import Indices
 from mtcore.data.checks import Flag, flagged_rows
 from mtcore.data.corpus import Corpus, Selection
-from mtcore.data.paging import Paged
+from mtcore.data.paging import PagedSequence
 from mtcore.data.ratings import Rating
 
 
@@ -33,7 +33,7 @@ def load_ratings(dataset: Dataset, rows: Sequence[tuple[int, Segment]]) -> list[
     return [*dataset.corpus().ratings([number for number, _ in rows])]
 
 
-class _Numbered(Paged[tuple[int, Segment]]):
+class _Numbered(PagedSequence[tuple[int, Segment]]):
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
 

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from mtcore.core.segments import Annotation, Omission, SeverityMap
-from mtcore.core.text import UNIT
+from mtcore.core.text import TOKEN_PATTERN
 from mtcore.reporting.events import TokenReward
 from mtcore.reporting.results import Output
 from mtcore.training.rl.token_rewards import span_rewards
@@ -56,7 +56,10 @@ def highlight_output(
     tokens = []
     if rewards and output.annotation:
         text = output.text
-        ranges = output.tokens or [*(unit.span() for unit in UNIT.finditer(text)), (len(text),) * 2]
+        ranges = output.tokens or [
+            *(unit.span() for unit in TOKEN_PATTERN.finditer(text)),
+            (len(text),) * 2,
+        ]
         values = span_rewards(text, ranges, output.finished, output.annotation, *rewards)
         tokens = [
             TokenReward(start=start, end=end, reward=value)

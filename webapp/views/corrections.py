@@ -9,7 +9,7 @@ from jobs.models import Correction, Run
 from jobs.services import corrections
 from mtcore.core.errors import InputError
 from mtcore.core.segments import SEVERITIES, Annotation
-from mtcore.data.ratings import Mark, flatten, marks_of
+from mtcore.data.ratings import Mark, annotation_to_marks, marks_to_annotation
 from webapp.accounts import signed_in_user
 from webapp.filters import CorrectionFilter
 from webapp.views.common import apply_as_owner, paginate
@@ -55,7 +55,7 @@ def correct(
     on_it = Correction.objects.filter(run=run, test=test, number=number, system=system)
     own, fault = on_it.filter(owner=signed_in_user(request)).first(), ""
     is_marked = own is not None and own.spans is not None
-    given = marks_of(output.annotation or Annotation())
+    given = annotation_to_marks(output.annotation or Annotation())
     marks = [Mark(**span) for span in own.spans] if own and own.spans is not None else given
     edit = form.get("edit", own.edit if own else "")
     if form:
@@ -79,7 +79,7 @@ def correct(
     context |= {
         "row": row,
         "text": output.text,
-        "annotation": flatten(marks, len(output.text)),
+        "annotation": marks_to_annotation(marks, len(output.text)),
         "marks": [(mark, output.text[mark.start : mark.end]) for mark in marks],
         "edit": edit or output.text,
         "severities": SEVERITIES,

@@ -11,7 +11,7 @@ from jobs.models import Dataset
 from jobs.services import datasets, uploads
 from mtcore.core.errors import InputError
 from mtcore.data.checks import FLAGS
-from mtcore.data.import_options import AmbiguousColumns
+from mtcore.data.import_options import AmbiguousColumnsError
 from mtcore.data.skipped import SkippedUnits
 from webapp.accounts import signed_in_user
 from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
@@ -42,7 +42,7 @@ def upload(request: HttpRequest) -> HttpResponse:
             form.save_files()
     except InputError as error:
         form.add_error(None, str(error))
-        if isinstance(error, AmbiguousColumns):
+        if isinstance(error, AmbiguousColumnsError):
             form.ask_for_columns(error.preview)
             context["preview"] = error.preview
     with suppress(InputError):

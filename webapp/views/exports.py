@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from jobs.models import Export, Run
 from jobs.services import exports, interactive
 from mtcore.core.errors import InputError
-from mtcore.export.interactive import MAX_CHARACTERS, Request
+from mtcore.export.interactive import MAX_CHARACTERS, TranslationRequest
 from webapp.presenters.licences import find_licences
 
 
@@ -31,7 +31,7 @@ def try_model(request: HttpRequest, pk: int) -> HttpResponse:
     context: dict[str, object] = {"run": run, "form": form}
     if form.is_valid():
         try:
-            context["row"] = interactive.translate(run, Request(**form.cleaned_data))
+            context["row"] = interactive.translate(run, TranslationRequest(**form.cleaned_data))
         except (InputError, interactive.WorkerUnavailable) as error:
             form.add_error(None, str(error))
     return render(request, "runs/try.html", context)

@@ -71,7 +71,7 @@ def checkpoints(request: HttpRequest, pk: int) -> HttpResponse:
         base, later = (logged.filter(step=steps[i])[0].parse(Samples) for i in (0, position))
         first = run.model_kind.step_zero_label
         rows = [
-            SegmentOutputs.of(
+            SegmentOutputs.from_segment(
                 before.segment,
                 outputs={
                     name: Output(text=side.text, annotation=side.annotation)

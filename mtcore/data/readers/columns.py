@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mtcore.data.import_options import AmbiguousColumns, Preview
+from mtcore.data.import_options import AmbiguousColumnsError, Preview
 from mtcore.data.language_id import wrong_language
 from mtcore.data.readers.base import ImportContext
 from mtcore.data.readers.headers import is_metadata, match_header, match_post_edit_columns
@@ -91,7 +91,7 @@ def guess_unnamed_columns(context: ImportContext, sample: _Sample, width: int) -
     """Takes two columns as source and target, unless their texts suggest that this is wrong."""
     options = context.options
 
-    def error(problem: str) -> AmbiguousColumns:
+    def error(problem: str) -> AmbiguousColumnsError:
         return _ambiguous_columns_error(context, problem, [], sample)
 
     # The texts of each column that has any, by the column's index.
@@ -145,9 +145,9 @@ def normalize_name(name: str) -> str:
 
 def _ambiguous_columns_error(
     context: ImportContext, problem: str, names: Sequence[str], sample: _Sample
-) -> AmbiguousColumns:
+) -> AmbiguousColumnsError:
     message = f"{context.file.name}: {problem}; choose the source and target columns"
-    return AmbiguousColumns(message, make_preview(names, sample))
+    return AmbiguousColumnsError(message, make_preview(names, sample))
 
 
 def _are_mostly_phrases(texts: Sequence[str]) -> bool:

@@ -9,7 +9,12 @@ from typing import Literal, NamedTuple
 
 import langcodes
 
-from mtcore.core.languages import Direction, closest, primary, standardize
+from mtcore.core.languages import (
+    Direction,
+    closest_language,
+    primary_language,
+    standardize_language,
+)
 from mtcore.data.readers.language_matching import is_language_code, match_languages
 
 _SOURCE_WORDS = {"source", "src", "original", "input", "msgid", "quelltext", "ausgangstext"}
@@ -129,8 +134,8 @@ def _parse_name(name: str, direction: Direction) -> _ColumnName:
 def _parse_language(words: list[str], direction: Direction) -> str | None:
     """The language code, if the words are the code or the name of one of the two languages."""
     code = "-".join(words).replace("en-uk", "en-gb")
-    if is_language_code(code) and closest(code, direction):
-        return standardize(code)
+    if is_language_code(code) and closest_language(code, direction):
+        return standardize_language(code)
     return _codes_by_language_name(direction).get(frozenset(words))
 
 
@@ -139,10 +144,10 @@ def _codes_by_language_name(direction: Direction) -> dict[frozenset[str], str]:
     """Covers the two languages and their variants, named in English and in each of the two."""
     codes: dict[frozenset[str], str] = {}
     for code, display_language in product(direction, ("en", *direction)):
-        base = primary(code)
+        base = primary_language(code)
         name = _words(langcodes.Language.get(base).display_name(display_language))
         # A column of zh-Hant may be named "Chinese", although `zh` means zh-Hans.
-        base_code = base if closest(base, direction) else code
+        base_code = base if closest_language(base, direction) else code
         codes[frozenset(name)] = codes[frozenset([*name, base])] = base_code
         likely = langcodes.Language.get(code).maximize()
         for subtag in filter(None, (likely.script, likely.territory, *_COMMON_REGIONS)):

@@ -4,25 +4,25 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from mtcore.core.errors import InputError
-from mtcore.core.languages import Direction, closest, standardize
+from mtcore.core.languages import Direction, closest_language, standardize_language
 from mtcore.data.readers.base import ImportContext
 
 
 @lru_cache(maxsize=1024)
 def match_languages(direction: Direction, codes: tuple[str, ...]) -> tuple[str | None, str | None]:
     """The codes that match the source and the target. One code is never used for both."""
-    source, target = (closest(language, codes) for language in direction)
+    source, target = (closest_language(language, codes) for language in direction)
     if source is None or source != target:
         return source, target
     other_codes = [code for code in codes if code != source]
-    if closest(source, direction) == direction.source:
-        return source, closest(direction.target, other_codes)
-    return closest(direction.source, other_codes), target
+    if closest_language(source, direction) == direction.source:
+        return source, closest_language(direction.target, other_codes)
+    return closest_language(direction.source, other_codes), target
 
 
 def is_language_code(text: str | None) -> bool:
     try:
-        return bool(standardize(text or ""))
+        return bool(standardize_language(text or ""))
     except ValueError:
         return False
 
@@ -36,7 +36,7 @@ def is_reversed(context: ImportContext, source: str | None, target: str | None) 
 
     def matches(languages: Iterable[str]) -> bool:
         return all(
-            code is None or closest(language, [code])
+            code is None or closest_language(language, [code])
             for code, language in zip(declared, languages, strict=True)
         )
 

@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from pydantic import BaseModel, ValidationError
 
-from mtcore.core.errors import message_of
+from mtcore.core.errors import pydantic_error_message
 from mtcore.data.ratings import Rating
 from mtcore.data.readers.base import ImportContext, TranslationUnit, UnitStream
 from mtcore.data.readers.columns import choose_columns
@@ -44,7 +44,7 @@ def _read_rated_records(context: ImportContext, records: Iterable[Record]) -> Un
         except ValidationError as error:
             problem = error.errors()[0]
             field = ".".join(map(str, problem["loc"]))
-            message = ": ".join(filter(None, [field, message_of(problem)]))
+            message = ": ".join(filter(None, [field, pydantic_error_message(problem)]))
             raise context.file.error(message, position) from error
         except ValueError:
             yield TranslationUnit(position, "", skip_reason="broken Unicode")

@@ -16,7 +16,7 @@ from python_calamine import (
 )
 
 from mtcore.data import limits
-from mtcore.data.import_options import AmbiguousColumns
+from mtcore.data.import_options import AmbiguousColumnsError
 from mtcore.data.input_file import InputFile
 from mtcore.data.readers.base import ImportContext, UnitStream
 from mtcore.data.readers.columns import make_preview
@@ -77,7 +77,7 @@ def _choose_sheet(context: ImportContext, workbook: CalamineWorkbook) -> Calamin
         preview = make_preview([], samples[name])
         preview.sheets = list(samples)
         message = f"{context.file.name}: {problem}; choose one of {', '.join(samples)}"
-        raise AmbiguousColumns(message, preview)
+        raise AmbiguousColumnsError(message, preview)
     if len(samples) > 1:
         context.notes.append(
             f"The sheet {name!r} was read, because only it has source and target columns."

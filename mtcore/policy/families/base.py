@@ -11,7 +11,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from mtcore.config.base import Demonstration
 from mtcore.config.upgrades import VERSION
 from mtcore.core.errors import InputError
-from mtcore.core.languages import Direction, english_name, primary
+from mtcore.core.languages import Direction, english_name, primary_language
 from mtcore.core.options import Options
 from mtcore.policy.detokenizer import Detokenizer
 from mtcore.policy.language_tags import choose_tag
@@ -56,7 +56,7 @@ class Family(ABC):
     def demonstrations(self) -> Sequence[Demonstration]:
         return self.settings.demonstrations
 
-    def show_examples(self, demonstrations: Sequence[Demonstration]) -> None:
+    def set_demonstrations(self, demonstrations: Sequence[Demonstration]) -> None:
         """Replaces the few-shot demonstrations that each prompt starts with."""
         self.settings = self.settings.model_copy(update={"demonstrations": list(demonstrations)})
 
@@ -72,7 +72,7 @@ class Family(ABC):
         """The tokens that the model would generate for a translation, including the end token."""
         return [*self.encode(self.escape_special_tokens(text)), self.end_ids[0]]
 
-    def check(self, direction: Direction) -> str | None:
+    def check_direction(self, direction: Direction) -> str | None:
         """Raises InputError if the model has no tag for a language. Returns a warning, or None."""
         self.prompt_ids("", direction)
         self.decoder_prefix(direction)
@@ -117,4 +117,4 @@ class Family(ABC):
 
 def without_variants(direction: Direction) -> Direction:
     """Removes the script and the region from both language codes."""
-    return Direction(*map(primary, direction))
+    return Direction(*map(primary_language, direction))

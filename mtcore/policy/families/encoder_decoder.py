@@ -6,7 +6,7 @@ from operator import itemgetter
 import regex
 from transformers import PreTrainedTokenizerBase
 
-from mtcore.core.languages import Direction, closest, english_name
+from mtcore.core.languages import Direction, closest_language, english_name
 from mtcore.policy.families.base import Family, without_variants
 
 
@@ -50,7 +50,7 @@ class T5(EncoderDecoder):
             return without_variants(direction)
         return super().prompt_languages(direction)
 
-    def check(self, direction: Direction) -> str | None:
+    def check_direction(self, direction: Direction) -> str | None:
         if self._pretraining_tasks and not self._is_pretraining_task(direction):
             return f"The model was only trained to {', '.join(self._pretraining_tasks)}."
         return None
@@ -85,13 +85,13 @@ class Marian(EncoderDecoder):
         """The target language has its own SentencePiece model."""
         return self.tokenizer(text_target=self.escape_special_tokens(text), verbose=False).input_ids
 
-    def check(self, direction: Direction) -> str | None:
-        super().check(direction)
+    def check_direction(self, direction: Direction) -> str | None:
+        super().check_direction(direction)
         model_languages = self.tokenizer.source_lang, self.tokenizer.target_lang
         for language, model_language in zip(direction, model_languages, strict=True):
             # Compare only two-letter codes, because a longer one may name a group of languages.
             is_comparable = model_language and len(model_language) == 2
-            if is_comparable and not closest(language, [model_language]):
+            if is_comparable and not closest_language(language, [model_language]):
                 return "The model was trained for {} → {}.".format(*model_languages)
         return None
 

@@ -17,7 +17,9 @@ def show_pair(run: RunContext[RunSpec], step: int, example: PreferenceExample) -
     texts = [side.hypothesis.text for side in sides]
     annotations = run.metrics.annotate([example.segment] * 2, texts)
     samples = [
-        Sample.of(example.segment, label=label, text=text, score=side.score, annotation=annotation)
+        Sample.from_segment(
+            example.segment, label=label, text=text, score=side.score, annotation=annotation
+        )
         for label, side, text, annotation in zip(
             ("chosen", "rejected"), sides, texts, annotations, strict=True
         )
@@ -31,7 +33,7 @@ def show_rankings(
     """Show the first sources with all their ranked samples."""
     source_count = max(_RANKED_SAMPLES_SHOWN // len(examples[0].ranking), 1)
     rankings = [
-        Ranking.of(
+        Ranking.from_segment(
             example.segment,
             samples=[
                 Ranked(

@@ -33,7 +33,9 @@ def show_rollouts(
         span_metric = run.metrics.span_metric(rollouts.segments)
     samples = []
     for row, (segment, rollout) in enumerate(zip(segments, hypotheses, strict=True)):
-        sample = Sample.of(segment, label="rollout", text=rollout.text, annotation=annotations[row])
+        sample = Sample.from_segment(
+            segment, label="rollout", text=rollout.text, annotation=annotations[row]
+        )
         if rewards.sentence_scores:
             sample.score = rewards.sentence_scores[row]
         if rewards.raw_per_token:

@@ -8,8 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from mtcore.core.segments import Annotation, Omission, Segment, Severity, SeverityMap, worst
-from mtcore.core.text import SPACED_WORD, UNIT
+from mtcore.core.segments import (
+    Annotation,
+    Omission,
+    Segment,
+    Severity,
+    SeverityMap,
+    worst_severity,
+)
+from mtcore.core.text import SPACED_WORD, TOKEN_PATTERN
 from mtcore.metrics.base import Metric
 
 Offsets = Sequence[tuple[int, int]]
@@ -22,13 +29,15 @@ def token_severities(text: str, offsets: Offsets, annotation: Annotation) -> lis
         by_character[span.start : span.end] = [span.severity] * (span.end - span.start)
     for word in SPACED_WORD.finditer(text):
         start, end = word.span()
-        by_character[start:end] = [worst(*by_character[start:end])] * (end - start)
+        by_character[start:end] = [worst_severity(*by_character[start:end])] * (end - start)
     severities = []
     for start, end in offsets:
         indices = [index for index in range(start, end) if not text[index].isspace()]
         if not indices:  # a token that is only a space belongs to the next word
             indices = [len(text) - len(text[end:].lstrip())]
-        severities.append(worst(*(by_character[index] for index in indices if index < len(text))))
+        severities.append(
+            worst_severity(*(by_character[index] for index in indices if index < len(text)))
+        )
     return severities
 
 
@@ -52,7 +61,7 @@ def span_rewards(
     if not finished:
         rewards[-1] = severity_map.critical
     for omission in annotation.omissions:
-        word_count = len(UNIT.findall(omission.text))
+        word_count = len(TOKEN_PATTERN.findall(omission.text))
         word_cost = severity_map.weight(omission.severity) - severity_map.correct
         next_token = next((i for i, (_, end) in enumerate(offsets) if end > omission.at), -1)
         rewards[next_token] += omission_weight * word_count * word_cost
@@ -65,7 +74,7 @@ def add_length_omission(annotation: Annotation, text: str, length_reference: str
     Omitted words have no span. Without this, a policy that is rewarded by spans learns to say less.
     """
     missing_share = 1 - len(text) / max(len(length_reference), 1)
-    word_count = round(missing_share * len(UNIT.findall(length_reference)))
+    word_count = round(missing_share * len(TOKEN_PATTERN.findall(length_reference)))
     if word_count <= 0 or annotation.omissions:
         return annotation
     placeholders = " ".join(["…"] * word_count)

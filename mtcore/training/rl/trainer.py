@@ -60,7 +60,9 @@ class RlTrainer:
         return RolloutScores(
             old_log_probs,
             reference,
-            hidden_states=[scores.hidden for scores in old if scores.hidden is not None],
+            hidden_states=[
+                scores.hidden_states for scores in old if scores.hidden_states is not None
+            ],
             kl=[row.numpy() for row in kl.split(list(map(len, reference)))],
             mean_kl=kl.sum().item() / len(old),
             mean_entropy=torch.cat(entropies).mean().item(),

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mtcore.annotator.synthetic_errors import ERROR_TYPES, inject_error, randomise_numbers
-from mtcore.core.text import split
+from mtcore.core.text import tokenize
 from tests.support.shorthand import segment
 
 SEGMENT = segment("Yesterday Anna paid 250 euros for the old table.")
@@ -59,7 +59,7 @@ def test_an_injected_error_always_changes_the_text_and_has_a_span_inside_it(
 @pytest.mark.parametrize("pair", [(SEGMENT.source, TEXT), ("No figure here.", "Keine Zahl hier.")])
 def test_new_numbers_are_the_same_on_both_sides(pair):
     source_numbers, text_numbers = (
-        [token.value for token in split(side) if token.kind == "number"]
+        [token.value for token in tokenize(side) if token.kind == "number"]
         for side in randomise_numbers(*pair, Random(1))
     )
     assert source_numbers == text_numbers

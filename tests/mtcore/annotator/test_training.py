@@ -9,16 +9,16 @@ import torch
 from mtcore.core.errors import InputError, SpecError
 from mtcore.reporting.results import SegmentOutputs
 from tests.support.launching import die_at
-from tests.support.shorthand import T5_SMALL, marked, segment
-from tests.support.texts import TEST, TRAIN, WRONG, rated, tsv
+from tests.support.shorthand import T5_SMALL, marked_spans, segment
+from tests.support.texts import TEST, TRAIN, WRONG_WORD, rated_jsonl, tsv
 
 
 @pytest.fixture
 def options(tiny, write):
     return {
         "model": str(tiny("encoder")),
-        "train": write("rated.jsonl", rated(TRAIN)),
-        "test": [write("unseen.jsonl", rated(TEST)), write("plain.tsv", tsv(TEST))],
+        "train": write("rated.jsonl", rated_jsonl(TRAIN)),
+        "test": [write("unseen.jsonl", rated_jsonl(TEST)), write("plain.tsv", tsv(TEST))],
         "max_steps": 300,
         "planted": 0.25,
         "batch_size": 12,
@@ -60,7 +60,9 @@ def test_an_annotator_learns_loads_in_comet_and_rewards_ppo_without_references(
         predicted = row.outputs["predicted"]
         # COMET joins neighbouring spans of different severities, so the characters are compared.
         comet_marked = "".join(predicted.text[span["start"] : span["end"]] for span in spans)
-        errata_marked = "".join(words for words, _ in marked(predicted.text, predicted.annotation))
+        errata_marked = "".join(
+            words for words, _ in marked_spans(predicted.text, predicted.annotation)
+        )
         assert comet_marked.replace(" ", "") == errata_marked.replace(" ", "")
         (wrong_scores if row.outputs["labelled"].annotation.spans else clean_scores).append(score)
     assert sum(wrong_scores) / len(wrong_scores) < sum(clean_scores) / len(clean_scores)
@@ -98,17 +100,19 @@ def test_an_annotator_learns_loads_in_comet_and_rewards_ppo_without_references(
 def test_an_annotator_trained_with_references_works_with_and_without_one(
     launch, prepare, options, write
 ):
-    options["train"] = write("referenced.jsonl", rated(TRAIN, references=True))
+    options["train"] = write("referenced.jsonl", rated_jsonl(TRAIN, references=True))
     folder = launch("annotator", **options | {"planted": 0, "max_steps": 40}).run.folder.model
     assert json.loads((folder / "annotator.json").read_text())["reads_references"]
     metric = prepare("translate", metrics=["annotator"], **annotator_options(folder)).run.metrics[
         "annotator"
     ]
     source = "We see a bird."
-    text = f"Wir sehen einen {WRONG}."
+    text = f"Wir sehen einen {WRONG_WORD}."
     segments = [segment(source), segment(source, "Wir sehen einen Vogel.")]
     annotations = metric.annotate(segments, [text] * 2)
-    assert [marked(text, annotation) for annotation in annotations] == [[(WRONG, "major")]] * 2
+    assert [marked_spans(text, annotation) for annotation in annotations] == [
+        [(WRONG_WORD, "major")]
+    ] * 2
     assert len(set(metric.score_sentences(segments, [text] * 2))) == 2
 
 
@@ -126,7 +130,9 @@ def test_a_resumed_annotator_has_the_same_weights(prepare, options):
 
 
 def test_post_edits_train_an_annotator_and_cpo(launch, options, write):
-    rows = [(source, f"{edit.rpartition(' ')[0]} {WRONG}.", edit) for source, edit in TRAIN[::2]]
+    rows = [
+        (source, f"{edit.rpartition(' ')[0]} {WRONG_WORD}.", edit) for source, edit in TRAIN[::2]
+    ]
     rows += [(source, edit, edit) for source, edit in TRAIN[1::2]]
     edits = write("edits.tsv", tsv(rows, "source\tmt\tpost-edit"))
     trained = launch("annotator", **options | {"train": edits, "planted": 0, "max_steps": 40})

@@ -13,7 +13,7 @@ from mtcore.data.import_options import ImportOptions
 from mtcore.data.importer import import_corpus
 from mtcore.data.skipped import SkippedUnits
 from mtcore.data.split import SplitOptions, split_corpus
-from tests.support.shorthand import marked
+from tests.support.shorthand import marked_spans
 
 MQM = """system\tdoc\tseg_id\trater\tsource\ttarget\tcategory\tseverity
 A\td\t1\tr\tWe see a "bird" 😀.\t😀 Wir sehen <v>einen Fisch</v>.\tAccuracy/Mistranslation\tMajor
@@ -42,7 +42,7 @@ def import_ratings(tmp_path):
 def test_the_rows_of_one_rating_are_gathered_and_the_worse_overlap_counts(import_ratings, content):
     corpus, (mistranslated, correct, incomplete) = import_ratings(content, "mqm.tsv")
     assert (corpus[0].source, corpus.has_references) == ('We see a "bird" 😀.', False)
-    marked_words = marked(mistranslated.translation, mistranslated.annotation(corpus[0]))
+    marked_words = marked_spans(mistranslated.translation, mistranslated.annotation(corpus[0]))
     assert marked_words == [("sehen ", "minor"), ("einen Fisch", "major")]
     assert (correct.system, correct.spans) == ("B", [])
     assert incomplete.annotation(corpus[2]).omissions == (Omission(5, "now", "major"),)
@@ -64,7 +64,7 @@ def test_json_records_may_or_may_not_have_a_reference(import_ratings):
     ]
     corpus, ratings = import_ratings("\n".join(map(json.dumps, rows)), "spans.jsonl")
     assert [segment.reference for segment in corpus] == ["Vogel", None]
-    assert marked("😀 Fisch", ratings[0].annotation(corpus[0])) == [("Fisch", "critical")]
+    assert marked_spans("😀 Fisch", ratings[0].annotation(corpus[0])) == [("Fisch", "critical")]
     rows[0]["spans"] = []
     assert (
         import_ratings("\n".join(map(json.dumps, rows)), "other.jsonl")[0].digest != corpus.digest
@@ -100,7 +100,7 @@ def test_the_errors_of_a_post_edit_are_the_words_that_it_changed(import_ratings,
         f"{header}\nTake 2.,Nimm 3.,Nimm 2.\n", "edits.csv", **options
     )
     assert (corpus.is_post_edits, corpus[0].reference) == (True, "Nimm 2.")
-    assert marked(rating.translation, rating.annotation(corpus[0])) == [("3", "critical")]
+    assert marked_spans(rating.translation, rating.annotation(corpus[0])) == [("3", "critical")]
 
 
 @pytest.mark.parametrize(("pair", "count"), [("ende", 7406), ("zhen", 7935)])

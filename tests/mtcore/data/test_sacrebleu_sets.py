@@ -8,7 +8,7 @@ from sacrebleu.dataset import DATASETS
 
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
-from mtcore.data.sacrebleu_sets import sacrebleu_names, set_files
+from mtcore.data.sacrebleu_sets import sacrebleu_files, sacrebleu_names
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +27,7 @@ def cache(tmp_path, monkeypatch):
 def test_a_cached_test_set_is_imported(cache, import_files):
     for field in DATASETS["wmt14"].fieldnames("en-de"):
         (cache / "wmt14" / f"wmt14.en-de.{field}").write_text(f"{field} one\n{field} two\n")
-    files = set_files("wmt14", Direction("eng_Latn", "de-DE"))
+    files = sacrebleu_files("wmt14", Direction("eng_Latn", "de-DE"))
     assert import_files(files).rows == [("src one", "ref one"), ("src two", "ref two")]
 
 
@@ -47,4 +47,4 @@ def test_names_are_listed_by_direction():
 )
 def test_failures_name_their_cause(name, target, cause):
     with pytest.raises(InputError, match=cause):
-        set_files(name, Direction("en", target))
+        sacrebleu_files(name, Direction("en", target))

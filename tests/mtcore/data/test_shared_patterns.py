@@ -2,7 +2,7 @@
 
 import pytest
 
-from mtcore.core.text import normalized_numbers, remove_placeholders, split
+from mtcore.core.text import normalized_numbers, remove_placeholders, tokenize
 
 
 @pytest.mark.parametrize(
@@ -15,11 +15,11 @@ from mtcore.core.text import normalized_numbers, remove_placeholders, split
 )
 def test_numbers_are_normalised_as_in_tokens(text, numbers):
     assert normalized_numbers(text) == numbers
-    assert [token.value for token in split(text) if token.kind == "number"] == numbers
+    assert [token.value for token in tokenize(text) if token.kind == "number"] == numbers
 
 
 def test_a_digit_from_a_recent_unicode_version_has_a_value():
-    [token] = split("\U00011f51")  # The Kawi digit one, from Unicode 15.
+    [token] = tokenize("\U00011f51")  # The Kawi digit one, from Unicode 15.
     assert token.value in ("1", token.text)
 
 
@@ -28,5 +28,5 @@ def test_a_digit_from_a_recent_unicode_version_has_a_value():
     ["%s", "%1$d", "%(name)s", "{{ name }}", "${name}", "<b>", "https://a.example", "a@b.example"],
 )
 def test_every_placeholder_token_is_removed(placeholder):
-    assert [token.kind for token in split(placeholder)] == ["placeholder"]
+    assert [token.kind for token in tokenize(placeholder)] == ["placeholder"]
     assert remove_placeholders(f"See {placeholder} now").split() == ["See", "now"]

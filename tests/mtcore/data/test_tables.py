@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 
 from mtcore.core.errors import InputError
-from mtcore.data.import_options import AmbiguousColumns
+from mtcore.data.import_options import AmbiguousColumnsError
 
 PAIRS = [
     ("Hello, world", "Hallo, Welt"),
@@ -180,13 +180,13 @@ GERMAN = "Der Zug zum Flughafen fährt alle zehn Minuten ab"
     ],
 )
 def test_the_user_is_asked_to_choose_ambiguous_columns(import_files, content, cause):
-    with pytest.raises(AmbiguousColumns, match=cause):
+    with pytest.raises(AmbiguousColumnsError, match=cause):
         import_files({"a.csv": content})
 
 
 def test_the_previews_column_names_work_as_options(import_files):
     files = {"a.csv": "en,,Draft,Final\nYes,x,Jo,Ja\n"}
-    with pytest.raises(AmbiguousColumns) as caught:
+    with pytest.raises(AmbiguousColumnsError) as caught:
         import_files(files)
     assert caught.value.preview.columns == ["en", "2", "Draft", "Final"]
     assert caught.value.preview.rows == [["Yes", "x", "Jo", "Ja"]]
@@ -196,7 +196,7 @@ def test_the_previews_column_names_work_as_options(import_files):
     assert import_files(files, target_columns=["Final"]).rows == [("Yes", "Ja")]
     assert import_files(files, source_column="1").rows == [("Yes",)]
     assert import_files(files, source_column="4", header=False).rows == [("Final",), ("Ja",)]
-    with pytest.raises(AmbiguousColumns, match="no column is called 'fnal'"):
+    with pytest.raises(AmbiguousColumnsError, match="no column is called 'fnal'"):
         import_files(files, source_column="en", target_columns=["fnal"])
 
 
@@ -226,7 +226,7 @@ def test_a_sheet_is_chosen_only_if_one_fits(import_files):
         == PAIRS
     )
     files = {"a.xlsx": workbook_bytes(Old=other, New=data)}
-    with pytest.raises(AmbiguousColumns, match="several sheets") as caught:
+    with pytest.raises(AmbiguousColumnsError, match="several sheets") as caught:
         import_files(files)
     assert caught.value.preview.sheets == ["Old", "New"]
     assert import_files(files, sheet="New").rows == PAIRS
@@ -255,6 +255,6 @@ def test_faulty_records_are_skipped_or_refused(import_files):
     assert result.report.skipped == {"no target": 1, "broken Unicode": 1}
     with pytest.raises(InputError, match=r"a\.jsonl, line 2: this is not JSON"):
         import_files({"a.jsonl": jsonl_text([good]) + '{"en": \n'})
-    with pytest.raises(AmbiguousColumns) as caught:
+    with pytest.raises(AmbiguousColumnsError) as caught:
         import_files({"a.jsonl": jsonl_text([{"left": "\ud83d", "\ud83d": "b"}])})
     assert '"columns":["left","?"]' in caught.value.preview.model_dump_json()

@@ -8,12 +8,12 @@ import torch
 
 from mtcore.core.errors import InputError
 from mtcore.core.segments import SEVERITY_MAPS, Span
-from mtcore.core.text import UNIT
+from mtcore.core.text import TOKEN_PATTERN
 from mtcore.metrics.base import Metric
 from mtcore.metrics.xcomet_spans import decode_spans
 from mtcore.training.rl.token_rewards import span_rewards
 from tests.support import tiny_metrics
-from tests.support.shorthand import marked, segment
+from tests.support.shorthand import marked_spans, segment
 from tests.support.texts import PAIRS
 from tests.support.tiny_metrics import create_metric
 
@@ -38,7 +38,7 @@ def test_pairwise_comet_equals_scoring_each_pair_separately(tiny):
 def test_xcomet_marks_the_right_words_after_text_that_looks_like_a_special_token(tiny):
     text = "<pad> <pad> Wir sehen heute einen Vogel."
     [annotation] = create_metric("xcomet", tiny("xcomet")).annotate(SEGMENTS[:1], [text])
-    assert marked(text, annotation)[-2:] == [("heute", "minor"), ("Vogel", "major")]
+    assert marked_spans(text, annotation)[-2:] == [("heute", "minor"), ("Vogel", "major")]
 
 
 @pytest.mark.parametrize("before", ["Wir sehen einen", "😀 Wir sehen", "我们看到", "نحن نرى"])
@@ -57,14 +57,14 @@ def test_a_span_that_includes_the_end_token_is_kept():
 
 def test_a_critical_subword_stays_critical_after_a_minor_one():
     annotation = decode_spans("Guten Tag", [(0, 5), (5, 9)], [MINOR, CRITICAL], 510)
-    assert marked("Guten Tag", annotation) == [("Guten", "minor"), ("Tag", "critical")]
+    assert marked_spans("Guten Tag", annotation) == [("Guten", "minor"), ("Tag", "critical")]
 
 
 def test_the_end_of_a_long_translation_is_not_scored_and_not_rewarded_as_correct(tiny):
     metric = create_metric("xcomet", tiny("xcomet"))
     text = "Wir sehen " * 300 + "einen Vogel"
     [annotation] = metric.annotate(SEGMENTS[:1], [text])
-    offsets = [match.span() for match in UNIT.finditer(text)]
+    offsets = [match.span() for match in TOKEN_PATTERN.finditer(text)]
     rewards = span_rewards(text, offsets, True, annotation, SEVERITY_MAPS["graded"], 1)
     assert 0 < annotation.unscored_from < len(text) - 20
     assert rewards[0] == 8

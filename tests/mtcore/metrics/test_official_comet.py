@@ -17,7 +17,7 @@ from mtcore.metrics.comet_base import encode_batch
 from mtcore.runtime import hub
 from tests.support import official_comet, tiny_metrics
 from tests.support.shorthand import segment
-from tests.support.texts import PAIRS, TRAIN, rated
+from tests.support.texts import PAIRS, TRAIN, rated_jsonl
 from tests.support.tiny_metrics import create_metric
 
 pytestmark = pytest.mark.skipif(
@@ -169,7 +169,7 @@ def test_annotations_are_the_official_spans_without_their_leading_space(folders,
 
 
 def test_official_comet_loads_an_annotator_that_we_trained(launch, tiny, write):
-    data = write("rated.jsonl", rated(TRAIN))
+    data = write("rated.jsonl", rated_jsonl(TRAIN))
     folder = launch("annotator", model=str(tiny("encoder")), train=data, test=[]).run.folder.model
     expected = predict_with_official_comet({"annotator": (folder, False)})["annotator"]["scores"]
     scores = load_metric("annotator", folder, False).score_sentences(SEGMENTS, TEXTS)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mtcore.core.segments import Annotation, Omission
 from mtcore.metrics.reference_spans import ReferenceSpans
-from tests.support.shorthand import marked, segment
+from tests.support.shorthand import marked_spans, segment
 
 metric = ReferenceSpans()
 
@@ -36,18 +36,21 @@ def annotate(text, *references, source=""):
 )
 def test_each_kind_of_difference_has_its_severity(text, reference, spans):
     annotation = annotate(text, reference)
-    assert (marked(text, annotation), annotation.omissions) == (spans, ())
+    assert (marked_spans(text, annotation), annotation.omissions) == (spans, ())
 
 
 def test_swapped_numbers_are_critical():
     text = "von 5 bis 3"
     annotation = annotate(text, "von 3 bis 5", source="from 3 to 5")
-    assert "critical" in dict(marked(text, annotation)).values()
+    assert "critical" in dict(marked_spans(text, annotation)).values()
 
 
 def test_a_number_copied_from_the_source_is_major_and_not_critical():
     annotation = annotate("für 2 Personen", "für zwei Personen", source="for 2 people")
-    assert (marked("für 2 Personen", annotation), annotation.omissions) == ([("2", "major")], ())
+    assert (marked_spans("für 2 Personen", annotation), annotation.omissions) == (
+        [("2", "major")],
+        (),
+    )
 
 
 def test_omissions_are_shown_where_they_belong():

@@ -75,9 +75,9 @@ def test_a_prompt_names_the_script_and_the_region(code, name):
 def test_t5_gets_the_exact_prefix_of_its_pretraining_task(policy_of):
     family = policy_of(T5_SMALL).family
     assert prompt_text(family, "de-CH") == "translate English to German: Hi</s>"
-    assert family.check(Direction("en-GB", "de-CH")) is None
+    assert family.check_direction(Direction("en-GB", "de-CH")) is None
     assert "Portuguese (Brazil)" in prompt_text(family, "pt-BR")
-    assert "only trained" in family.check(Direction("en", "pt-BR"))
+    assert "only trained" in family.check_direction(Direction("en", "pt-BR"))
 
 
 def test_madlad_is_given_its_tag(policy_of):
@@ -85,7 +85,7 @@ def test_madlad_is_given_its_tag(policy_of):
     assert family.prompt_ids("We", Direction("en", "de")) == family.tokenizer("<2de> We").input_ids
     assert prompt_text(family, "zh-TW", "We") == "<2zh_Hant> We</s>"
     with pytest.raises(InputError, match="no tag for French"):
-        family.check(Direction("en", "fr"))
+        family.check_direction(Direction("en", "fr"))
 
 
 def test_translategemma_is_given_codes_that_its_template_knows(policy_of):
@@ -97,7 +97,7 @@ def test_translategemma_is_given_codes_that_its_template_knows(policy_of):
     assert "(de-CH)" in prompt_text(family, "de-CH")
     assert "(zh-Hant)" in prompt_text(family, "zh-TW")
     with pytest.raises(InputError, match="no tag for French"):
-        family.check(Direction("en", "fr"))
+        family.check_direction(Direction("en", "fr"))
 
 
 def test_seed_x_gets_its_closing_tag_and_no_demonstrations():
@@ -146,7 +146,7 @@ def test_a_region_selects_its_script_and_a_missing_language_is_named_in_the_erro
     tags = [family.decoder_prefix(Direction("en", code))[1] for code in ("zh", "zh-TW")]
     assert family.tokenizer.convert_ids_to_tokens(tags) == ["zho_Hans", "zho_Hant"]
     with pytest.raises(InputError, match="no tag for Breton"):
-        family.check(Direction("en", "br"))
+        family.check_direction(Direction("en", "br"))
 
 
 def test_a_chat_model_is_trained_on_its_end_of_turn_token(policy_of):

@@ -40,7 +40,7 @@ def two_token_ppo(prepare, monkeypatch):
         policy.model.requires_grad_(False).theta = theta = torch.nn.Parameter(torch.zeros(()))
         state_at_a = torch.tensor([1.0, -1]).repeat(policy.model.config.d_model // 2)
 
-        def score(self, segments, targets, temperature=1, states=False):
+        def score(self, segments, targets, temperature=1, with_states=False):
             p_a = theta.sigmoid() if self is policy else torch.tensor(0.25)
             log_probs, hidden = {A: p_a.log(), B: (1 - p_a).log()}, {A: state_at_a, B: -state_at_a}
             return [
