@@ -290,7 +290,10 @@ def build(family, folder):
     )
     is_large = len(tokenizer) > 10_000  # a large vocabulary needs a higher learning rate
     optimizer = torch.optim.Adam(model.parameters(), 1e-1 if is_large else 1e-2)
-    for step in range(20 if is_large else 40):
+    num_steps = 20 if is_large else 40
+    if family == "marian_separate":  # after 40 steps, most of its beams still do not end
+        num_steps = 80
+    for step in range(num_steps):
         pairs = PAIRS[step % 8 :: 32 if is_large else 8]
         segments = [Segment(source, (), Direction("en", "de")) for source, _ in pairs]
         scores = policy.score(segments, [[policy.family.target_ids(target)] for _, target in pairs])
