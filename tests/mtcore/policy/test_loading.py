@@ -122,6 +122,13 @@ def test_a_greedy_run_saves_a_greedy_model_whatever_its_base_configures(launch, 
     assert not {"num_beams", "max_length"} & json.loads((folder / "config.json").read_text()).keys()
 
 
+def test_every_trainable_weight_of_a_marian_model_is_one_that_is_saved(policy_of, tiny):
+    parameters = policy_of("marian", tuning="full").model.named_parameters()
+    trainable_names = {name for name, parameter in parameters if parameter.requires_grad}
+    assert trainable_names
+    assert trainable_names <= load_file(tiny("marian") / "model.safetensors").keys()
+
+
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="these libraries need Python 3.12")
 def test_a_model_tuned_from_a_transformers_4_base_has_the_same_loss_in_both_versions(
     launch, tiny, tmp_path
