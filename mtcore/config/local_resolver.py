@@ -21,16 +21,17 @@ class LocalResolver:
     def corpus(self, data: DatasetRef, direction: Direction) -> Path:
         if isinstance(data, int):
             raise InputError("a dataset id works only on the server; give the path of a file")
-        names = (
-            data.files if isinstance(data, DataFiles) else [data] if isinstance(data, str) else data
-        )
-        options = data if isinstance(data, DataFiles) else ImportOptions()
-        files = [file for name in names for file in _files(name, direction)]
+        options: ImportOptions
+        if isinstance(data, DataFiles):
+            names, options = data.files, data
+        else:
+            names, options = [data] if isinstance(data, str) else data, ImportOptions()
+        files = [file for name in names for file in _resolve_files(name, direction)]
 
-        inputs = ["corpus", list(map(_fingerprint, files)), direction, options]
-        path = self._cache.path(inputs, ".arrow")
+        key = ["corpus", list(map(_fingerprint, files)), direction, options]
+        path = self._cache.path(key, ".arrow")
         report, _ = self._cache.get_or_compute(
-            inputs, ImportReport, lambda: import_corpus(files, path, direction, options)
+            key, ImportReport, lambda: import_corpus(files, path, direction, options)
         )
         skipped = [f"Skipped {count:,} for {reason}." for reason, count in report.skipped.items()]
         self._reporter.info(
@@ -58,7 +59,7 @@ class LocalResolver:
         return None
 
 
-def _files(name: str, direction: Direction) -> list[Path]:
+def _resolve_files(name: str, direction: Direction) -> list[Path]:
     if name.startswith("sacrebleu:"):
         return sacrebleu_files(name.removeprefix("sacrebleu:"), direction)
     return [Path(name).expanduser()]

@@ -42,7 +42,7 @@ class Pins(BaseModel):
     severity_maps: dict[str, SeverityMap] = {}
 
 
-def pin(spec: Spec, resolver: Resolver, known: Mapping[str, hub.ModelPin] = {}) -> Pins:
+def pin(spec: Spec, resolver: Resolver, pinned_models: Mapping[str, hub.ModelPin] = {}) -> Pins:
     """Resolve every name, and raise SpecError for any problem that needs no model loaded.
 
     A sweep passes the models that it has pinned already.
@@ -67,7 +67,9 @@ def pin(spec: Spec, resolver: Resolver, known: Mapping[str, hub.ModelPin] = {}) 
             pins.severity_maps[name] = resolver.severity_map(name)
     for field, name in spec.model_uses().items():
         with _errors_for_field(field):
-            pins.models[name] = known.get(name) or hub.find_model(name, resolver.model_folder)
+            pins.models[name] = pinned_models.get(name) or hub.find_model(
+                name, resolver.model_folder
+            )
             spec.check_model(field, pins.models[name])
     return pins
 

@@ -22,15 +22,18 @@ from mtcore.core.errors import InputError
 VERSION: Final = 2
 
 Json = dict[str, Any]
-Step = Callable[[Json], Json]
+UpgradeStep = Callable[[Json], Json]
 
 
 def _spec_to_2(spec: Json) -> Json:
     if spec.get("preset") in ("dpo_mbr", "sft_bloomz"):
         spec = {"precision": "fp32"} | spec
-    if spec.get("preset") == "dpo_mbr" and spec.get("method", "dpo_mbr") == "dpo_mbr":
-        spec = {"batch_size": 2, "batch_unit": "sources", "reference_model": "round"} | spec
-    if spec.get("method", spec.get("preset")) in ("score", "annotator"):
+    if spec.get("preset") == "dpo_mbr":
+        spec = {"batch_size": 2} | spec
+    method = spec.get("method", spec.get("preset"))
+    if method == "dpo_mbr":
+        spec = {"batch_unit": "sources", "reference_model": "round"} | spec
+    if method in ("score", "annotator"):
         return spec
     # Version 1 left a language's script and region out of prompts, and took the nearest tag.
     others = spec.get("other_pairs")  # a user's spec is not yet validated, and can contain anything
@@ -67,9 +70,9 @@ def _training_state_to_2(state: Json) -> Json:
 
 
 # The key of each step is the version that it upgrades from.
-_SPEC_STEPS: dict[int, Step] = {1: _spec_to_2}
-_PROMPT_STEPS: dict[int, Step] = {1: _prompt_to_2}
-_TRAINING_STATE_STEPS: dict[int, Step] = {1: _training_state_to_2}
+_SPEC_STEPS: dict[int, UpgradeStep] = {1: _spec_to_2}
+_PROMPT_STEPS: dict[int, UpgradeStep] = {1: _prompt_to_2}
+_TRAINING_STATE_STEPS: dict[int, UpgradeStep] = {1: _training_state_to_2}
 
 
 def upgrade_spec(spec: Json) -> Json:
@@ -92,14 +95,14 @@ def upgrade_launch(launch: Json) -> Json:
     return _upgrade(launch, {}, "run folder") | {"spec": upgrade_spec(launch["spec"])}
 
 
-def _upgrade(stored: Json, steps: dict[int, Step], what: str) -> Json:
+def _upgrade(stored: Json, steps: dict[int, UpgradeStep], format_name: str) -> Json:
     version = stored.get("version", 1)
     if type(version) is not int or version < 1:
-        raise InputError(f"the version of a {what} is a whole number from 1 to {VERSION}")
+        raise InputError(f"the version of a {format_name} is a whole number from 1 to {VERSION}")
     if version > VERSION:
         raise InputError(
-            f"this {what} has format version {version}, and this Errata reads up to {VERSION}; "
-            "upgrade Errata"
+            f"this {format_name} has format version {version}, and this Errata reads up to "
+            f"{VERSION}; upgrade Errata"
         )
     for number in range(version, VERSION):
         stored = steps[number](stored) if number in steps else stored

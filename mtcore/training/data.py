@@ -37,8 +37,8 @@ class TrainingData:
             for row in run.datasets.segments(use)
         ]
         excluded = self._rows_with_sources([*test, *dev])
-        usable = self._starts[-1] - len(excluded)
-        if not usable:
+        usable_count = self._starts[-1] - len(excluded)
+        if not usable_count:
             raise InputError("every training source is also in a test or dev set")
         if len(excluded):
             run.reporter.info(
@@ -50,7 +50,9 @@ class TrainingData:
                 dev[i] for i in sorted(self._rng.permutation(len(dev))[: spec.guard.size])
             ]
         else:
-            sampled = self._read(self._sample_rows(min(spec.guard.size, usable // 10), excluded))
+            sampled = self._read(
+                self._sample_rows(min(spec.guard.size, usable_count // 10), excluded)
+            )
             self.held_out = list({source_key(row.source): row for row in sampled}.values())
             with_held_out = np.union1d(excluded, self._rows_with_sources(self.held_out))
             if len(with_held_out) == self._starts[-1]:  # the data has only a few distinct sources
@@ -128,8 +130,8 @@ class TrainingData:
 
     def _sample_rows(self, size: int, excluded: np.ndarray) -> np.ndarray:
         """Random rows that are not excluded. Memory use depends on `size`, not on the corpus."""
-        usable = self._starts[-1] - len(excluded)
-        ranks = self._rng.choice(usable, min(size, usable), replace=False)
+        usable_count = self._starts[-1] - len(excluded)
+        ranks = self._rng.choice(usable_count, min(size, usable_count), replace=False)
         return ranks + np.searchsorted(excluded - np.arange(len(excluded)), ranks, side="right")
 
     def _read(self, rows: np.ndarray) -> list[Segment]:
