@@ -121,11 +121,11 @@ def load_model(
     if model.get_output_embeddings() is None:
         raise InputError(f"{name} has no output layer, so it cannot generate text")
     freeze_non_text_modules(model)
-    if config.model_type == "marian":
-        # Its sinusoidal position embeddings are never saved, so training must not change them.
-        # transformers freezes them in a new model, but not in a loaded one.
-        for stack in (model.get_encoder(), model.get_decoder()):
-            stack.embed_positions.requires_grad_(False)
+    # Some weights are never saved, such as Marian's sinusoidal position embeddings, so training
+    # must not change them. transformers freezes them in a new model, but not in a loaded one.
+    for weight_name, weight in model.named_parameters():
+        if weight_name in (model._keys_to_ignore_on_save or ()):
+            weight.requires_grad_(False)
     return model
 
 
