@@ -1,1 +1,1 @@
-"""What is stored, and the queue that works on it."""
+"""The database models, the job queue and the workers."""

@@ -1,4 +1,4 @@
-"""`make gpu-check` with no GPU, and a GPU that torch cannot use."""
+"""Runs `make gpu-check` without a GPU, and tests a worker whose GPU torch cannot use."""
 
 import os
 import subprocess
@@ -13,28 +13,28 @@ from mtcore.runtime.gpu import gpu_fault
 from tests.support.server import Server, wait_for
 
 ROOT = Path(__file__).parents[1]
-SERVICE = ["django", "celery", "channels", "redis", "pytest", "trl", "ctranslate2"]
+BLOCKED_PACKAGES = ["django", "celery", "channels", "redis", "pytest", "trl", "ctranslate2"]
 
 
-def check(*arguments):
-    """With the packages that only the server and the tests have made unimportable."""
-    code = f"import sys, runpy; sys.modules.update(dict.fromkeys({SERVICE}));"
+def run_gpu_check(*arguments):
+    """Run the checks in a process that cannot import the server's or the tests' packages."""
+    code = f"import sys, runpy; sys.modules.update(dict.fromkeys({BLOCKED_PACKAGES}));"
     code += "runpy.run_module('tests.gpu', run_name='__main__')"
-    done = subprocess.run(
+    process = subprocess.run(
         [sys.executable, "-c", code, *arguments], cwd=ROOT, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout
 
 
 def test_every_method_and_metric_runs_on_a_simulated_accelerator_with_few_waits():
-    printed = check("--device", "simulated")
-    assert printed.count("passed: ") >= 35
-    assert "passed: waits in a PPO step" in printed
+    output = run_gpu_check("--device", "simulated")
+    assert output.count("passed: ") >= 35
+    assert "passed: waits in a PPO step" in output
 
 
 def test_the_timings_run_at_a_tiny_size_on_the_cpu():
-    assert check("--device", "cpu", "timing", "LoRA").count("x |\n") == 6
+    assert run_gpu_check("--device", "cpu", "timing", "LoRA").count("x |\n") == 6
 
 
 def test_an_old_driver_is_named_as_the_reason(monkeypatch):
@@ -50,13 +50,13 @@ def test_an_old_driver_is_named_as_the_reason(monkeypatch):
 
 @pytest.fixture
 def unusable_gpu(tmp_path):
-    """The driver lists a card that torch does not find."""
-    driver = tmp_path / "bin/nvidia-smi"
-    driver.parent.mkdir()
-    driver.write_text("#!/bin/sh\necho 'GPU-none, 81920, 0, NVIDIA H100'\n")
-    driver.chmod(0o700)
+    """An environment in which nvidia-smi lists a GPU that torch does not find."""
+    nvidia_smi = tmp_path / "bin/nvidia-smi"
+    nvidia_smi.parent.mkdir()
+    nvidia_smi.write_text("#!/bin/sh\necho 'GPU-none, 81920, 0, NVIDIA H100'\n")
+    nvidia_smi.chmod(0o700)
     return {
-        "PATH": f"{driver.parent}{os.pathsep}{os.environ['PATH']}",
+        "PATH": f"{nvidia_smi.parent}{os.pathsep}{os.environ['PATH']}",
         "CUDA_VISIBLE_DEVICES": "GPU-none",
     }
 
@@ -69,18 +69,20 @@ def test_a_worker_that_cannot_use_its_gpu_says_why_and_takes_no_gpu_run(
         [worker] = wait_for(server.run_workers)
         assert worker["gpus"] == []
         assert f"torch {torch.__version__}" in worker["gpu_fault"]
-        auto = server.wait_until_ended(server.launch())
-        assert auto["status"] == "succeeded"
-        assert "This run uses the CPU, because torch" in str(server.events(auto["id"], type="note"))
+        auto_run = server.wait_until_ended(server.launch())
+        assert auto_run["status"] == "succeeded"
+        assert "This run uses the CPU, because torch" in str(
+            server.events(auto_run["id"], type="note")
+        )
 
-        request = {"spec": auto["spec"], "queue": "gpu"}
-        waiting = server.run(server.api.post("runs/", json=request).json()["id"])
-        assert waiting["status"] == "queued"
-        assert waiting["obstacle"].endswith(worker["gpu_fault"])
+        request = {"spec": auto_run["spec"], "queue": "gpu"}
+        gpu_run = server.run(server.api.post("runs/", json=request).json()["id"])
+        assert gpu_run["status"] == "queued"
+        assert gpu_run["obstacle"].endswith(worker["gpu_fault"])
     assert "This worker takes no GPU runs, because" in (tmp_path / "serve.log").read_text()
 
 
-def test_a_run_on_a_gpu_worker_fails_rather_than_take_the_cpu(db, stored, monkeypatch):
+def test_a_run_on_a_gpu_worker_fails_instead_of_falling_back_to_the_cpu(db, stored, monkeypatch):
     from jobs.models import Run, Worker
     from jobs.worker.registry import execute_job
 

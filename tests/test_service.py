@@ -14,15 +14,15 @@ from websockets.sync.client import connect
 from tests.support.server import FINAL_STATUSES, Server, wait_for
 from tests.support.texts import PAIRS, TEST
 
-ENDLESS = {"max_steps": 10**6, "guard": {"enabled": False}}
+ENDLESS_OPTIONS = {"max_steps": 10**6, "guard": {"enabled": False}}
 
 
 @pytest.fixture(autouse=True)
-def _model(tiny):
+def _build_model(tiny):
     tiny("t5")
 
 
-def socket(server, pk, after=0, **options):
+def open_socket(server, pk, after=0, **options):
     options = options or {"additional_headers": {"Authorization": f"Token {server.token}"}}
     return connect(
         f"ws://127.0.0.1:{server.port}/ws/runs/{pk}/?after={after}", proxy=None, **options
@@ -31,12 +31,12 @@ def socket(server, pk, after=0, **options):
 
 def test_a_run_through_the_api_streams_its_events_and_gives_its_model(server, tmp_path):
     pk = server.launch(method="dpo_mbr", samples=4)
-    with socket(server, pk) as live:
-        early = [json.loads(live.recv(60)) for _ in range(3)]
+    with open_socket(server, pk) as websocket:
+        early = [json.loads(websocket.recv(60)) for _ in range(3)]
     late = []
-    with socket(server, pk, after=3) as live:
+    with open_socket(server, pk, after=3) as websocket:
         while not late or late[-1].get("status") not in FINAL_STATUSES:
-            late.append(json.loads(live.recv(60)))
+            late.append(json.loads(websocket.recv(60)))
     assert early + late == server.events(pk)
     assert [event["seq"] for event in early + late] == list(range(1, len(late) + 4))
     assert [event["step"] for event in server.events(pk, type="step")] == [1, 2, 3, 4]
@@ -57,15 +57,15 @@ def test_a_run_through_the_api_streams_its_events_and_gives_its_model(server, tm
         == "t5"
     )
 
-    follower = server.launch(model=f"run:{pk}")
-    assert server.wait_until_ended(follower)["status"] == "succeeded"
+    follow_up = server.launch(model=f"run:{pk}")
+    assert server.wait_until_ended(follow_up)["status"] == "succeeded"
     assert server.api.delete(f"runs/{pk}/").status_code == 204
     assert not (server.home / "runs" / str(pk)).exists()
-    answer = server.api.post(f"runs/{follower}/translate/", json={"source": TEST[0][0]}).json()
-    assert list(answer["segment"]["outputs"]) == ["tuned"]  # its base model has gone
+    answer = server.api.post(f"runs/{follow_up}/translate/", json={"source": TEST[0][0]}).json()
+    assert list(answer["segment"]["outputs"]) == ["tuned"]  # its base model was deleted
 
 
-def test_wrl_with_xcomet_and_a_map_of_ones_own_completes_through_the_queue(server, tiny):
+def test_wrl_with_xcomet_and_a_custom_severity_map_completes_through_the_queue(server, tiny):
     weights = {"correct": 3, "minor": 1.5, "major": -7, "critical": -9}
     assert server.api.post("severity-maps/", json={"name": "mine", **weights}).status_code == 201
     pk = server.launch(
@@ -82,11 +82,11 @@ def test_wrl_with_xcomet_and_a_map_of_ones_own_completes_through_the_queue(serve
         "base",
         "tuned",
     ]
-    shown = server.events(pk, type="samples")
-    assert {event["span_metric"] for event in shown} == {"xcomet"}
+    sample_events = server.events(pk, type="samples")
+    assert {event["span_metric"] for event in sample_events} == {"xcomet"}
     rollouts = [
         sample
-        for event in shown
+        for event in sample_events
         for sample in event["samples"]
         if sample["tokens"] and sample["text"]
     ]
@@ -98,11 +98,14 @@ def test_wrl_with_xcomet_and_a_map_of_ones_own_completes_through_the_queue(serve
     )
 
 
-def test_cancelled_killed_and_broken_runs_end_so_and_the_worker_goes_on(server, model_dir):
+def test_cancelled_killed_and_broken_runs_get_the_right_status_and_the_worker_continues(
+    server, model_dir
+):
     broken = shutil.copytree(model_dir / "t5", model_dir / "broken")
     (broken / "model.safetensors").write_bytes(b"half a download")
-    running, queued, killed = (server.launch(**ENDLESS) for _ in range(3))
-    unloadable, sound = server.launch(model="broken"), server.launch()
+    running, queued, killed = (server.launch(**ENDLESS_OPTIONS) for _ in range(3))
+    unloadable = server.launch(model="broken")
+    valid = server.launch()
 
     assert server.api.post(f"runs/{queued}/cancel/").json()["status"] == "cancelled"
     wait_for(lambda: server.events(running, type="step"))
@@ -119,12 +122,11 @@ def test_cancelled_killed_and_broken_runs_end_so_and_the_worker_goes_on(server, 
     assert "killed" in server.wait_until_ended(killed)["error"]
     assert server.wait_until_ended(unloadable)["status"] == "failed"
     assert "broken cannot be loaded" in server.run(unloadable)["error"]
-    assert server.wait_until_ended(sound)["status"] == "succeeded"
+    assert server.wait_until_ended(valid)["status"] == "succeeded"
     assert server.run(queued)["started"] is None
 
 
-def test_a_loss_that_is_not_a_number_leaves_a_run_that_still_loads(server):
-    """Case 24."""
+def test_a_run_whose_loss_becomes_nan_stops_early_and_can_still_be_read(server):
     pk = server.launch(
         optimizer="sgd", learning_rate=10, max_grad_norm=1e30, max_steps=200, guard={"every": 1000}
     )
@@ -146,30 +148,31 @@ def test_a_socket_needs_a_token_or_a_session_from_our_own_page(server):
         {"additional_headers": {"Authorization": "Token wrong"}},
         {"additional_headers": cookie, "origin": "http://127.0.0.1:1"},
     ):
-        with pytest.raises(InvalidStatus), socket(server, pk, **options):
+        with pytest.raises(InvalidStatus), open_socket(server, pk, **options):
             pass
-    with socket(server, pk, additional_headers=cookie, origin=server.url) as live:
-        assert json.loads(live.recv(30))["seq"] > 0
+    with open_socket(server, pk, additional_headers=cookie, origin=server.url) as websocket:
+        assert json.loads(websocket.recv(30))["seq"] > 0
 
 
 def test_a_socket_ends_when_its_token_is_revoked(server):
-    pk, token = server.launch(), server.command("token").splitlines()[-1]
+    pk = server.launch()
+    token = server.command("token").splitlines()[-1]
     server.api.post(f"runs/{pk}/cancel/")
     revoke = "from knox.models import AuthToken; AuthToken.objects.latest('created').delete()"
-    with socket(server, pk, additional_headers={"Authorization": f"Token {token}"}) as live:
+    with open_socket(
+        server, pk, additional_headers={"Authorization": f"Token {token}"}
+    ) as websocket:
         server.command("shell", "-v0", "-c", revoke)
         with pytest.raises(ConnectionClosed) as closed:
             while True:
-                live.recv(15)
+                websocket.recv(15)
     assert closed.value.rcvd.code == 4403
 
 
-def test_ctrl_c_leaves_nothing_running_and_a_second_start_loses_nothing(tmp_path, model_dir):
+def test_ctrl_c_leaves_nothing_running_and_the_runs_continue_after_a_restart(tmp_path, model_dir):
     with Server(tmp_path, model_dir) as server:
-        interrupted, waiting = (
-            server.launch(max_steps=150, guard={"enabled": False}),
-            server.launch(),
-        )
+        interrupted = server.launch(max_steps=150, guard={"enabled": False})
+        waiting = server.launch()
         wait_for(lambda: server.events(interrupted, type="step"))
         assert server.stop() == []
         assert server.process.returncode == 0

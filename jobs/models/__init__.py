@@ -1,3 +1,5 @@
+"""The database models."""
+
 from jobs.models.correction import Correction
 from jobs.models.dataset import Dataset, DataTask
 from jobs.models.evaluation import Evaluation, EvaluationItem, Judgement

@@ -1,4 +1,4 @@
-"""Ownership, and the lease under which a worker holds a job."""
+"""Abstract models: rows that have an owner, and jobs that a worker holds under a lease."""
 
 from datetime import timedelta
 from typing import Self
@@ -37,14 +37,14 @@ class Status(models.TextChoices):
 
 
 class LeaseLost(Exception):
-    """The job has been taken from this worker, which must now write nothing more."""
+    """This worker no longer holds the job, and must not write anything more."""
 
 
 class Job(models.Model):
-    """The row is the truth. A Celery message only names it, and may be lost or repeated."""
+    """A background job. The row has all its state, as Celery messages may be lost or repeated."""
 
     status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED, db_index=True)
-    attempt = models.PositiveIntegerField(default=0)  # raised by each claim; the fencing token
+    attempt = models.PositiveIntegerField(default=0)  # a fencing token; each claim increments it
     lease_until = models.DateTimeField(null=True)
     workers_lost = models.PositiveIntegerField(default=0)
 
@@ -53,20 +53,20 @@ class Job(models.Model):
 
     @classmethod
     def claim(cls, pk: int, **fields: object) -> Self | None:
-        """Take a queued job. Of several workers that try, one gets it."""
+        """Take a queued job. If several workers try at once, all but one get None."""
         jobs = cls._default_manager
-        # In one transaction, or a worker that stalled between the two would read its successor's.
+        # Without the transaction, a worker that stalls after the update could read a later attempt.
         with transaction.atomic():
-            taken = jobs.filter(pk=pk, status=Status.QUEUED).update(
+            is_claimed = jobs.filter(pk=pk, status=Status.QUEUED).update(
                 status=Status.RUNNING,
                 attempt=F("attempt") + 1,
                 lease_until=Now() + LEASE_DURATION,
                 **fields,
             )
-            return jobs.get(pk=pk) if taken else None
+            return jobs.get(pk=pk) if is_claimed else None
 
     def leased_row(self) -> QuerySet[Self]:
-        """This row, for as long as this attempt holds it."""
+        """A queryset that selects this job only while this attempt holds the lease."""
         jobs = type(self)._default_manager
         return jobs.filter(pk=self.pk, status=Status.RUNNING, attempt=self.attempt)
 

@@ -1,3 +1,5 @@
+"""A reviewer's correction of a translation."""
+
 from django.db import models
 
 from jobs.models.base import OwnedModel
@@ -7,10 +9,10 @@ from mtcore.data.ratings import Rating
 
 
 class Correction(OwnedModel):
-    """One person's word on one translation. It has its own copy of the text, to outlive its run."""
+    """One reviewer's correction of one translation. It is kept if its run is deleted."""
 
     run = models.ForeignKey("Run", models.SET_NULL, null=True, related_name="corrections")
-    test = models.PositiveSmallIntegerField()  # with `number`, as in Translation
+    test = models.PositiveSmallIntegerField()  # `test` and `number` mean the same as in Translation
     number = models.PositiveIntegerField()
     system = models.CharField(max_length=200)
     author = models.CharField(max_length=150)  # kept if the account is deleted
@@ -19,7 +21,7 @@ class Correction(OwnedModel):
     source = models.TextField()
     reference = models.TextField(blank=True)
     translation = models.TextField()
-    spans = models.JSONField(null=True)  # ratings.Mark; null while only the text has been edited
+    spans = models.JSONField(null=True)  # a list of Mark; null if only the text was edited
     edit = models.TextField(blank=True)
     updated = models.DateTimeField(auto_now=True)
 
@@ -43,7 +45,7 @@ class Correction(OwnedModel):
 
     @property
     def rating(self) -> Rating:
-        """With the reviewer's spans, or else with what their edit changed."""
+        """A rating with the reviewer's spans. If they gave none, it marks what the edit changed."""
         rating = Rating(
             translation=self.translation,
             spans=self.spans,

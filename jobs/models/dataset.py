@@ -1,3 +1,5 @@
+"""Datasets, and the background job that makes them."""
+
 from pathlib import Path
 
 from django.conf import settings
@@ -12,7 +14,7 @@ from mtcore.data.corpus import Corpus
 
 
 class DataTask(Job):
-    """Makes its datasets by a recipe, and then checks them. It is deleted when it ends."""
+    """A job that makes datasets from a recipe, and then checks them. It is deleted when it ends."""
 
     recipe = models.JSONField()
     progress = models.FloatField(default=0)
@@ -22,7 +24,7 @@ class DataTask(Job):
 
 
 class Dataset(OwnedModel):
-    """Its segments never change: cleaning and splitting make new datasets."""
+    """An imported corpus. Its segments never change: cleaning and splitting make new datasets."""
 
     class Status(models.TextChoices):
         IMPORTING = "importing"
@@ -73,7 +75,7 @@ class Dataset(OwnedModel):
 
     @property
     def row_noun(self) -> str:
-        """For one of its rows."""
+        """What the pages call one row of this dataset."""
         return self.get_ratings_display() or ("pair" if self.has_references else "source")
 
     @property

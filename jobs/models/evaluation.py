@@ -1,3 +1,5 @@
+"""A blind human evaluation, its segments and the raters' judgements."""
+
 import uuid
 
 from django.conf import settings
@@ -7,7 +9,7 @@ from jobs.models.base import OwnedModel
 
 
 class Evaluation(OwnedModel):
-    """A blind human evaluation. It has its own copy of the text, to outlive its runs."""
+    """A blind human evaluation. It copies the text, because its runs may be deleted."""
 
     class Kind(models.TextChoices):
         DIRECT = "direct", "Scores from 0 to 100"
@@ -32,7 +34,7 @@ class Evaluation(OwnedModel):
 
 class EvaluationItem(models.Model):
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="items")
-    number = models.PositiveIntegerField()  # in the test set
+    number = models.PositiveIntegerField()  # the segment's position in the test set, from 1
     source = models.TextField()
     outputs = models.JSONField()  # a text for each system
 
@@ -48,7 +50,7 @@ class Judgement(models.Model):
     item = models.ForeignKey(EvaluationItem, models.CASCADE, related_name="judgements")
     rater = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
     rater_name = models.CharField(max_length=150)  # kept if the account is deleted
-    scores = models.JSONField()  # for each system; in A/B, 1 for the better one and otherwise 0
+    scores = models.JSONField()  # one for each system; in A/B, 1 for the winner and otherwise 0
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["item", "rater"], name="one_judgement_each")]

@@ -1,3 +1,5 @@
+"""The job that exports a run's model."""
+
 from pathlib import Path
 
 from django.db import models
@@ -7,7 +9,7 @@ from jobs.models.run import Run
 
 
 class Export(Job):
-    """A run's model, converted to CTranslate2."""
+    """A job that converts a run's model to CTranslate2."""
 
     run = models.OneToOneField(Run, models.CASCADE, related_name="export")
     error = models.TextField(blank=True)

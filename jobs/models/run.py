@@ -50,7 +50,7 @@ class Run(Job, OwnedModel):
         validators=[MinValueValidator(-100), MaxValueValidator(100)],
         help_text="From -100 to 100. Higher starts sooner.",
     )
-    gpus = models.PositiveSmallIntegerField(default=1)  # that it uses, on a worker that has any
+    gpus = models.PositiveSmallIntegerField(default=1)  # how many it uses on a GPU worker
     worker = models.ForeignKey("Worker", models.SET_NULL, null=True, related_name="runs")
     cancel_requested = models.BooleanField(default=False)
     started = models.DateTimeField(null=True)
@@ -59,7 +59,7 @@ class Run(Job, OwnedModel):
     progress = PydanticField(TypeAdapter(StageProgress | None), null=True)
     results = PydanticField(TypeAdapter(list[Result]), default=list)
     summary = PydanticField(TypeAdapter(Summary | None), null=True)
-    checkpoint = models.CharField(max_length=100, blank=True)  # a folder, from `root`
+    checkpoint = models.CharField(max_length=100, blank=True)  # a folder, relative to `root`
     checkpoint_seq = models.PositiveBigIntegerField(default=0)  # the event that announced it
     last_seq = models.PositiveBigIntegerField(default=0)
 
@@ -82,7 +82,7 @@ class Run(Job, OwnedModel):
 
     @property
     def folder(self) -> RunFolder:
-        """Each attempt has its own, since a lease cannot keep a stale worker from files."""
+        """Each attempt has its own folder, since a lease cannot stop a stale worker's writes."""
         return RunFolder(self.root / f"attempt-{self.attempt}")
 
     @property
@@ -141,12 +141,12 @@ class Run(Job, OwnedModel):
 
 
 class Event(models.Model):
-    """A run's numbered log. Pages, sockets and the API all read "events after N"."""
+    """One numbered entry of a run's log. Clients ask for the events after a given `seq`."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="events", db_index=False)
     seq = models.PositiveBigIntegerField()
     type = models.CharField(max_length=16)
-    step = models.PositiveBigIntegerField(null=True)  # so that a long curve can be read in part
+    step = models.PositiveBigIntegerField(null=True)  # a column, so a long curve can be sampled
     data = models.JSONField()
 
     class Meta:
@@ -169,13 +169,14 @@ class Translation(models.Model):
     """One test segment of a finished run, with columns for the heatmap to sort and filter by."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="translations", db_index=False)
-    test = models.PositiveSmallIntegerField()  # its test set's place in the run's summary
-    number = models.PositiveIntegerField()  # its place in the test set, from 1
+    test = models.PositiveSmallIntegerField()  # the index of its test set in the run's summary
+    number = models.PositiveIntegerField()  # its position in the test set, from 1
     gain = models.FloatField(null=True)
-    base_worst = models.CharField(max_length=8)  # the first system's: a severity, none or unscored
-    tuned_worst = models.CharField(max_length=8)  # the last system's
-    offset = models.PositiveBigIntegerField()  # of its line in the run's file of comparisons
-    text = models.TextField()  # all its text, case-folded, since SQLite folds ASCII only
+    # The worst error severity of the first system and of the last, or "none" or "unscored".
+    base_worst = models.CharField(max_length=8)
+    tuned_worst = models.CharField(max_length=8)
+    offset = models.PositiveBigIntegerField()  # where its line starts in translations-N.jsonl
+    text = models.TextField()  # for searching; case-folded here, since SQLite folds only ASCII
 
     class Meta:
         ordering = ["test", "number"]

@@ -1,3 +1,7 @@
+"""A named set of rewards, one for each error severity."""
+
+import math
+
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -10,20 +14,20 @@ WEIGHT_FIELDS = list(segments.SeverityMap.model_fields)
 
 
 def not_nan(value: float) -> None:
-    if value != value:
+    if math.isnan(value):
         raise ValidationError("Enter a number.")
 
 
-def _weight() -> "models.FloatField[float, float]":
+def _weight_field() -> "models.FloatField[float, float]":
     return models.FloatField(validators=[not_nan, MinValueValidator(-1e6), MaxValueValidator(1e6)])
 
 
 class SeverityMap(OwnedModel):
     name = models.SlugField(max_length=100, unique=True)
-    correct = _weight()
-    minor = _weight()
-    major = _weight()
-    critical = _weight()
+    correct = _weight_field()
+    minor = _weight_field()
+    major = _weight_field()
+    critical = _weight_field()
     built_in = models.BooleanField(default=False, editable=False)
 
     class Meta:

@@ -1,15 +1,18 @@
-from typing import Any
+"""A JSON column that holds a spec."""
 
 from django.db import models
-from django.db.models.expressions import Col
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models.expressions import Col, Expression
 
 from mtcore.config.upgrades import upgrade_spec
 
 
 class SpecField(models.JSONField):
-    """A stored spec, which is always read in the current version."""
+    """Upgrades a stored spec to the current version when it is read."""
 
-    def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
-        value = super().from_db_value(value, expression, connection)
+    def from_db_value(
+        self, value: str | None, expression: Expression, connection: BaseDatabaseWrapper
+    ) -> object:
+        decoded = super().from_db_value(value, expression, connection)
         is_whole_spec = isinstance(expression, Col)  # and not one key, as in `spec__method`
-        return upgrade_spec(value) if is_whole_spec and value is not None else value
+        return upgrade_spec(decoded) if is_whole_spec and decoded is not None else decoded

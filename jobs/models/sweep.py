@@ -1,3 +1,5 @@
+"""A group of runs, one for each cell of a grid of options."""
+
 from django.db import models
 
 from jobs.models.base import OwnedModel
@@ -6,7 +8,7 @@ from jobs.models.spec_field import SpecField
 
 class Sweep(OwnedModel):
     name = models.CharField(max_length=200)
-    spec = SpecField()  # what all its runs share, as it was given
+    spec = SpecField()  # the options that all its runs share, as the user gave them
     axes = models.JSONField()  # [option, values] pairs, since PostgreSQL reorders an object's keys
 
     class Meta:

@@ -1,3 +1,5 @@
+"""The registered workers."""
+
 import uuid
 
 from django.db import models
@@ -12,7 +14,7 @@ class WorkerQuerySet(models.QuerySet["Worker"]):
 
 
 class Worker(models.Model):
-    """One `errata worker` process, as it last described itself."""
+    """One `errata worker` process. Each of its heartbeats updates the row."""
 
     class Queue(models.TextChoices):
         RUNS = "runs"
@@ -25,8 +27,8 @@ class Worker(models.Model):
     pid = models.PositiveIntegerField()
     queue = models.CharField(max_length=4, choices=Queue)
     cores = models.PositiveIntegerField()
-    memory = models.JSONField()  # the host's, as a devices.Device
-    gpus = models.JSONField(default=list)  # likewise
+    memory = models.JSONField()  # the host's memory, as a devices.Device
+    gpus = models.JSONField(default=list)  # a list of devices.Device
     gpu_fault = models.TextField(
         blank=True, help_text="Why it cannot use its GPUs. It then has none, and works on the CPU."
     )
@@ -47,10 +49,10 @@ class Worker(models.Model):
 
     @property
     def purpose(self) -> str:
-        others = {"data": "Imports and exports", "live": "Typed text"}
-        return others.get(self.queue, "Runs, on GPU" if self.gpus else "Runs, on CPU")
+        purposes = {"data": "Imports and exports", "live": "Typed text"}
+        return purposes.get(self.queue, "Runs, on GPU" if self.gpus else "Runs, on CPU")
 
     @property
     def celery_queue(self) -> str:
-        """Its Celery queue. Workers differ in the runs that they can take, so each has its own."""
+        """Each worker that takes runs has its own queue, since not every run suits every worker."""
         return f"runs.{self.pk}" if self.takes_runs else self.queue

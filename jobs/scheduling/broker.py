@@ -1,4 +1,4 @@
-"""A private Redis-compatible server, for when REDIS_URL names none."""
+"""Starts a private Redis-compatible server, which is used if REDIS_URL is not set."""
 
 import asyncio
 import os
@@ -14,12 +14,12 @@ from django.core.management import CommandError
 from mtcore.runtime import processes
 
 
-def start(socket: Path, say: Callable[[str], None]) -> subprocess.Popen[bytes]:
-    """On a Unix socket that only this user can open. It has no need to store anything."""
+def start(socket: Path, log: Callable[[str], None]) -> subprocess.Popen[bytes]:
+    """Start the server on a Unix socket that only this user can open. It saves no data."""
     socket.parent.mkdir(mode=0o700, exist_ok=True)
     if socket.parent.stat().st_uid != os.getuid():
         raise CommandError(f"{socket.parent} belongs to another user")
-    program = shutil.which("valkey-server") or shutil.which("redis-server") or _install(say)
+    program = shutil.which("valkey-server") or shutil.which("redis-server") or _install_valkey(log)
     options = {
         "port": 0,
         "unixsocket": socket,
@@ -43,10 +43,11 @@ def is_reachable() -> bool:
         return False
 
 
-def _install(say: Callable[[str], None]) -> Path:
+def _install_valkey(log: Callable[[str], None]) -> Path:
     prefix = settings.ERRATA_HOME / "broker"
-    program, complete = prefix / "bin" / "valkey-server", prefix / "complete"
-    if complete.exists():
+    program = prefix / "bin" / "valkey-server"
+    complete_marker = prefix / "complete"
+    if complete_marker.exists():
         return program
     import rattler
 
@@ -61,7 +62,7 @@ def _install(say: Callable[[str], None]) -> Path:
         await rattler.install(records, prefix, cache_dir=cache, show_progress=False)
         shutil.rmtree(cache)
 
-    say("Installing Valkey from conda-forge, once.")
+    log("Installing Valkey from conda-forge. This is needed only once.")
     try:
         asyncio.run(install())
     except Exception as error:
@@ -69,5 +70,5 @@ def _install(say: Callable[[str], None]) -> Path:
             f"Valkey could not be installed ({error}). Run `apt install redis-server` or "
             "`brew install valkey`, or set REDIS_URL."
         ) from error
-    complete.touch()
+    complete_marker.touch()
     return program

@@ -1,4 +1,4 @@
-"""The Celery app. A message only wakes a worker; what to do is in the database."""
+"""The Celery app. A message only notifies a worker; the job itself is in the database."""
 
 import logging
 import threading
@@ -17,11 +17,11 @@ app = Celery("errata", include=["jobs.tasks"], fixups=[])
 app.conf.update(
     broker_url=settings.REDIS_URL.replace("unix://", "redis+socket://"),
     broker_connection_retry_on_startup=True,
-    broker_connection_max_retries=None,  # however long Redis is away
+    broker_connection_max_retries=None,  # keep trying until Redis is back
     task_ignore_result=True,
-    # Acknowledged early: a late one has Redis hand a job of over an hour to a second worker.
+    # With late acknowledgement, a job that takes over an hour would be sent to a second worker.
     task_acks_late=False,
-    worker_disable_prefetch=True,  # or a job can wait behind another while a worker is idle
+    worker_disable_prefetch=True,  # a prefetched job could wait while another worker is idle
     worker_prefetch_multiplier=1,
     worker_cancel_long_running_tasks_on_connection_loss=False,
 )
@@ -42,5 +42,5 @@ def send_task(task: str, arguments: Sequence[object], queue: str) -> None:
 
 
 def notify_data_worker(job: Job) -> None:
-    """Tell a data worker of a queued job, once the row is committed."""
+    """Notify a data worker of a queued job, once the row is committed."""
     transaction.on_commit(lambda: send_task("errata.job", [type(job).__name__, job.pk], "data"))

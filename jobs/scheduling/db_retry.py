@@ -1,4 +1,4 @@
-"""Waiting out a database that is restarting."""
+"""Retries database work while the database is down."""
 
 import logging
 import time
@@ -14,20 +14,20 @@ logger = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# InternalError is how PostgreSQL ends a transaction that has stalled.
+# InternalError is raised when PostgreSQL ends a transaction that has stalled.
 DB_OUTAGE_ERRORS = (OperationalError, InterfaceError, InternalError)
-_WHILE_STOPPING = 10  # tries
+_MAX_TRIES_DURING_SHUTDOWN = 10
 
 
 def retry_on_db_outage(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """The work must be safe to repeat: a lost connection leaves unknown whether it was done."""
+    """`work` must be idempotent, since it may have been committed before the connection broke."""
     tries = 0
     while True:
         try:
             return work(*args, **kwargs)
         except DB_OUTAGE_ERRORS as error:
             tries += 1
-            if shutdown_requested.is_set() and tries >= _WHILE_STOPPING:
+            if shutdown_requested.is_set() and tries >= _MAX_TRIES_DURING_SHUTDOWN:
                 raise
             if tries == 1:
                 logger.warning("Waiting for the database: %s", error)

@@ -1,6 +1,5 @@
 """Which worker may take which run, and in what order."""
 
-from collections.abc import Iterable
 from datetime import timedelta
 from functools import cached_property
 
@@ -12,50 +11,52 @@ from jobs.models import Run, Worker
 from jobs.models.base import Status
 from jobs.scheduling.celery import send_task
 
-# While a GPU worker restarts, its runs must not fall to a CPU that would take weeks over them.
-_GPU_REMEMBERED = timedelta(hours=1)
+# For this long after a GPU worker was last seen, `auto` runs wait for a GPU. Otherwise a restart of
+# that worker would send them to a CPU, where they could take weeks.
+_GPU_WORKER_GRACE_PERIOD = timedelta(hours=1)
 
 
 def claim_next(worker: Worker) -> Run | None:
-    while pk := _open_to(worker).values_list("pk", flat=True).first():
+    """Claim the first queued run that this worker can take."""
+    while pk := _eligible_runs(worker).values_list("pk", flat=True).first():
         if run := Run.claim(pk, worker=worker):
             return run
     return None
 
 
-def idle_workers_with_work() -> Iterable[Worker]:
+def idle_workers_with_work() -> list[Worker]:
     """Idle workers that could start a run."""
-    idle = Worker.objects.alive().exclude(runs__status=Status.RUNNING)
-    return [worker for worker in idle if _open_to(worker).exists()]
+    idle_workers = Worker.objects.alive().exclude(runs__status=Status.RUNNING)
+    return [worker for worker in idle_workers if _eligible_runs(worker).exists()]
 
 
 def notify_idle_workers() -> None:
-    def wake() -> None:
+    def notify() -> None:
         for worker in idle_workers_with_work():
             send_task("errata.runs", [worker.pk], worker.celery_queue)
 
-    transaction.on_commit(wake)
+    transaction.on_commit(notify)
 
 
 class QueueSnapshot:
-    """The queue at one moment. However many runs are asked about, it takes a few queries."""
+    """The queue at one moment. It makes the same few queries for any number of runs."""
 
     def queue_position(self, run: Run) -> int | None:
-        """From 1; None for a run that is not waiting."""
+        """The run's position, counted from 1, or None if it is not queued."""
         return self._positions.get(run.pk) if run.status == Status.QUEUED else None
 
     def blocked_reason(self, run: Run) -> str:
-        """Why no worker can take a queued run, if none can."""
-        if not self.queue_position(run) or run.pk in self._takeable:
+        """Why no worker can take this queued run. Empty if a worker can."""
+        if not self.queue_position(run) or run.pk in self._eligible_run_ids:
             return ""
         if not self._workers:
             return "no worker is running"
         if run.queue == Run.Queue.CPU:
             return "it asks for a CPU worker, and none is running"
-        if most := max(len(worker.gpus) for worker in self._workers):
-            return f"it needs {run.gpus} GPUs on one worker, and none has more than {most}"
-        if broken := next((worker for worker in self._workers if worker.gpu_fault), None):
-            return f"it waits for a GPU, and {broken} cannot use its own: {broken.gpu_fault}"
+        if max_gpus := max(len(worker.gpus) for worker in self._workers):
+            return f"it needs {run.gpus} GPUs on one worker, and none has more than {max_gpus}"
+        if faulty := next((worker for worker in self._workers if worker.gpu_fault), None):
+            return f"it waits for a GPU, and worker {faulty} cannot use its GPU: {faulty.gpu_fault}"
         return "it waits for a GPU worker, and none is running"
 
     @cached_property
@@ -70,22 +71,29 @@ class QueueSnapshot:
         return [worker for worker in Worker.objects.alive() if worker.takes_runs]
 
     @cached_property
-    def _takeable(self) -> set[int]:
-        kinds = {(worker.queue, len(worker.gpus)): worker for worker in self._workers}
-        return {pk for one in kinds.values() for pk in _open_to(one).values_list("pk", flat=True)}
+    def _eligible_run_ids(self) -> set[int]:
+        # Workers with the same queue and number of GPUs take the same runs, so one query is enough.
+        distinct_workers = {(worker.queue, len(worker.gpus)): worker for worker in self._workers}
+        return {
+            pk
+            for worker in distinct_workers.values()
+            for pk in _eligible_runs(worker).values_list("pk", flat=True)
+        }
 
 
 def queued_runs() -> QuerySet[Run]:
-    """The next one first."""
+    """The queued runs, in the order in which they will start."""
     return Run.objects.filter(status=Status.QUEUED).order_by("-priority", "pk")
 
 
-def _open_to(worker: Worker) -> QuerySet[Run]:
+def _eligible_runs(worker: Worker) -> QuerySet[Run]:
     if not worker.takes_runs:
         return queued_runs().none()
     if worker.gpus:
         return queued_runs().exclude(queue=Run.Queue.CPU).filter(gpus__lte=len(worker.gpus))
-    recent = Worker.objects.filter(queue=Worker.Queue.RUNS, seen__gte=Now() - _GPU_REMEMBERED)
-    if worker.queue == Worker.Queue.CPU or any(recent.values_list("gpus", flat=True)):
+    recent_workers = Worker.objects.filter(
+        queue=Worker.Queue.RUNS, seen__gte=Now() - _GPU_WORKER_GRACE_PERIOD
+    )
+    if worker.queue == Worker.Queue.CPU or any(recent_workers.values_list("gpus", flat=True)):
         return queued_runs().filter(queue=Run.Queue.CPU)
     return queued_runs().exclude(queue=Run.Queue.GPU)

@@ -1,4 +1,4 @@
-"""Appending to a run's event log, and telling its viewers."""
+"""Appends to a run's event log, and notifies the run's viewers."""
 
 import logging
 from collections.abc import Sequence
@@ -39,24 +39,25 @@ def append(
     new_events: Sequence[events.Event | StatusChanged],
     **fields: object,
 ) -> bool:
-    """Log events and write `fields`, if `rows` still selects the run. The UPDATE is the lock."""
+    """Log the events and write `fields`. Returns False if `rows` no longer selects the run."""
+    # The UPDATE also locks the row, so two writers cannot use the same sequence numbers.
     if not rows.update(last_seq=F("last_seq") + len(new_events), **fields):
         return False
-    last = Run.objects.values_list("last_seq", flat=True).get(pk=run_id)
+    last_seq = Run.objects.values_list("last_seq", flat=True).get(pk=run_id)
     Event.objects.bulk_create(
         _event_row(run_id, seq, event)
-        for seq, event in enumerate(new_events, last - len(new_events) + 1)
+        for seq, event in enumerate(new_events, last_seq - len(new_events) + 1)
     )
-    transaction.on_commit(lambda: _notify(run_id, last))
+    transaction.on_commit(lambda: _notify(run_id, last_seq))
     return True
 
 
 def set_status(
     rows: QuerySet[Run], run_id: int, status: Status, error: str = "", **fields: object
 ) -> bool:
-    ended = status not in (Status.QUEUED, Status.RUNNING)
+    has_ended = status not in (Status.QUEUED, Status.RUNNING)
     event = StatusChanged(status=status, error=error)
-    finished = timezone.now() if ended else None
+    finished = timezone.now() if has_ended else None
     return append(
         rows,
         run_id,

@@ -1,4 +1,4 @@
-"""Copying all that a server has stored, while it runs, and putting it back."""
+"""Backs up everything that a server has stored, even while it runs, and restores a backup."""
 
 import json
 import os
@@ -15,99 +15,116 @@ from django.db import connection
 
 from jobs.models import Run, Worker
 
-_KEPT = ("datasets", "runs", "models", "uploads", "secret_key")  # the cache can be made again
-_MANIFEST = "backup.json"
-_DATABASE = "database"
+# The cache is left out, because it can be computed again.
+_BACKED_UP_NAMES = ("datasets", "runs", "models", "uploads", "secret_key")
+_MANIFEST_FILE = "backup.json"
+_DATABASE_FILE = "database"
 
 
 def back_up(target: Path) -> None:
     if target.exists() and any(target.iterdir()):
         raise CommandError(f"{target} is not empty")
-    if any(target.resolve().is_relative_to(settings.ERRATA_HOME / name) for name in _KEPT):
-        raise CommandError(f"{target} is inside what is to be backed up")
+    if any(
+        target.resolve().is_relative_to(settings.ERRATA_HOME / name) for name in _BACKED_UP_NAMES
+    ):
+        raise CommandError(f"{target} is inside a folder that is backed up")
     target.mkdir(parents=True, exist_ok=True)
     target.chmod(0o700)
-    # Before and after, so that a file which is deleted or made meanwhile is there too.
-    _copy(settings.ERRATA_HOME, target)
+    # Files are copied before and after the database. The backup then has every file that the
+    # database refers to, even one that was deleted or created during the dump.
+    _sync_files(settings.ERRATA_HOME, target)
     if connection.vendor == "sqlite":
-        _copy_sqlite(connection.settings_dict["NAME"], target / _DATABASE)
+        _copy_sqlite(connection.settings_dict["NAME"], target / _DATABASE_FILE)
     else:
-        _postgres("pg_dump", "--format=custom", "--file", target / _DATABASE)
-    _copy(settings.ERRATA_HOME, target)
+        _run_postgres_tool("pg_dump", "--format=custom", "--file", target / _DATABASE_FILE)
+    _sync_files(settings.ERRATA_HOME, target)
     manifest = {"vendor": connection.vendor, "home": str(settings.ERRATA_HOME)}
-    (target / _MANIFEST).write_text(json.dumps(manifest))
+    (target / _MANIFEST_FILE).write_text(json.dumps(manifest))
 
 
 def restore(source: Path) -> None:
-    if not (source / _MANIFEST).exists():
+    if not (source / _MANIFEST_FILE).exists():
         raise CommandError(f"{source} is not a complete backup")
-    manifest = json.loads((source / _MANIFEST).read_bytes())
+    manifest = json.loads((source / _MANIFEST_FILE).read_bytes())
     if manifest["vendor"] != connection.vendor:
-        raise CommandError(f"this is a backup of {manifest['vendor']}; set DATABASE_URL to suit")
+        raise CommandError(
+            f"this is a backup of a {manifest['vendor']} database; "
+            "set DATABASE_URL to a database of that type"
+        )
     if connection.introspection.table_names():
         raise CommandError("the database is not empty; restore into a new ERRATA_HOME and database")
     connection.close()
-    _copy(source, settings.ERRATA_HOME)
+    _sync_files(source, settings.ERRATA_HOME)
     if connection.vendor == "sqlite":
-        _copy_sqlite(source / _DATABASE, connection.settings_dict["NAME"])
+        _copy_sqlite(source / _DATABASE_FILE, connection.settings_dict["NAME"])
     else:
-        _postgres(
-            "pg_restore", "--no-owner", "--no-acl", "--single-transaction", source / _DATABASE
+        _run_postgres_tool(
+            "pg_restore", "--no-owner", "--no-acl", "--single-transaction", source / _DATABASE_FILE
         )
     call_command("migrate", verbosity=0, skip_checks=True)
     Worker.objects.all().delete()
+    old_home = Path(manifest["home"])
     for run in Run.objects.only("pins"):
-        run.pins = _moved(run.pins, Path(manifest["home"]))
+        run.pins = _relocate_pins(run.pins, old_home)
         run.save(update_fields=["pins"])
     for file in settings.ERRATA_HOME.glob("runs/*/attempt-*/launch.json"):
         launch = json.loads(file.read_bytes())
-        launch["pins"] = _moved(launch["pins"], Path(manifest["home"]))
+        launch["pins"] = _relocate_pins(launch["pins"], old_home)
         file.write_text(json.dumps(launch, indent=2))
 
 
-def _moved(pins: dict[str, Any], old_home: Path) -> dict[str, Any]:
+def _relocate_pins(pins: dict[str, Any], old_home: Path) -> dict[str, Any]:
+    """Change the pinned paths under `old_home` to the same paths under ERRATA_HOME."""
     models = list(pins["models"].values())
     models += [pin["base"] for pin in models if pin.get("base")]
-    for group, key in ((pins["corpora"].values(), "path"), (models, "folder")):
-        for pin in group:
+    for pin_group, key in ((pins["corpora"].values(), "path"), (models, "folder")):
+        for pin in pin_group:
             if pin[key] and Path(pin[key]).is_relative_to(old_home):
                 pin[key] = str(settings.ERRATA_HOME / Path(pin[key]).relative_to(old_home))
     return pins
 
 
-def _copy(source: Path, target: Path) -> None:
-    """What is new or has changed. Runs replace their checkpoints as this goes."""
-    for name in _KEPT:
-        top = (source / name).resolve()  # it may be a link to a larger disk
-        for file in [top, *top.rglob("*")]:
-            copy = target / name / file.relative_to(top)
+def _sync_files(source: Path, target: Path) -> None:
+    """Copy new and changed files. A file may disappear meanwhile, as runs delete checkpoints."""
+    for name in _BACKED_UP_NAMES:
+        root = (source / name).resolve()  # it may be a link to a larger disk
+        for file in [root, *root.rglob("*")]:
+            copy = target / name / file.relative_to(root)
             with suppress(FileNotFoundError):
                 if file.is_dir() and not file.is_symlink():
                     copy.mkdir(parents=True, exist_ok=True)
-                elif not _is_same(file, copy):
+                elif not _is_up_to_date(file, copy):
                     copy.unlink(missing_ok=True)
                     shutil.copy2(file, copy, follow_symlinks=False)
 
 
-def _is_same(file: Path, copy: Path) -> bool:
+def _is_up_to_date(file: Path, copy: Path) -> bool:
     if not os.path.lexists(copy):
         return False
-    a, b = file.lstat(), copy.lstat()
-    return (a.st_size, a.st_mtime_ns) == (b.st_size, b.st_mtime_ns)
+    file_stat = file.lstat()
+    copy_stat = copy.lstat()
+    return file_stat.st_size == copy_stat.st_size and file_stat.st_mtime_ns == copy_stat.st_mtime_ns
 
 
 def _copy_sqlite(source: Path, target: Path) -> None:
-    with closing(sqlite3.connect(source)) as a, closing(sqlite3.connect(target)) as b:
-        a.backup(b)
+    with (
+        closing(sqlite3.connect(source)) as source_db,
+        closing(sqlite3.connect(target)) as target_db,
+    ):
+        source_db.backup(target_db)
 
 
-def _postgres(program: str, *arguments: str | Path) -> None:
-    given = connection.settings_dict
-    names = {"PGHOST": "HOST", "PGPORT": "PORT", "PGUSER": "USER", "PGPASSWORD": "PASSWORD"}
-    variables = {name: str(given[key]) for name, key in names.items() if given[key]}
-    # Such as `?sslmode=verify-full`, without which a dump could go to or come from anyone.
-    variables |= {f"PG{k.upper()}": str(v) for k, v in given["OPTIONS"].items() if k[:3] == "ssl"}
-    command = [program, "--dbname", given["NAME"], *arguments]
+def _run_postgres_tool(program: str, *arguments: str | Path) -> None:
+    database = connection.settings_dict
+    setting_keys = {"PGHOST": "HOST", "PGPORT": "PORT", "PGUSER": "USER", "PGPASSWORD": "PASSWORD"}
+    variables = {name: str(database[key]) for name, key in setting_keys.items() if database[key]}
+    # Pass on TLS options such as `?sslmode=verify-full`, or the server would not be verified.
+    variables |= {
+        f"PG{option.upper()}": str(value)
+        for option, value in database["OPTIONS"].items()
+        if option.startswith("ssl")
+    }
+    command = [program, "--dbname", database["NAME"], *arguments]
     try:
         subprocess.run(command, env=os.environ | variables, check=True)
     except (OSError, subprocess.CalledProcessError) as error:

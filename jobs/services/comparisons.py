@@ -1,9 +1,9 @@
-"""Gathers the systems of several runs on a test set that they share."""
+"""Compares the systems of several runs on a test set that they share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from django.conf import settings
@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from jobs.models import Dataset, Run
 from jobs.models.base import Status
-from jobs.services.run_scores import scored_test_sets
+from jobs.services.run_scores import TestId, scored_test_sets
 from mtcore.analysis.comparison import (
     System,
     SystemResults,
@@ -30,33 +30,38 @@ from mtcore.runtime.cache import Cache
 
 MAX_RUNS = 16
 _MAX_TERMS = 20_000
-_REGRESSIONS = 10
-_PROFILES = TypeAdapter(dict[str, Profile])
+_MAX_REGRESSIONS = 10
+_PROFILES_ADAPTER = TypeAdapter(dict[str, Profile])
 
 
 class Regression(BaseModel):
+    """A segment on which a system scores worse than the baseline."""
+
     number: int
     metric: str
-    """Of the segment's `gain`."""
+    """The metric that the segment's `gain` is measured in."""
     segment: SegmentOutputs
 
 
 class Report(BaseModel):
+    """A comparison of the systems of several runs on one test set."""
+
     runs: list[int]
-    test: Any
+    test: TestId
     tests: dict[str, str]
     """The test sets that the runs share: a name for each id."""
     segments: int
     verdict: str
     warnings: list[str]
     metric: str | None
-    """What the verdict goes by."""
+    """The metric that the verdict is based on."""
     systems: list[System]
     baseline: int
+    """The index in `systems` of the baseline."""
     focus: int
-    """The system whose regressions are listed. Both are places in `systems`."""
+    """The index in `systems` of the system whose regressions are listed."""
     regressions: list[Regression]
-    options: dict[str, list[Any]]
+    options: dict[str, list[object]]
     """The options that differ, with a value for each run."""
 
     @property
@@ -66,23 +71,27 @@ class Report(BaseModel):
 
 @dataclass(frozen=True)
 class RunSystem(SystemResults):
+    """One system's results on one test set, and access to its files in the run's folder."""
+
     run: Run
-    test: int  # its test set's place in the run
-    system: str
+    test_index: int  # in the run's summary
+    name_in_run: str  # such as "base" or "tuned"
 
     def sentence_scores(self, metric: str) -> np.ndarray:
-        row = self.run.test_summaries[self.test].systems.index(self.system)
-        with np.load(self.run.folder.sentence_scores(self.test)) as scores:
+        row = self.run.test_summaries[self.test_index].systems.index(self.name_in_run)
+        with np.load(self.run.folder.sentence_scores(self.test_index)) as scores:
             return scores[metric][row]
 
     def rows(self, numbers: Sequence[int]) -> dict[int, SegmentOutputs]:
-        found = self.run.translations.filter(test=self.test, number__in=numbers)
-        return {row.number: row.read_outputs() for row in found}
+        """Read the segments that have these numbers, which count from 1."""
+        rows = self.run.translations.filter(test=self.test_index, number__in=numbers)
+        return {row.number: row.read_outputs() for row in rows}
 
     def translations(self) -> Iterator[tuple[str, str]]:
-        with self.run.folder.translations(self.test).open("rb") as lines:
+        """Yield the source and this system's translation of each segment."""
+        with self.run.folder.translations(self.test_index).open("rb") as lines:
             for row in map(SegmentOutputs.model_validate_json, lines):
-                yield row.source, row.outputs[self.system].text
+                yield row.source, row.outputs[self.name_in_run].text
 
 
 class SharedTest(NamedTuple):
@@ -98,43 +107,44 @@ def compare(
     focus: int | None = None,
     glossary: Dataset | None = None,
 ) -> Report:
-    """By default the first system is the baseline, and the focus is on its best rival."""
-    test, tests, found = load_shared_test(runs, test)
+    """By default, the baseline is the first system, and the focus is the best of the others."""
+    test, test_names, run_systems = load_shared_test(runs, test)
     baseline = baseline or 0
-    if max(baseline, focus or 0) >= len(found):
-        raise InputError(f"there are only {len(found)} systems")
-    systems = [compare_to_baseline(found[baseline], entry) for entry in found]
+    if max(baseline, focus or 0) >= len(run_systems):
+        raise InputError(f"there are only {len(run_systems)} systems")
+    systems = [compare_to_baseline(run_systems[baseline], run_system) for run_system in run_systems]
     metric, best, verdict = choose_verdict(systems, systems[baseline])
     focus = systems.index(best) if focus is None else focus
     if glossary:
-        for system, entry in zip(systems, found, strict=True):
-            system.terms = _terms(glossary, entry)
+        for system, run_system in zip(systems, run_systems, strict=True):
+            system.terms = _check_glossary(glossary, run_system)
+    regressions = _regressions(run_systems[baseline], run_systems[focus], metric) if metric else []
     return Report(
         runs=[run.pk for run in runs],
         test=int(test) if test.isdecimal() else test,
-        tests=tests,
+        tests=test_names,
         segments=sum(bucket.segments for bucket in systems[0].by_length.values()),
         verdict=verdict,
-        warnings=comparability_warnings(found),
+        warnings=comparability_warnings(run_systems),
         metric=metric,
         systems=systems,
         baseline=baseline,
         focus=focus,
-        regressions=_regressions(found[baseline], found[focus], metric) if metric else [],
-        options=_differences([run.spec for run in runs]),
+        regressions=regressions,
+        options=_differing_options([run.spec for run in runs]),
     )
 
 
 def load_shared_test(runs: Sequence[Run], test: str = "") -> SharedTest:
     """The systems of these runs on one test set. Default: the first test set that they share."""
-    tests = _shared_tests(runs)
-    test = test or next(iter(tests))
-    if test not in tests:
+    test_names = _shared_test_names(runs)
+    test = test or next(iter(test_names))
+    if test not in test_names:
         raise InputError(f"these runs do not all have the test set {test}")
-    return SharedTest(test, tests, _systems(runs, test))
+    return SharedTest(test, test_names, _load_systems(runs, test))
 
 
-def _shared_tests(runs: Sequence[Run]) -> dict[str, str]:
+def _shared_test_names(runs: Sequence[Run]) -> dict[str, str]:
     if not 0 < len(runs) <= MAX_RUNS:
         raise InputError(f"choose from 1 to {MAX_RUNS} runs")
     for run in runs:
@@ -142,65 +152,94 @@ def _shared_tests(runs: Sequence[Run]) -> dict[str, str]:
             raise InputError(f"the run “{run}” has not succeeded, so it has no scores")
         if not run.model_kind.translates:
             raise InputError(f"the run “{run}” trained an annotator, and has no translations")
-    each = [{str(test.summary.test): test.name for test in scored_test_sets(run)} for run in runs]
+    names_by_run = [
+        {str(test.summary.test): test.name for test in scored_test_sets(run)} for run in runs
+    ]
     shared = {
-        key: name
-        for key, name in each[0].items()
-        if all(key in tests for tests in each) and (key != HELD_OUT or len(runs) == 1)
+        test: name
+        for test, name in names_by_run[0].items()
+        if all(test in names for names in names_by_run) and (test != HELD_OUT or len(runs) == 1)
     }
     if not shared:
         raise InputError(
-            "these runs have no test set in common; a Translate run can score any model on one"
+            "these runs have no test set in common; "
+            "use a Translate run to score a model on another test set"
         )
     return shared
 
 
-def _systems(runs: Sequence[Run], test: str) -> list[RunSystem]:
-    """A base model shows once, even if it is the tuned model of an earlier run."""
-    found: list[RunSystem] = []
+def _load_systems(runs: Sequence[Run], test: str) -> list[RunSystem]:
+    """A base model is listed once, even if it is the tuned model of an earlier run."""
+    systems: list[RunSystem] = []
     for run in runs:
-        [(index, summary)] = (
-            (index, summary)
-            for index, summary in enumerate(run.test_summaries)
-            if str(summary.test) == test
-        )
-        profiles = _PROFILES.validate_json(run.folder.profiles(index).read_bytes())
-        for system, profile in profiles.items():
-            results = {
-                result.metric: result
-                for result in run.results
-                if (str(result.test), result.system) == (test, system)
-            }
-            is_start = system == "base" and run.has_model
-            if is_start and any(
-                other.profile.digest == profile.digest and results.keys() <= other.results.keys()
-                for other in found
+        for system in _systems_of_run(run, test):
+            if _is_base_model(run, system.name_in_run) and any(
+                other.profile.digest == system.profile.digest
+                and system.results.keys() <= other.results.keys()
+                for other in systems
             ):
                 continue
-            name = run.name if "model" in run.spec else system
-            name = f"Base: {run.spec['model']}" if is_start else name
-            name += f" (run {run.pk})" * any(other.name == name for other in found)
-            by = summary.span_metric
-            trained_on = by is not None and not is_start and parse_spec(run.spec).optimises(by)
-            by = f"{by} {summary.span_model}" if summary.span_model else by
-            found.append(RunSystem(name, results, profile, by, trained_on, run, index, system))
-    return found
+            is_name_taken = any(other.name == system.name for other in systems)
+            name = f"{system.name} (run {run.pk})" if is_name_taken else system.name
+            systems.append(replace(system, name=name))
+    return systems
 
 
-def _regressions(baseline: RunSystem, other: RunSystem, metric: str) -> list[Regression]:
-    # BLEU is too coarse on one sentence to sort by.
-    shared = baseline.results.keys() & other.results.keys()
-    metric = "chrf" if metric == "bleu" and "chrf" in shared else metric
-    gains = METRICS[metric].gain(baseline.sentence_scores(metric), other.sentence_scores(metric))
-    numbers = [int(row) + 1 for row in np.argsort(gains)[:_REGRESSIONS] if gains[row] < 0]
-    sides = [(side, side.rows(numbers)) for side in (baseline, other)]
+def _systems_of_run(run: Run, test: str) -> Iterator[RunSystem]:
+    test_index = [str(summary.test) for summary in run.test_summaries].index(test)
+    summary = run.test_summaries[test_index]
+    span_metric = summary.span_metric
+    span_label = f"{span_metric} {summary.span_model}" if summary.span_model else span_metric
+    profiles = _PROFILES_ADAPTER.validate_json(run.folder.profiles(test_index).read_bytes())
+    for name_in_run, profile in profiles.items():
+        yield RunSystem(
+            name=_display_name(run, name_in_run),
+            results={
+                result.metric: result
+                for result in run.results
+                if str(result.test) == test and result.system == name_in_run
+            },
+            profile=profile,
+            span_metric=span_label,
+            trained_on_spans=(
+                span_metric is not None
+                and not _is_base_model(run, name_in_run)
+                and parse_spec(run.spec).optimises(span_metric)
+            ),
+            run=run,
+            test_index=test_index,
+            name_in_run=name_in_run,
+        )
+
+
+def _is_base_model(run: Run, name_in_run: str) -> bool:
+    """Whether the system is the model that the run's training started from."""
+    return name_in_run == "base" and run.has_model
+
+
+def _display_name(run: Run, name_in_run: str) -> str:
+    if _is_base_model(run, name_in_run):
+        return f"Base: {run.spec['model']}"
+    return run.name if "model" in run.spec else name_in_run
+
+
+def _regressions(baseline: RunSystem, focus: RunSystem, verdict_metric: str) -> list[Regression]:
+    """The segments on which `focus` loses most against the baseline, the worst first."""
+    metric = _sentence_metric(baseline, focus, verdict_metric)
+    gains = METRICS[metric].gain(baseline.sentence_scores(metric), focus.sentence_scores(metric))
+    numbers = [int(row) + 1 for row in np.argsort(gains)[:_MAX_REGRESSIONS] if gains[row] < 0]
+    baseline_rows = baseline.rows(numbers)
+    focus_rows = focus.rows(numbers)
     return [
         Regression(
             number=number,
             metric=metric,
             segment=SegmentOutputs.from_segment(
-                sides[0][1][number].segment,
-                outputs={side.name: rows[number].outputs[side.system] for side, rows in sides},
+                baseline_rows[number].segment,
+                outputs={
+                    baseline.name: baseline_rows[number].outputs[baseline.name_in_run],
+                    focus.name: focus_rows[number].outputs[focus.name_in_run],
+                },
                 gain=gains[number - 1],
             ),
         )
@@ -208,34 +247,49 @@ def _regressions(baseline: RunSystem, other: RunSystem, metric: str) -> list[Reg
     ]
 
 
-def _terms(glossary: Dataset, entry: RunSystem) -> TermUse:
-    first = entry.rows([1])[1].segment
-    fits = glossary.has_references and all(map(same_language, glossary.direction, first.direction))
-    if not fits or glossary.segments > _MAX_TERMS:
+def _sentence_metric(baseline: RunSystem, focus: RunSystem, verdict_metric: str) -> str:
+    """The metric to rank sentences by: the verdict's, unless it is coarse and another is not."""
+    comparable_metrics = [
+        name
+        for name, result in baseline.results.items()
+        if name in focus.results and focus.results[name].metric_signature == result.metric_signature
+    ]
+    return min(
+        [verdict_metric, *comparable_metrics], key=lambda name: METRICS[name].coarse_on_sentences
+    )
+
+
+def _check_glossary(glossary: Dataset, system: RunSystem) -> TermUse:
+    direction = system.rows([1])[1].segment.direction
+    is_same_direction = all(map(same_language, glossary.direction, direction))
+    if not (glossary.has_references and is_same_direction) or glossary.segments > _MAX_TERMS:
         raise InputError(
-            f"a glossary is a dataset of at most {_MAX_TERMS:,} terms with their translations, "
-            f"{' → '.join(first.direction)}"
+            f"a glossary must be a dataset of at most {_MAX_TERMS:,} terms with their "
+            f"translations, {' → '.join(direction)}"
         )
-    corpus, store = glossary.corpus(), Cache(settings.ERRATA_HOME / "cache")
-    inputs = ["terms", corpus.digest, str(entry.run.folder.root), entry.test, entry.profile.digest]
-    return store.get_or_compute(
-        inputs, TermUse, partial(check_terms, corpus, entry.translations())
-    )[0]
+    corpus = glossary.corpus()
+    run_folder = str(system.run.folder.root)
+    key = ["terms", corpus.digest, run_folder, system.test_index, system.profile.digest]
+    term_use, _ = Cache(settings.ERRATA_HOME / "cache").get_or_compute(
+        key, TermUse, partial(check_terms, corpus, system.translations())
+    )
+    return term_use
 
 
-def _differences(specs: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
-    """An option that only some of the methods have is no difference in itself."""
-
-    def flat(options: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-        for name, value in options.items():
-            if isinstance(value, dict) and name not in ("systems", "utility"):
-                yield from flat(value, f"{prefix}{name}.")
-            else:
-                yield prefix + name, value
-
-    each = [dict(flat(spec)) for spec in specs]
+def _differing_options(specs: Sequence[dict[str, object]]) -> dict[str, list[object]]:
+    """The options that differ between the specs that have them. A spec without one gets None."""
+    flat_specs = [dict(_flatten_options(spec)) for spec in specs]
     return {
-        name: [options.get(name) for options in each]
-        for name in dict.fromkeys(name for options in each for name in options)
-        if len({repr(options[name]) for options in each if name in options}) > 1
+        name: [options.get(name) for options in flat_specs]
+        for name in dict.fromkeys(name for options in flat_specs for name in options)
+        if len({repr(options[name]) for options in flat_specs if name in options}) > 1
     }
+
+
+def _flatten_options(options: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yield each option with its dotted name, such as `reward.metric`."""
+    for name, value in options.items():
+        if isinstance(value, dict) and name not in ("systems", "utility"):
+            yield from _flatten_options(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value

@@ -1,8 +1,7 @@
-"""Saving reviewers' corrections, and turning them into MQM data and datasets."""
+"""Saves reviewers' corrections, and converts them into MQM data and datasets."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
@@ -23,18 +22,27 @@ _MQM_COLUMNS = "system doc seg_id rater source target category severity referenc
 
 def read_segment_outputs(run: Run, test: int, number: int, system: str) -> SegmentOutputs:
     row = run.translations.filter(test=test, number=number).first()
-    if row is None or system not in (found := row.read_outputs()).outputs:
+    segment = row.read_outputs() if row else None
+    if segment is None or system not in segment.outputs:
         raise InputError("this run has no such translation")
-    return found
+    return segment
 
 
 def save(
-    user: User, run: Run, test: int, number: int, system: str, spans: list[Any] | None, edit: str
+    user: User,
+    run: Run,
+    test: int,
+    number: int,
+    system: str,
+    spans: Sequence[object] | None,
+    edit: str,
 ) -> Correction:
-    """It replaces the user's earlier correction. With `spans` None, only the text is edited."""
+    """Save or replace the user's correction. If `spans` is None, it only edits the text."""
     row = read_segment_outputs(run, test, number, system)
-    text, edit = row.outputs[system].text, edit.replace("\r\n", "\n").strip()
-    edit = "" if edit == text.replace("\r\n", "\n").strip() else edit
+    text = row.outputs[system].text
+    edit = _normalize_whitespace(edit)
+    if edit == _normalize_whitespace(text):
+        edit = ""
     try:
         rating = Rating(translation=text, spans=spans)
     except ValidationError as error:
@@ -42,7 +50,7 @@ def save(
     if spans is None and not edit:
         raise InputError("nothing is corrected: give spans, or change the translation")
     if len(edit) > MAX_SEGMENT_CHARACTERS:
-        raise InputError(f"a translation has at most {MAX_SEGMENT_CHARACTERS:,} characters")
+        raise InputError(f"a translation may have at most {MAX_SEGMENT_CHARACTERS:,} characters")
     fields = row.model_dump(include={"source", "source_lang", "target_lang"}) | {
         "reference": row.reference or "",
         "translation": text,
@@ -57,56 +65,78 @@ def save(
 
 
 def as_json_lines(corrections: Iterable[Correction]) -> Iterator[bytes]:
-    for one in corrections:
-        given = {"source": one.source, "reference": one.reference or None, "edit": one.edit or None}
-        yield _line(given | one.rating.model_dump())
+    for correction in corrections:
+        texts = {
+            "source": correction.source,
+            "reference": correction.reference or None,
+            "edit": correction.edit or None,
+        }
+        yield _json_line(texts | correction.rating.model_dump())
 
 
 def as_mqm_rows(corrections: Iterable[Correction]) -> Iterator[list[str]]:
-    """Google's table: a row for each error, or one that says there is none."""
+    """Google's MQM format: a row for each error, or a "No-error" row if there is no error."""
     yield _MQM_COLUMNS.split()
-    for one in corrections:
-        rating = one.rating
-        source, text = (
-            each.replace("<v>", "‹v>").replace("</v>", "‹/v>")
-            for each in (one.source, one.translation)
-        )
-        about = [rating.system, rating.doc, rating.seg_id, rating.rater]
+    for correction in corrections:
+        rating = correction.rating
+        source = _escape_mqm_tags(correction.source)
+        text = _escape_mqm_tags(correction.translation)
+        identifiers = [rating.system, rating.doc, rating.seg_id, rating.rater]
         for mark in rating.spans or ():
-            yield [*about, *_tagged(source, text, mark), mark.severity.capitalize(), one.reference]
+            severity = mark.severity.capitalize()
+            yield [*identifiers, *_tag_error(source, text, mark), severity, correction.reference]
         if not rating.spans:
-            yield [*about, source, text, "No-error", "No-error", one.reference]
-
-
-def _tagged(source: str, text: str, mark: Mark) -> tuple[str, str, str]:
-    """The source, the translation and the category."""
-    if mark.start < mark.end:
-        wrong = f"{text[: mark.start]}<v>{text[mark.start : mark.end]}</v>{text[mark.end :]}"
-        return source, wrong, mark.category or "Other"
-    lost = source.replace(mark.missing, f"<v>{mark.missing}</v>", 1) if mark.missing else source
-    return lost, text, mark.category or "Accuracy/Omission"
+            yield [*identifiers, source, text, "No-error", "No-error", correction.reference]
 
 
 def make_datasets(owner: User, corrections: QuerySet[Correction]) -> list[Dataset]:
-    """For each direction, one of spans for an annotator, and one of edits for CPO."""
-    made = []
+    """For each direction, make a dataset of spans for an annotator, and one of edits for CPO."""
+    new_datasets = []
     directions = corrections.order_by("source_lang", "target_lang")
     for source, target in directions.values_list("source_lang", "target_lang").distinct():
-        own = list(corrections.filter(source_lang=source, target_lang=target).order_by("pk"))
-        edits = [
-            _line({"source": one.source, "mt": one.translation, "post_edit": one.edit})
-            for one in own
-            if one.edit
-        ]
-        for kind, lines in (("spans", list(as_json_lines(own))), ("edits", edits)):
-            if lines:
-                upload = uploads.save_content("corrections.jsonl", b"".join(lines))
-                name, direction = f"Corrections: {kind}", Direction(source, target)
-                made.append(datasets.import_upload(owner, name, direction, upload, ImportOptions()))
-    if not made:
-        raise InputError("there are no corrections to make a dataset of")
-    return made
+        direction = Direction(source, target)
+        selected = list(corrections.filter(source_lang=source, target_lang=target).order_by("pk"))
+        contents = {
+            "Corrections: spans": b"".join(as_json_lines(selected)),
+            "Corrections: edits": b"".join(_as_post_edit_lines(selected)),
+        }
+        for name, content in contents.items():
+            if content:
+                upload = uploads.save_content("corrections.jsonl", content)
+                new_datasets.append(
+                    datasets.import_upload(owner, name, direction, upload, ImportOptions())
+                )
+    if not new_datasets:
+        raise InputError("there are no corrections to make a dataset from")
+    return new_datasets
 
 
-def _line(record: Mapping[str, object]) -> bytes:
+def _normalize_whitespace(text: str) -> str:
+    """A browser sends each line break in a text area as CRLF."""
+    return text.replace("\r\n", "\n").strip()
+
+
+def _escape_mqm_tags(text: str) -> str:
+    """The MQM format has no escape for its `<v>` tags, so a similar character replaces the `<`."""
+    return text.replace("<v>", "‹v>").replace("</v>", "‹/v>")
+
+
+def _tag_error(source: str, text: str, mark: Mark) -> tuple[str, str, str]:
+    """Return the source, the translation and the category, with the error between `<v>` tags."""
+    if mark.start < mark.end:
+        tagged = f"{text[: mark.start]}<v>{text[mark.start : mark.end]}</v>{text[mark.end :]}"
+        return source, tagged, mark.category or "Other"
+    if mark.missing:
+        source = source.replace(mark.missing, f"<v>{mark.missing}</v>", 1)
+    return source, text, mark.category or "Accuracy/Omission"
+
+
+def _as_post_edit_lines(corrections: Iterable[Correction]) -> Iterator[bytes]:
+    for correction in corrections:
+        if correction.edit:
+            texts = {"source": correction.source, "mt": correction.translation}
+            yield _json_line(texts | {"post_edit": correction.edit})
+
+
+def _json_line(record: Mapping[str, object]) -> bytes:
     return f"{json.dumps(record, ensure_ascii=False)}\n".encode()

@@ -1,4 +1,4 @@
-"""The ways to make datasets. Each writes its datasets' files; an import also reports."""
+"""The ways to make datasets. Each recipe writes their files, and an import returns a report."""
 
 from typing import Annotated, Literal
 from uuid import UUID
@@ -44,7 +44,7 @@ class CleanRecipe(BaseModel):
     drop: list[Flag]
 
     def make(self, datasets: list[Dataset], progress: ProgressCallback) -> None:
-        clean_corpus(_parent(datasets[0]), datasets[0].path, self.drop, progress)
+        clean_corpus(_parent_corpus(datasets[0]), datasets[0].path, self.drop, progress)
 
 
 class SplitRecipe(BaseModel):
@@ -61,13 +61,13 @@ class SplitRecipe(BaseModel):
         return [part for part, size in sizes.items() if size != 0]
 
     def make(self, datasets: list[Dataset], progress: ProgressCallback) -> None:
-        out = {part: dataset.path for part, dataset in zip(self.parts, datasets, strict=True)}
-        split_corpus(_parent(datasets[0]), out, self.options, progress)
+        paths = {part: dataset.path for part, dataset in zip(self.parts, datasets, strict=True)}
+        split_corpus(_parent_corpus(datasets[0]), paths, self.options, progress)
 
 
-def _parent(dataset: Dataset) -> Corpus:
+def _parent_corpus(dataset: Dataset) -> Corpus:
     if dataset.parent is None:
-        raise InputError("the dataset that this one was to be made from has been deleted")
+        raise InputError("the original dataset was deleted before this one could be made from it")
     return dataset.parent.corpus()
 
 

@@ -1,7 +1,7 @@
-"""Making and deleting datasets.
+"""Creates and deletes datasets.
 
-Work starts in the request, so that a small or faulty file gets its answer at once. What proves
-slow goes to the data queue, which does not wait behind training.
+Work starts in the request, so the user sees the result for a small or invalid file at once. Work
+that turns out to be slow moves to the data queue, which is separate from the queue of runs.
 """
 
 import time
@@ -41,36 +41,40 @@ class _DeferToWorker(Exception):
 def import_upload(
     owner: User, name: str, direction: Direction, upload: UUID, options: ImportOptions
 ) -> Dataset:
-    """On an InputError the upload stays, so that a form can ask and try again."""
-    files = [file.name for file in uploads.list_files(upload)]
-    dataset = _new(owner, name or files[0], direction, ", ".join(files))
-    return _start(UploadRecipe(upload=upload, options=options), [dataset])[0]
+    """After an InputError the upload is kept, so the user can change the options and retry."""
+    file_names = [file.name for file in uploads.list_files(upload)]
+    dataset = _new_dataset(owner, name or file_names[0], direction, ", ".join(file_names))
+    return _start_task(UploadRecipe(upload=upload, options=options), [dataset])[0]
 
 
 def import_sacrebleu(owner: User, name: str, direction: Direction, test_set: str) -> Dataset:
-    dataset = _new(owner, name or test_set, direction, f"sacreBLEU's {test_set}")
-    return _start(SacrebleuRecipe(name=test_set), [dataset])[0]
+    dataset = _new_dataset(owner, name or test_set, direction, f"sacreBLEU's {test_set}")
+    return _start_task(SacrebleuRecipe(name=test_set), [dataset])[0]
 
 
 def clean(owner: User, parent: Dataset, drop: Collection[Flag]) -> Dataset:
     origin = f"without rows flagged as {', '.join(drop).replace('_', ' ')}"
-    return _start(CleanRecipe(drop=list(drop)), [_child(owner, parent, "cleaned", origin)])[0]
+    return _start_task(
+        CleanRecipe(drop=list(drop)), [_derived_dataset(owner, parent, "cleaned", origin)]
+    )[0]
 
 
 def split(owner: User, parent: Dataset, options: SplitOptions) -> list[Dataset]:
     recipe = SplitRecipe(options=options)
     origin = f"part of a split with seed {options.seed}"
-    parts, together = [_child(owner, parent, part, origin) for part in recipe.parts], uuid4()
+    parts = [_derived_dataset(owner, parent, part, origin) for part in recipe.parts]
+    split_id = uuid4()
     for dataset, part in zip(parts, recipe.parts, strict=True):
-        dataset.split, dataset.part = together, part
-    return _start(recipe, parts)
+        dataset.split = split_id
+        dataset.part = part
+    return _start_task(recipe, parts)
 
 
 def delete(dataset: Dataset) -> None:
     path = dataset.path
     with transaction.atomic():
         if run := dataset.runs.first():
-            raise InputError(f"the run “{run}” uses this dataset; delete that first")
+            raise InputError(f"the run “{run}” uses this dataset; delete that run first")
         if task := DataTask.objects.filter(datasets=dataset).first():
             if dataset.is_ready:
                 raise InputError("this dataset is still being checked; try again in a moment")
@@ -80,7 +84,7 @@ def delete(dataset: Dataset) -> None:
 
 
 def close_task(task: DataTask, error: str) -> None:
-    """Delete the task. Each dataset that it did not make fails with `error`, and loses its file."""
+    """Delete the task. Each unfinished dataset fails with `error`, and its file is deleted."""
     for dataset in task.datasets.filter(status=Dataset.Status.IMPORTING):
         delete_corpus(dataset.path)
         Dataset.objects.filter(pk=dataset.pk).update(
@@ -90,7 +94,7 @@ def close_task(task: DataTask, error: str) -> None:
     task.delete()
 
 
-def _new(owner: User, name: str, direction: Direction, origin: str) -> Dataset:
+def _new_dataset(owner: User, name: str, direction: Direction, origin: str) -> Dataset:
     return Dataset(
         owner=owner,
         name=name[:200],
@@ -100,15 +104,16 @@ def _new(owner: User, name: str, direction: Direction, origin: str) -> Dataset:
     )
 
 
-def _child(owner: User, parent: Dataset, suffix: str, origin: str) -> Dataset:
+def _derived_dataset(owner: User, parent: Dataset, suffix: str, origin: str) -> Dataset:
     if not parent.is_ready:
         raise InputError("this dataset is not ready")
-    child = _new(owner, f"{parent.name[:180]} ({suffix})", parent.direction, origin)
+    child = _new_dataset(owner, f"{parent.name[:180]} ({suffix})", parent.direction, origin)
     child.parent = parent
     return child
 
 
-def _start(recipe: Recipe, datasets: list[Dataset]) -> list[Dataset]:
+def _start_task(recipe: Recipe, datasets: list[Dataset]) -> list[Dataset]:
+    """Save the datasets and try to make them now. A worker does the rest, and the checks."""
     with transaction.atomic():
         task = DataTask.objects.create(recipe=recipe.model_dump(mode="json"))
         for dataset in datasets:
@@ -117,12 +122,12 @@ def _start(recipe: Recipe, datasets: list[Dataset]) -> list[Dataset]:
         task = DataTask.claim(task.pk) or task
     deadline = time.thread_time() + _REQUEST_SECONDS
 
-    def progress(done: float) -> None:
-        if done < 0.9 and time.thread_time() > deadline:
+    def defer_if_slow(fraction_done: float) -> None:
+        if fraction_done < 0.9 and time.thread_time() > deadline:
             raise _DeferToWorker
 
     try:
-        run_recipe(task, datasets, progress)
+        run_recipe(task, datasets, defer_if_slow)
     except _DeferToWorker:
         pass
     except Exception:
@@ -144,12 +149,15 @@ def run_recipe(task: DataTask, datasets: list[Dataset], progress: ProgressCallba
         for dataset in datasets:
             corpus = dataset.corpus()
             dataset.status = Dataset.Status.READY
-            dataset.segments, dataset.has_references = len(corpus), corpus.has_references
+            dataset.segments = len(corpus)
+            dataset.has_references = corpus.has_references
             if corpus.is_rated:
-                kinds = Dataset.Ratings
-                dataset.ratings = kinds.POST_EDITS if corpus.is_post_edits else kinds.SPANS
+                dataset.ratings = (
+                    Dataset.Ratings.POST_EDITS if corpus.is_post_edits else Dataset.Ratings.SPANS
+                )
             if report:
-                dataset.skipped, dataset.notes = dict(report.skipped), replace_nul(report.notes)
+                dataset.skipped = dict(report.skipped)
+                dataset.notes = replace_nul(report.notes)
             dataset.save()
     _discard_upload(task)
 

@@ -1,4 +1,4 @@
-"""Two short runs on real translations that are already installed: Django's own German."""
+"""The demo: two short runs on Django's German translations, which are already installed."""
 
 from pathlib import Path
 
@@ -13,9 +13,9 @@ from mtcore.core.languages import Direction
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.split import SplitOptions
 
-_NAME = "Django in German"
-_SHARED = {"model": "google-t5/t5-small", "source_lang": "en", "target_lang": "de"}
-_RUNS = {
+_DATASET_NAME = "Django in German"
+_SHARED_OPTIONS = {"model": "google-t5/t5-small", "source_lang": "en", "target_lang": "de"}
+_RUN_OPTIONS = {
     "Demo: token-level PPO": {
         "method": "ppo",
         "reward": {"level": "token", "metric": "reference_spans", "severity_map": "graded"},
@@ -26,17 +26,20 @@ _RUNS = {
 
 
 def queue_demo(owner: User) -> None:
-    """Adds only what is not there yet, so a second start changes nothing."""
+    """Create the demo's datasets and runs, unless they exist already."""
     train, test = (
-        Dataset.objects.filter(name=f"{_NAME} ({part})").first() for part in ("train", "test")
+        Dataset.objects.filter(name=f"{_DATASET_NAME} ({part})").first()
+        for part in ("train", "test")
     )
     if train is None or test is None:
         train, test = datasets.split(
             owner, _import_catalogues(owner), SplitOptions(dev=0, test=100)
         )
-    for name, spec in _RUNS.items():
+    for name, options in _RUN_OPTIONS.items():
         if not Run.objects.filter(name=name).exists():
-            runs.launch(owner, name, _SHARED | spec | {"train": train.pk, "test": [test.pk]})
+            runs.launch(
+                owner, name, _SHARED_OPTIONS | options | {"train": train.pk, "test": [test.pk]}
+            )
 
 
 def _import_catalogues(owner: User) -> Dataset:
@@ -50,4 +53,6 @@ def _import_catalogues(owner: User) -> Dataset:
                 if entry.msgstr and " " in entry.msgid
             )
     upload = uploads.save_content("django.de.po", str(merged).encode())
-    return datasets.import_upload(owner, _NAME, Direction("en", "de"), upload, ImportOptions())
+    return datasets.import_upload(
+        owner, _DATASET_NAME, Direction("en", "de"), upload, ImportOptions()
+    )

@@ -1,5 +1,6 @@
-"""Blind human evaluation: drawing the segments, dealing them to raters, and the result."""
+"""Blind human evaluation: samples the segments, shows them to raters, and analyses the scores."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from random import Random
 
@@ -20,15 +21,15 @@ from mtcore.analysis.significance import ALPHA
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
 
-_MOST_SYSTEMS = 6
+_MAX_SYSTEMS = 6
 
 
 class Findings(BaseModel):
     verdict: str
     segments: int
-    """How many have been judged."""
+    """The number of segments that have been judged."""
     raters: dict[str, int]
-    """How many each has judged."""
+    """The number of segments that each rater has judged."""
     assessed: list[AssessmentResult] | None = None
     preferred: PreferenceResult | None = None
 
@@ -42,19 +43,20 @@ def create(
     direction: Direction,
     systems: Mapping[str, Sequence[tuple[str, str]]],
 ) -> Evaluation:
-    """Each system comes with the source and its translation of every segment."""
-    most = 2 if kind == Evaluation.Kind.AB else _MOST_SYSTEMS
-    if not 2 <= len(systems) <= most:
-        raise InputError("choose two systems" if most == 2 else f"choose 2 to {most} systems")
-    rows = [
-        EvaluationItem(
-            number=number, source=replace_nul(row[0][0]), outputs=[replace_nul(t) for _, t in row]
+    """Sample `size` segments. `systems` maps each name to its (source, translation) pairs."""
+    max_systems = 2 if kind == Evaluation.Kind.AB else _MAX_SYSTEMS
+    if not 2 <= len(systems) <= max_systems:
+        raise InputError(
+            "choose two systems" if max_systems == 2 else f"choose 2 to {max_systems} systems"
         )
-        for number, row in enumerate(zip(*systems.values(), strict=True), 1)
-    ]
-    if kind == Evaluation.Kind.AB:  # the sign test would leave them out anyway
-        rows = [row for row in rows if len(set(row.outputs)) > 1]
-    if not rows:
+    items = []
+    for number, pairs in enumerate(zip(*systems.values(), strict=True), 1):
+        source, _ = pairs[0]
+        outputs = [replace_nul(translation) for _, translation in pairs]
+        items.append(EvaluationItem(number=number, source=replace_nul(source), outputs=outputs))
+    if kind == Evaluation.Kind.AB:  # identical translations tie, and the sign test ignores ties
+        items = [item for item in items if len(set(item.outputs)) > 1]
+    if not items:
         raise InputError("these systems' translations are all the same")
     evaluation = Evaluation.objects.create(
         owner=owner,
@@ -64,10 +66,10 @@ def create(
         source_lang=direction.source,
         target_lang=direction.target,
     )
-    drawn = Random(evaluation.secret.int).sample(rows, min(size, len(rows)))
-    for item in drawn:
+    sampled_items = Random(evaluation.secret.int).sample(items, min(size, len(items)))
+    for item in sampled_items:
         item.evaluation = evaluation
-    EvaluationItem.objects.bulk_create(drawn)
+    EvaluationItem.objects.bulk_create(sampled_items)
     return evaluation
 
 
@@ -80,14 +82,14 @@ def count_judgements(evaluation: Evaluation, rater: User) -> int:
 
 
 def shuffled_translations(item: EvaluationItem, rater: User) -> list[str]:
-    """Its distinct translations, in an order that says nothing of their systems."""
+    """The item's distinct translations, in an order that does not reveal their systems."""
     texts = sorted(set(item.outputs))
     Random(f"{item.evaluation.secret} {item.pk} {rater.pk}").shuffle(texts)
     return texts
 
 
 def save_judgement(item: EvaluationItem, rater: User, scores: Sequence[int]) -> None:
-    """Scores are in the order shown. In A/B, the higher one wins and equal ones tie."""
+    """`scores` are in the order shown. In A/B, the higher score wins, and equal scores tie."""
     texts = shuffled_translations(item, rater)
     if len(scores) != len(texts) or not all(0 <= score <= 100 for score in scores):
         raise InputError(f"give {len(texts)} scores from 0 to 100")
@@ -101,33 +103,41 @@ def save_judgement(item: EvaluationItem, rater: User, scores: Sequence[int]) -> 
 
 
 def compute_findings(evaluation: Evaluation, reader: User) -> Findings | None:
-    """None for a rater who is part-way, and could tell the systems by how the figures move."""
+    """Returns None if the reader has started rating but has not finished.
+
+    Such a rater could identify the systems from how each judgement changes the results.
+    """
     if count_judgements(evaluation, reader) and next_item(evaluation, reader):
         return None
     rows = Judgement.objects.filter(item__evaluation=evaluation)
-    judged = [RaterScores(*row) for row in rows.values_list("item", "rater_name", "scores")]
-    raters = [one.rater for one in judged]
-    found = Findings(
+    judgements = [RaterScores(*row) for row in rows.values_list("item", "rater_name", "scores")]
+    counts_by_rater = Counter(judgement.rater for judgement in judgements)
+    findings = Findings(
         verdict="Nothing has been judged yet.",
-        segments=len({one.segment for one in judged}),
-        raters={name: raters.count(name) for name in sorted(set(raters))},
+        segments=len({judgement.segment for judgement in judgements}),
+        raters=dict(sorted(counts_by_rater.items())),
     )
-    if not judged:
-        return found
+    if not judgements:
+        return findings
     if evaluation.kind == Evaluation.Kind.AB:
-        found.preferred = analyse_preferences(judged)
-        wins = found.preferred.wins
-        rival, lead, p_value = 1, wins[1] - wins[0] + 0.0, found.preferred.p_value
+        findings.preferred = analyse_preferences(judgements)
+        baseline_wins, other_wins = findings.preferred.wins
+        other_index = 1
+        is_other_better = other_wins > baseline_wins
+        p_value = findings.preferred.p_value
     else:
-        each = found.assessed = analyse_assessment(judged)
-        rival = max(range(1, len(each)), key=lambda system: each[system].z)
-        lead, p_value = each[rival].z - each[0].z, each[rival].p_value or 0
-    first, other = evaluation.systems[0], evaluation.systems[rival]
-    better, worse = (other, first) if lead > 0 else (first, other)
-    p = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
-    found.verdict = (
-        f"Raters prefer “{better}” to “{worse}” ({p})."
-        if p_value < ALPHA
-        else f"Raters find no clear difference between “{first}” and “{other}” ({p})."
-    )
-    return found
+        results = findings.assessed = analyse_assessment(judgements)
+        other_index = max(range(1, len(results)), key=lambda index: results[index].z)
+        is_other_better = results[other_index].z > results[0].z
+        p_value = results[other_index].p_value or 0
+    names = evaluation.systems
+    findings.verdict = _verdict(names[0], names[other_index], is_other_better, p_value)
+    return findings
+
+
+def _verdict(baseline: str, other: str, is_other_better: bool, p_value: float) -> str:
+    p_text = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+    if p_value < ALPHA:
+        better, worse = (other, baseline) if is_other_better else (baseline, other)
+        return f"Raters prefer “{better}” to “{worse}” ({p_text})."
+    return f"Raters find no clear difference between “{baseline}” and “{other}” ({p_text})."

@@ -1,4 +1,4 @@
-"""Looks up a spec's names on the server, where data is an id and a model may be a run."""
+"""Resolves the names in a spec on the server, where datasets have ids and a model may be a run."""
 
 import os
 from pathlib import Path
@@ -13,11 +13,11 @@ from mtcore.data.dataset_ref import DatasetRef
 
 
 def find_run(model: str) -> Run | None:
-    """The run that a model's name such as `run:3` stands for."""
-    kind, _, number = model.partition(":")
-    return (
-        Run.objects.filter(pk=int(number)).first() if kind == "run" and number.isdecimal() else None
-    )
+    """The run that a model name such as `run:3` refers to."""
+    prefix, _, run_id = model.partition(":")
+    if prefix != "run" or not run_id.isdecimal():
+        return None
+    return Run.objects.filter(pk=int(run_id)).first()
 
 
 def local_models() -> list[str]:
@@ -25,7 +25,7 @@ def local_models() -> list[str]:
 
 
 class ServerResolver:
-    """A web user names datasets by id, and folders only within the configured ones."""
+    """A web user may name only dataset ids, and folders inside the configured model folders."""
 
     def corpus(self, data: DatasetRef, direction: Direction) -> Path:
         dataset = Dataset.objects.filter(pk=data).first() if isinstance(data, int) else None
@@ -41,10 +41,10 @@ class ServerResolver:
         return dataset.path
 
     def severity_map(self, name: str) -> segments.SeverityMap:
-        if found := SeverityMap.objects.filter(name=name).first():
-            return found.weights
-        known = ", ".join(SeverityMap.objects.values_list("name", flat=True)[:20])
-        raise InputError(f"there is no severity map {name!r}; choose one of {known}")
+        if severity_map := SeverityMap.objects.filter(name=name).first():
+            return severity_map.weights
+        known_names = ", ".join(SeverityMap.objects.values_list("name", flat=True)[:20])
+        raise InputError(f"there is no severity map {name!r}; choose one of {known_names}")
 
     def model_folder(self, name: str) -> Path | None:
         if name.startswith("run:"):
@@ -56,7 +56,8 @@ class ServerResolver:
         for root in settings.MODEL_DIRS:
             # Links are not resolved: only an admin can put one in a model folder.
             folder = Path(os.path.normpath(root / name))
-            if root in folder.parents and os.path.isdir(folder):  # noqa: PTH112 - false for any bad name
+            # Unlike Path.is_dir, os.path.isdir returns False for every invalid name.
+            if root in folder.parents and os.path.isdir(folder):  # noqa: PTH112
                 return folder
         if name.startswith(("/", ".", "~")):
             raise InputError(

@@ -1,4 +1,4 @@
-"""Launching, cancelling and deleting runs."""
+"""Launches, cancels, resumes and deletes runs."""
 
 import shutil
 from pathlib import Path
@@ -19,7 +19,7 @@ from mtcore.methods import parse_spec
 
 
 def launch(owner: User, name: str, raw_spec: object, **fields: object) -> Run:
-    """Raises SpecError, naming the field, for whatever can be known to be wrong."""
+    """Validate the spec, and queue a run. Raises SpecError, which names the invalid fields."""
     spec = parse_spec(raw_spec, ids_only=True)
     return enqueue(owner, name, spec, pin(spec, ServerResolver()), **fields)
 
@@ -27,8 +27,8 @@ def launch(owner: User, name: str, raw_spec: object, **fields: object) -> Run:
 @transaction.atomic
 def enqueue(owner: User, name: str, spec: Spec, pins: Pins, **fields: object) -> Run:
     model = spec.model_uses().get("model", "outside translations")
-    earlier = find_run(model)
-    subject = f"after {earlier}" if earlier else f"of {Path(model).name}"
+    earlier_run = find_run(model)
+    subject = f"after {earlier_run}" if earlier_run else f"of {Path(model).name}"
     run = Run.objects.create(
         owner=owner,
         name=(name or f"{spec.title} {subject}")[:200],
@@ -43,11 +43,11 @@ def enqueue(owner: User, name: str, spec: Spec, pins: Pins, **fields: object) ->
 
 
 def cancel(run: Run) -> None:
-    """A queued run ends at once; a running one as soon as its worker sees the request."""
-    this = Run.objects.filter(pk=run.pk)
+    """A queued run is cancelled at once. A running run stops when its worker sees the request."""
+    row = Run.objects.filter(pk=run.pk)
     if not (
-        event_log.set_status(this.filter(status=Status.QUEUED), run.pk, Status.CANCELLED)
-        or this.filter(status=Status.RUNNING).update(cancel_requested=True)
+        event_log.set_status(row.filter(status=Status.QUEUED), run.pk, Status.CANCELLED)
+        or row.filter(status=Status.RUNNING).update(cancel_requested=True)
     ):
         raise InputError("this run has already ended")
     run.refresh_from_db()
@@ -55,10 +55,10 @@ def cancel(run: Run) -> None:
 
 @transaction.atomic
 def resume(run: Run) -> None:
-    """From its last checkpoint, or if it has none from the start."""
-    ended = Run.objects.filter(pk=run.pk, status__in=[Status.FAILED, Status.CANCELLED])
+    """Queue the run again. It continues from its last checkpoint, if it has one."""
+    resumable = Run.objects.filter(pk=run.pk, status__in=[Status.FAILED, Status.CANCELLED])
     if not event_log.set_status(
-        ended, run.pk, Status.QUEUED, cancel_requested=False, workers_lost=0
+        resumable, run.pk, Status.QUEUED, cancel_requested=False, workers_lost=0
     ):
         raise InputError("only a run that has failed or been cancelled can be resumed")
     run.refresh_from_db()
@@ -66,7 +66,7 @@ def resume(run: Run) -> None:
 
 
 def reschedule(run: Run, **fields: object) -> None:
-    """Change its `priority` or `queue`, for when it next waits."""
+    """Change the run's `priority` or `queue`. This has an effect only while the run is queued."""
     Run.objects.filter(pk=run.pk).update(**fields)
     run.refresh_from_db()
     notify_idle_workers()
@@ -78,7 +78,9 @@ def delete(run: Run) -> None:
         if Run.objects.filter(pk=run.pk, status__in=[Status.QUEUED, Status.RUNNING]).exists():
             raise InputError("cancel this run before deleting it")
         unfinished = Run.objects.exclude(status=Status.SUCCEEDED)  # any of them can be resumed
-        if user := unfinished.filter(pins__models__has_key=f"run:{run.pk}").first():
-            raise InputError(f"the run “{user}” needs this one's model until it has succeeded")
+        if dependent := unfinished.filter(pins__models__has_key=f"run:{run.pk}").first():
+            raise InputError(
+                f"the run “{dependent}” needs this run's model, and has not succeeded yet"
+            )
         run.delete()
         transaction.on_commit(lambda: shutil.rmtree(root, ignore_errors=True))

@@ -1,7 +1,6 @@
-"""Launching, cancelling and deleting sweeps."""
+"""Launches, cancels and deletes sweeps."""
 
 from contextlib import suppress
-from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -18,28 +17,32 @@ from mtcore.methods import parse_spec
 from mtcore.runtime.hub import ModelPin
 
 
-def launch(owner: User, name: str, raw_spec: Any, grid: Any, **fields: object) -> Sweep:
-    """Every cell is checked before any is queued."""
-    raw_spec, grid = replace_nul(raw_spec), replace_nul(grid)
+def launch(owner: User, name: str, raw_spec: object, grid: object, **fields: object) -> Sweep:
+    """Queue a run for each cell of the grid. Every cell is validated before any is queued."""
     if not isinstance(raw_spec, dict):
         raise SpecError({"spec": "a spec is a JSON object"})
-    raw_spec, checked = {"version": VERSION} | raw_spec, []
-    models: dict[str, ModelPin] = {}
-    for cell in grid_cells(grid):
+    shared_spec = {"version": VERSION} | replace_nul(raw_spec)
+    axes = replace_nul(grid)
+    validated_cells = []
+    pinned_models: dict[str, ModelPin] = {}
+    for cell in grid_cells(axes):
         try:
-            spec = parse_spec(spec_for_cell(raw_spec, cell), ids_only=True)
-            pins = pin(spec, ServerResolver(), models)
+            spec = parse_spec(spec_for_cell(shared_spec, cell), ids_only=True)
+            pins = pin(spec, ServerResolver(), pinned_models)
         except SpecError as error:
             problems = {
-                field: f"with {cell_label(cell)}: {why}" for field, why in error.problems.items()
+                field: f"with {cell_label(cell)}: {problem}"
+                for field, problem in error.problems.items()
             }
             raise SpecError(problems) from error
-        models |= pins.models
-        checked.append((cell, spec, pins))
-    name = name or f"Sweep of {', '.join(grid)}"[:200]
+        pinned_models |= pins.models
+        validated_cells.append((cell, spec, pins))
+    name = name or f"Sweep of {', '.join(axes)}"[:200]
     with transaction.atomic():
-        sweep = Sweep.objects.create(owner=owner, name=name, spec=raw_spec, axes=list(grid.items()))
-        for cell, spec, pins in checked:
+        sweep = Sweep.objects.create(
+            owner=owner, name=name, spec=shared_spec, axes=list(axes.items())
+        )
+        for cell, spec, pins in validated_cells:
             runs.enqueue(
                 owner,
                 f"{name[:100]}: {cell_label(cell)}",
@@ -57,13 +60,13 @@ def cell_label(cell: dict[str, object]) -> str:
 
 
 def cancel(sweep: Sweep) -> None:
-    for run in sweep.runs.all():  # the last first, so that none starts meanwhile
+    for run in sweep.runs.all():  # newest first, so that no queued run starts meanwhile
         with suppress(InputError):
             runs.cancel(run)
 
 
 def delete(sweep: Sweep) -> None:
-    """With all its runs, or if one cannot go, with none."""
+    """Delete the sweep and its runs. If any run cannot be deleted, nothing is deleted."""
     with transaction.atomic():
         for run in sweep.runs.all():
             runs.delete(run)

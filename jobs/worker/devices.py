@@ -4,12 +4,12 @@ import os
 import subprocess
 
 import psutil
-from typing_extensions import TypedDict  # pydantic takes no other before Python 3.12
+from typing_extensions import TypedDict  # pydantic requires this one before Python 3.12
 
 from mtcore.runtime import processes
 
 _MIB = 2**20
-_CHECK_SECONDS = 300  # the first import of torch from a network disk is slow
+_CHECK_TIMEOUT_SECONDS = 300  # the first import of torch from a network disk is slow
 
 
 class Device(TypedDict):
@@ -20,12 +20,12 @@ class Device(TypedDict):
 
 
 def host_memory() -> Device:
-    found = psutil.virtual_memory()
-    return Device(id="cpu", name="CPU", total=found.total, used=found.total - found.available)
+    memory = psutil.virtual_memory()
+    return Device(id="cpu", name="CPU", total=memory.total, used=memory.total - memory.available)
 
 
 def visible_gpus() -> list[Device]:
-    """Those that CUDA_VISIBLE_DEVICES allows, in its order."""
+    """The GPUs that CUDA_VISIBLE_DEVICES allows, in its order."""
     allowed = os.environ.get("CUDA_VISIBLE_DEVICES")
     if allowed == "":
         return []
@@ -34,40 +34,40 @@ def visible_gpus() -> list[Device]:
         lines = subprocess.check_output(["nvidia-smi", *query], text=True, timeout=20).splitlines()
     except (OSError, subprocess.SubprocessError):
         return []
-    found = [
-        Device(id=uuid, name=name, total=_bytes(total), used=_bytes(used))
+    all_gpus = [
+        Device(id=uuid, name=name, total=_mib_to_bytes(total), used=_mib_to_bytes(used))
         for uuid, total, used, name in (line.split(", ", 3) for line in lines)
     ]
     if allowed is None:
-        return found
-    chosen = []
+        return all_gpus
+    visible = []
     for name in map(str.strip, allowed.split(",")):
         if name.startswith("MIG-"):
-            chosen.append(Device(id=name, name="MIG slice", total=0, used=0))
-        chosen += [
+            visible.append(Device(id=name, name="MIG slice", total=0, used=0))
+        visible += [
             gpu
-            for index, gpu in enumerate(found)
+            for index, gpu in enumerate(all_gpus)
             if name == str(index) or (name.startswith("GPU-") and gpu["id"].startswith(name))
         ]
-    return chosen
+    return visible
 
 
 def find_gpu_fault() -> str:
-    """Why torch cannot use the visible GPUs; empty if it can. A child process asks torch."""
+    """Why torch cannot use the visible GPUs, or empty if it can. A child process checks this."""
     try:
-        done = subprocess.run(
+        process = subprocess.run(
             processes.python_command("mtcore.runtime.gpu"),
             capture_output=True,
             text=True,
-            timeout=_CHECK_SECONDS,
+            timeout=_CHECK_TIMEOUT_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return f"the GPU did not answer torch within {_CHECK_SECONDS} seconds"
-    if done.returncode:
-        last_line = done.stderr.strip().rpartition("\n")[2]
-        return f"torch ended with status {done.returncode} when it tried the GPU: {last_line}"
-    return done.stdout.strip()
+        return f"torch's check of the GPU did not finish within {_CHECK_TIMEOUT_SECONDS} seconds"
+    if process.returncode:
+        last_line = process.stderr.strip().rpartition("\n")[2]
+        return f"torch ended with status {process.returncode} when it tried the GPU: {last_line}"
+    return process.stdout.strip()
 
 
-def _bytes(mebibytes: str) -> int:
+def _mib_to_bytes(mebibytes: str) -> int:
     return int(mebibytes) * _MIB if mebibytes.isdecimal() else 0

@@ -1,4 +1,4 @@
-"""Translates typed text in the `live` worker, which keeps the models of the last run loaded."""
+"""Translates typed text in the `live` worker, which keeps the last run's models in memory."""
 
 import threading
 

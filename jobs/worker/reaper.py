@@ -1,4 +1,4 @@
-"""Recovers from a dead worker or a wiped Redis. The server calls these functions on a timer."""
+"""Recovers from a dead worker or lost Redis data. The server calls these functions on a timer."""
 
 from datetime import timedelta
 

@@ -1,4 +1,4 @@
-"""A worker's row, which tells the server that it is alive and what it has."""
+"""Registers a worker in the database, and updates its row with each heartbeat."""
 
 import os
 import socket
@@ -23,27 +23,29 @@ def register_worker(queue: str) -> Iterator[Worker]:
     gpus = devices.visible_gpus()
     worker.gpu_fault = devices.find_gpu_fault() if gpus else ""
     worker.gpus = [] if worker.gpu_fault else gpus
-    ended = threading.Event()
+    stop_requested = threading.Event()
 
-    def describe() -> None:
-        worker.memory, worker.seen = devices.host_memory(), Now()
-        # One slow answer from the driver must not turn it into a CPU worker.
-        worker.gpus = worker.gpus and (devices.visible_gpus() or worker.gpus)
+    def save_heartbeat() -> None:
+        worker.memory = devices.host_memory()
+        worker.seen = Now()
+        if worker.gpus:
+            # If nvidia-smi times out once, the worker must not become a CPU worker.
+            worker.gpus = devices.visible_gpus() or worker.gpus
         worker.save()
 
-    def beat() -> None:
-        while not ended.wait(LEASE_RENEWAL_SECONDS):
-            retry_on_db_outage(describe)
+    def heartbeat_loop() -> None:
+        while not stop_requested.wait(LEASE_RENEWAL_SECONDS):
+            retry_on_db_outage(save_heartbeat)
         connection.close()
 
-    retry_on_db_outage(describe)
-    heart = threading.Thread(target=beat, daemon=True)
-    heart.start()
+    retry_on_db_outage(save_heartbeat)
+    heartbeat_thread = threading.Thread(target=heartbeat_loop, daemon=True)
+    heartbeat_thread.start()
     try:
         yield worker
     finally:
-        ended.set()
-        heart.join(5)
+        stop_requested.set()
+        heartbeat_thread.join(5)
         with suppress(*DB_OUTAGE_ERRORS):
-            connection.close()  # it has been idle all along, and may be dead
+            connection.close()  # this thread's connection has been idle, and may be broken
             Worker.objects.filter(pk=worker.pk).update(stopped=True)

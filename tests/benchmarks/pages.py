@@ -1,4 +1,4 @@
-"""Times each page and list of a real server that is very full: `make bench-pages`.
+"""Times each page and list of a real server that has a lot of data: `make bench-pages`.
 
 It holds 10,000 runs, of which 1,000 wait for a GPU; a curve of a million steps; a test set of
 100,000 segments; and 10,000 each of corrections and judgements. The runs are copies of one real
@@ -18,7 +18,10 @@ from tests.support import tiny_models
 from tests.support.server import Server, wait_for
 from tests.support.texts import TRAIN
 
-RUNS, STEPS, SEGMENTS, REQUESTS = 10_000, 1_000_000, 100_000, 20
+RUNS = 10_000
+STEPS = 1_000_000
+SEGMENTS = 100_000
+REQUESTS = 20
 
 
 def score_a_large_set(server):
@@ -27,28 +30,34 @@ def score_a_large_set(server):
         "".join(rng.choices("abcdefghiklmnoprstuäö", k=rng.randint(2, 9))) for _ in range(5000)
     ]
     sources, references = (
-        [rng.choices(words, k=rng.randint(4, 20)) for _ in range(SEGMENTS)] for _ in "ab"
+        [rng.choices(words, k=rng.randint(4, 20)) for _ in range(SEGMENTS)] for _ in range(2)
     )
 
-    def dataset(targets):
+    def upload(targets):
         pk = server.upload(
-            [(" ".join(a), " ".join(b)) for a, b in zip(sources, targets, strict=True)]
+            [
+                (" ".join(source), " ".join(target))
+                for source, target in zip(sources, targets, strict=True)
+            ]
         )
         wait_for(lambda: server.api.get(f"datasets/{pk}/").json()["checks"], 600)
         return pk
 
-    def spoilt(share):
-        return dataset(
-            [[rng.choice(words) if rng.random() < share else w for w in row] for row in references]
+    def upload_with_errors(error_rate):
+        return upload(
+            [
+                [rng.choice(words) if rng.random() < error_rate else word for word in row]
+                for row in references
+            ]
         )
 
-    test = dataset(references)
+    test = upload(references)
     spec = {"method": "score", "source_lang": "en", "target_lang": "de", "test": [test]}
-    spec["systems"] = {"old": spoilt(0.2), "new": spoilt(0.15)}
+    spec["systems"] = {"old": upload_with_errors(0.2), "new": upload_with_errors(0.15)}
     return test, server.api.post("runs/", json={"spec": spec}).json()["id"]
 
 
-def fill(home, trained, sweep):
+def add_runs_and_events(home, trained_run, sweep):
     os.environ |= {"ERRATA_HOME": str(home), "DJANGO_SETTINGS_MODULE": "webapp.settings"}
     import django
 
@@ -57,7 +66,7 @@ def fill(home, trained, sweep):
 
     from jobs.models import Run
 
-    run = Run.objects.get(pk=trained)
+    run = Run.objects.get(pk=trained_run)
     fields = {
         name: getattr(run, name)
         for name in ("spec", "pins", "results", "summary", "status", "cell")
@@ -68,58 +77,65 @@ def fill(home, trained, sweep):
     )
     Run.objects.filter(name__regex="^Copy 1...$").update(status="queued", queue="gpu")
     seq = run.last_seq
-    for kind, every in (("step", 1), ("check", 250), ("held_out", 250), ("samples", 5000)):
+    for event_type, every in (("step", 1), ("check", 250), ("held_out", 250), ("samples", 5000)):
         with connection.cursor() as cursor:
             cursor.execute(
                 "WITH RECURSIVE n(i) AS (SELECT 250 UNION ALL SELECT i + %s FROM n WHERE i < %s) "
                 "INSERT INTO jobs_event (run_id, seq, type, step, data) "
                 "SELECT run_id, %s + i, type, i, json_set(data, '$.step', i) "
                 "FROM (SELECT * FROM jobs_event WHERE id = %s), n",
-                [every, STEPS, seq, run.events.filter(type=kind).last().pk],
+                [every, STEPS, seq, run.events.filter(type=event_type).last().pk],
             )
         seq += 2 * STEPS
-    Run.objects.filter(pk=trained).update(last_seq=seq)
+    Run.objects.filter(pk=trained_run).update(last_seq=seq)
 
 
-def review(large, evaluation):
+def add_corrections_and_judgements(large_run, evaluation):
     from django.contrib.auth.models import User
 
     from jobs.models import EvaluationItem, Judgement, Run
     from jobs.services import corrections
 
-    run, rng = Run.objects.get(pk=large), random.Random(0)
+    run = Run.objects.get(pk=large_run)
+    rng = random.Random(0)
     raters = [User.objects.create_user(f"rater-{n}") for n in range(5)]
     for number in range(1, 10_001):
         spans = [{"start": 0, "end": 2, "severity": "major"}]
         corrections.save(raters[number % 5], run, 0, number, "new", spans, "An edit")
     Judgement.objects.bulk_create(
-        Judgement(item=item, rater=one, rater_name=one.username, scores=rng.sample(range(100), 2))
+        Judgement(
+            item=item, rater=rater, rater_name=rater.username, scores=rng.sample(range(100), 2)
+        )
         for item in EvaluationItem.objects.filter(evaluation=evaluation)
-        for one in raters
+        for rater in raters
     )
 
 
-def paths(test, large, trained, sweep, evaluation):
-    heatmap, api = f"/runs/{large}/heatmap/", "/api/v1"
+def paths_to_measure(test, large_run, trained_run, sweep, evaluation):
+    heatmap = f"/runs/{large_run}/heatmap/"
+    api = "/api/v1"
     return [
         *("/", "/?page=150", "/?q=copy+99&method=dpo_mbr&status=succeeded", "/runs/new/"),
-        *(f"/runs/{trained}/{page}" for page in ("", "checkpoints/", "rankings/", "try/", "ship/")),
+        *(
+            f"/runs/{trained_run}/{page}"
+            for page in ("", "checkpoints/", "rankings/", "try/", "ship/")
+        ),
         *(
             heatmap + query
             for query in ("", "?page=3000&rewards=mqm", "?sort=loss&tuned=major", "?q=abc")
         ),
-        f"/compare/?run={large}",
+        f"/compare/?run={large_run}",
         *("/sweeps/", f"/sweeps/{sweep}/", "/sweeps/new/", "/severity-maps/"),
-        *("/workers/", "/corrections/", f"/runs/{large}/correct/0/7/1/", "/evaluations/"),
+        *("/workers/", "/corrections/", f"/runs/{large_run}/correct/0/7/1/", "/evaluations/"),
         *(f"/evaluations/{evaluation}/{page}" for page in ("", "rate/")),
         *(f"{api}/{name}/" for name in ("workers", "corrections", "evaluations")),
         *("/datasets/", f"/datasets/{test}/", f"/datasets/{test}/?q=abc"),
         *(f"{api}/{name}/" for name in ("runs", "sweeps", "datasets", "severity-maps")),
         f"{api}/runs/?offset=9000",
-        *(f"{api}/runs/{trained}/{part}" for part in ("curves/", "events/?after=500000")),
-        f"{api}/runs/{large}/translations/?offset=90000",
+        *(f"{api}/runs/{trained_run}/{part}" for part in ("curves/", "events/?after=500000")),
+        f"{api}/runs/{large_run}/translations/?offset=90000",
         f"{api}/datasets/{test}/segments/?offset=90000",
-        f"{api}/compare/?run={large}",
+        f"{api}/compare/?run={large_run}",
     ]
 
 
@@ -127,17 +143,21 @@ def main(root):
     tiny_models.build("t5", root / "models" / "t5")
     (root / "home").mkdir(exist_ok=True)
     with Server(root / "home", root / "models") as server:
-        test, large = score_a_large_set(server)
+        test, large_run = score_a_large_set(server)
         spec = {"method": "dpo_mbr", "model": "t5", "source_lang": "en", "target_lang": "de"}
         body = {"spec": spec | {"train": server.upload(TRAIN)}, "grid": {"beta": [0.1, 0.5]}}
         sweep = server.api.post("sweeps/", json=body).json()
-        trained, last = (run["id"] for run in sweep["runs"])
-        wait_for(lambda: server.run(last)["finished"], 1800)
-        fill(root / "home", trained, sweep["id"])
-        body = {"run": [large], "kind": "direct", "segments": 2000}
+        trained_run, last_run = (run["id"] for run in sweep["runs"])
+        wait_for(lambda: server.run(last_run)["finished"], 1800)
+        add_runs_and_events(root / "home", trained_run, sweep["id"])
+        body = {"run": [large_run], "kind": "direct", "segments": 2000}
         evaluation = server.api.post("evaluations/", json=body).json()["id"]
-        review(large, evaluation)
-        measure(server.url, server.link, paths(test, large, trained, sweep["id"], evaluation))
+        add_corrections_and_judgements(large_run, evaluation)
+        measure(
+            server.url,
+            server.link,
+            paths_to_measure(test, large_run, trained_run, sweep["id"], evaluation),
+        )
 
 
 def measure(url, link, paths):
@@ -149,9 +169,9 @@ def measure(url, link, paths):
                 started = time.perf_counter()
                 browser.get(path).raise_for_status()
                 times.append(1000 * (time.perf_counter() - started))
-            median, slow = np.percentile(times[1:], [50, 95])
+            median, p95 = np.percentile(times[1:], [50, 95])
             print(
-                f"first {times[0]:5.0f}  p50 {median:5.0f}  p95 {slow:5.0f} ms  {path}", flush=True
+                f"first {times[0]:5.0f}  p50 {median:5.0f}  p95 {p95:5.0f} ms  {path}", flush=True
             )
 
 

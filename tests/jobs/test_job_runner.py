@@ -1,3 +1,5 @@
+"""The outcomes that JobRunner stores, tested with an export job."""
+
 import threading
 from datetime import timedelta
 

@@ -1,3 +1,5 @@
+"""Claiming jobs, and recovering the jobs of a worker that died."""
+
 from datetime import timedelta
 
 import pytest
@@ -12,18 +14,18 @@ from jobs.worker import reaper
 from mtcore.reporting.events import Step
 
 
-def expire(kind=Run):
-    kind.objects.update(lease_until=timezone.now() - timedelta(seconds=5))
+def expire_leases_and_reap(model=Run):
+    model.objects.update(lease_until=timezone.now() - timedelta(seconds=5))
     reaper.requeue_lost_jobs()
 
 
-def test_a_repeated_message_claims_nothing(stored):
+def test_a_run_can_be_claimed_only_once(stored):
     pk = stored.run().pk
     assert Run.claim(pk).attempt == 1
     assert Run.claim(pk) is None
 
 
-def test_a_live_lease_is_left_alone(stored):
+def test_the_reaper_leaves_a_run_whose_lease_has_not_expired(stored):
     run = Run.claim(stored.run().pk)
     reaper.requeue_lost_jobs()
     assert run.leased_row().exists()
@@ -31,7 +33,7 @@ def test_a_live_lease_is_left_alone(stored):
 
 def test_a_worker_that_lost_its_lease_can_write_nothing_more(stored):
     stale = Run.claim(stored.run().pk)
-    expire()
+    expire_leases_and_reap()
     assert Run.claim(stale.pk).attempt == 2
     with pytest.raises(LeaseLost):
         stale.renew_lease()
@@ -43,20 +45,20 @@ def test_a_worker_that_lost_its_lease_can_write_nothing_more(stored):
 def test_a_run_that_keeps_killing_workers_fails(stored):
     pk = stored.run().pk
     while Run.claim(pk):
-        expire()
+        expire_leases_and_reap()
     assert Run.objects.values_list("status", "error").get() == ("failed", "its worker died 3 times")
 
 
 def test_a_cancelled_run_whose_worker_died_is_not_run_again(stored):
     runs.cancel(Run.claim(stored.run().pk))
-    expire()
+    expire_leases_and_reap()
     assert Run.objects.get().status == "cancelled"
 
 
-def test_a_data_task_whose_worker_died_is_done_again(stored):
+def test_a_data_task_whose_worker_died_is_run_again(stored):
     dataset = stored.dataset(checked=False)
     DataTask.claim(dataset.task_id)
-    expire(DataTask)
+    expire_leases_and_reap(DataTask)
     stored.run_data_tasks()
     dataset.refresh_from_db()
     assert dataset.checks.rows == dataset.segments

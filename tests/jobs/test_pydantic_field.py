@@ -1,3 +1,5 @@
+"""Typed values in JSON columns."""
+
 import math
 
 from jobs.models import Run

@@ -1,4 +1,7 @@
-"""What commit 4a8dd4f stored, in format version 1, opens whole. write_home.py made the archive."""
+"""Everything that commit 4a8dd4f stored, in format version 1, still works.
+
+The archive was made by write_home.py.
+"""
 
 import json
 import re
@@ -27,33 +30,33 @@ from tests.support.server import Server, wait_for
 from tests.support.texts import TEST
 
 ARCHIVE = Path(__file__).with_name("version-1.tar.xz")
-WRITTEN_IN = "/srv/errata"
+ORIGINAL_ROOT = "/srv/errata"
 
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    """Unpacked, with its absolute paths changed to where it now is."""
+    """The unpacked archive, with its absolute paths changed to the new location."""
     root = tmp_path_factory.mktemp("version-1")
     with tarfile.open(ARCHIVE) as archive:
         archive.extractall(root, filter="data")
     [database] = root.glob("home/*.db")
     with closing(sqlite3.connect(database)) as connection, connection:
         connection.execute(
-            "UPDATE jobs_run SET pins = replace(pins, ?, ?)", [WRITTEN_IN, str(root)]
+            "UPDATE jobs_run SET pins = replace(pins, ?, ?)", [ORIGINAL_ROOT, str(root)]
         )
     for file in [*root.glob("home/runs/*/*/launch.json"), *root.glob("commands/*/launch.json")]:
-        file.write_text(file.read_text().replace(WRITTEN_IN, str(root)))
+        file.write_text(file.read_text().replace(ORIGINAL_ROOT, str(root)))
     return root
 
 
-def parse_answer(text):
+def parse_response(text):
     """Links to the next page contain the server's port, which differs each time."""
     return json.loads(re.sub(r"http://127\.0\.0\.1:\d+", "", text))
 
 
 @pytest.fixture(scope="module")
 def expected(root):
-    return parse_answer((root / "expected.json").read_text())
+    return parse_response((root / "expected.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +66,7 @@ def runs(expected):
 
 @pytest.fixture(scope="module")
 def site(root, tmp_path_factory):
-    """The home as it was left. Runs wait until a test adds a worker."""
+    """A server on the old home folder. Runs wait until a test adds a worker."""
     with Server(root / "home", root / "home/models", options=["--no-run-workers"]) as server:
         yield server
 
@@ -80,30 +83,34 @@ def read_launch(file):
     return Launch(parse_spec(stored["spec"]), Pins.model_validate(stored["pins"]))
 
 
-def with_only(template, found):
-    """`found` without the keys that have been added since, and with rounding forgiven."""
-    if isinstance(template, dict) and isinstance(found, dict):
-        return {key: with_only(template[key], found.get(key, "missing")) for key in template}
-    if isinstance(template, list) and isinstance(found, list) and len(template) == len(found):
-        return list(map(with_only, template, found))
-    return pytest.approx(found) if isinstance(found, float) else found
+def restrict_to_template(template, actual):
+    """`actual` with only the keys that `template` has, and with approximate floats."""
+    if isinstance(template, dict) and isinstance(actual, dict):
+        return {
+            key: restrict_to_template(template[key], actual.get(key, "missing")) for key in template
+        }
+    if isinstance(template, list) and isinstance(actual, list) and len(template) == len(actual):
+        return list(map(restrict_to_template, template, actual))
+    return pytest.approx(actual) if isinstance(actual, float) else actual
 
 
-def assert_same_answers(server, expected):
+def assert_same_responses(server, expected):
     for path, answer in expected.items():
-        assert answer == with_only(answer, parse_answer(server.api.get(path).text)), path
+        assert answer == restrict_to_template(answer, parse_response(server.api.get(path).text)), (
+            path
+        )
 
 
-def test_the_api_answers_as_it_did(site, expected, runs):
+def test_the_api_gives_the_same_responses_as_version_1(site, expected, runs):
     assert {run["spec"]["method"] for run in runs.values()} == set(METHODS)
-    assert_same_answers(site, expected)
+    assert_same_responses(site, expected)
 
 
 def test_the_backup_restores_into_another_folder(root, expected, runs, tmp_path):
     server = Server(tmp_path, tmp_path, options=["--no-run-workers"])
     server.command("restore", root / "backup")
     with server:
-        assert_same_answers(server, expected)
+        assert_same_responses(server, expected)
         pk = runs["after sft"]["id"]
         answer = server.api.post(f"runs/{pk}/translate/", json={"source": TEST[0][0]}).json()
     [stored, *_] = expected[f"runs/{pk}/translations/"]["results"]
@@ -113,19 +120,22 @@ def test_the_backup_restores_into_another_folder(root, expected, runs, tmp_path)
 
 
 def test_every_page_that_can_be_reached_opens(browser, runs):
-    waiting, seen = ["/", *(f"/compare/?run={runs['sft']['id']}&run={runs['dpo']['id']}",)], set()
-    while waiting:
-        if (path := waiting.pop()) not in seen:
+    to_visit = ["/", f"/compare/?run={runs['sft']['id']}&run={runs['dpo']['id']}"]
+    seen = set()
+    while to_visit:
+        if (path := to_visit.pop()) not in seen:
             seen.add(path)
             response = browser.get(path)
             assert response.status_code == 200, path
-            waiting += re.findall(r'href="(/(?!admin|static|api|sign)[^"?#]*/)"', response.text)
+            to_visit += re.findall(r'href="(/(?!admin|static|api|sign)[^"?#]*/)"', response.text)
     assert {f"/runs/{run['id']}/" for run in runs.values()} < seen
-    assert {"datasets", "sweeps", "evaluations", "corrections"} <= {p.split("/")[1] for p in seen}
+    assert {"datasets", "sweeps", "evaluations", "corrections"} <= {
+        path.split("/")[1] for path in seen
+    }
 
 
-def submit(browser, site, path, **changes):
-    """Sends the run form as it is shown, and gives the spec of the run, which it cancels."""
+def submit_run_form(browser, site, path, **changes):
+    """Submit the run form with the values shown. Cancel the new run, and return its spec."""
     response = browser.post("/runs/new/", data=submitted_fields(browser.get(path).text) | changes)
     launched = re.fullmatch(r"/runs/(\d+)/", response.url.path)
     assert launched, re.findall(r'class="(?:errorlist|fault)[^>]*>(.*?)</', response.text)
@@ -134,12 +144,11 @@ def submit(browser, site, path, **changes):
 
 def test_every_run_clones_to_the_same_spec(browser, site, runs):
     for run in runs.values():
-        clone = submit(browser, site, f"/runs/new/?clone={run['id']}")
+        clone = submit_run_form(browser, site, f"/runs/new/?clone={run['id']}")
         stored = site.run(run["id"])["spec"]
         if run["name"].startswith("score"):  # the form names each system after its dataset
-            clone["systems"], stored["systems"] = (
-                [*one["systems"].values()] for one in (clone, stored)
-            )
+            for spec in (clone, stored):
+                spec["systems"] = list(spec["systems"].values())
             stored["metrics"].sort(key=clone["metrics"].index)  # and lists metrics in its own order
         assert clone == stored, run["name"]
 
@@ -147,50 +156,66 @@ def test_every_run_clones_to_the_same_spec(browser, site, runs):
 def test_train_further_launches_from_every_model(browser, site, runs):
     for run in runs.values():
         if run["summary"] and run["summary"]["kept_step"]:
-            spec = submit(browser, site, f"/runs/new/?after={run['id']}")
+            spec = submit_run_form(browser, site, f"/runs/new/?after={run['id']}")
             assert spec["model"] == f"run:{run['id']}"
 
 
-def test_cancelled_runs_go_on_as_the_unbroken_ones_did(site, expected, runs):
+def test_cancelled_runs_resume_with_the_gradients_of_the_uninterrupted_runs(site, expected, runs):
     site.add_worker()
     for method in ("ppo", "dpo_mbr", "sft", "cpo"):
-        pk, whole = runs[f"cancelled {method}"]["id"], runs[f"unbroken {method}"]["id"]
-        done = len(expected[f"runs/{pk}/events/?type=step"]["results"])
+        pk = runs[f"cancelled {method}"]["id"]
+        uninterrupted_id = runs[f"unbroken {method}"]["id"]
+        steps_done = len(expected[f"runs/{pk}/events/?type=step"]["results"])
         site.api.post(f"runs/{pk}/resume/").raise_for_status()
         wait_for(lambda pk=pk: site.run(pk)["status"] not in ("queued", "running"))
         assert (site.run(pk)["status"], site.run(pk)["error"]) == ("succeeded", "")
-        assert f"Resumed from step {done}." in str(site.events(pk, type="note"))
-        # Only the next few steps, since another processor's rounding changes later samples.
-        # The SFT run is of a Gemma 2, whose attention cap version 1 left out.
-        ours, theirs = (
-            [event["values"]["grad_norm"] for event in events[done : done + 3]]
+        assert f"Resumed from step {steps_done}." in str(site.events(pk, type="note"))
+        # Only three steps are compared, since another processor's rounding changes later samples.
+        # The SFT run trains a Gemma 2, and version 1 did not apply its attention soft-capping.
+        resumed_norms, expected_norms = (
+            [event["values"]["grad_norm"] for event in events[steps_done : steps_done + 3]]
             for events in (
                 site.events(pk, type="step"),
-                expected[f"runs/{whole}/events/?type=step"]["results"],
+                expected[f"runs/{uninterrupted_id}/events/?type=step"]["results"],
             )
         )
-        assert ours == pytest.approx(theirs, rel=0.02 if method == "sft" else 1e-3), method
+        assert resumed_norms == pytest.approx(
+            expected_norms, rel=0.02 if method == "sft" else 1e-3
+        ), method
 
 
-TUNED = ["sft", "dpo", "cpo", "reinforce", "grpo", "untied", "mbart-25", "chat", "completion"]
+TUNED_RUN_NAMES = [
+    "sft",
+    "dpo",
+    "cpo",
+    "reinforce",
+    "grpo",
+    "untied",
+    "mbart-25",
+    "chat",
+    "completion",
+]
 
 
-@pytest.mark.parametrize("name", TUNED)
-def test_each_tuned_model_translates_as_it_did_and_trains_further(root, runs, launch, name):
+@pytest.mark.parametrize("name", TUNED_RUN_NAMES)
+def test_each_tuned_model_gives_the_same_translations_and_trains_further(root, runs, launch, name):
     folder = root / "home/runs" / str(runs[name]["id"]) / "attempt-1"
     languages = {side: runs[name]["spec"][side] for side in ("source_lang", "target_lang")}
     options = {"guard": {"enabled": False}, "learning_rate": 1e-3, **languages}
-    done = launch("sft", model=str(folder / "model"), **options)
-    then, now = (
+    completed = launch("sft", model=str(folder / "model"), **options)
+    old_texts, new_texts = (
         [SegmentOutputs.model_validate_json(line).outputs[system].text for line in file.open()]
         for file, system in (
             (folder / "translations-0.jsonl", "tuned"),
-            (done.run.folder.translations(0), "base"),
+            (completed.run.folder.translations(0), "base"),
         )
     )
-    assert now == then
-    assert (done.finished.summary.kept_step, done.finished.summary.export_error) == (2, None)
-    assert len(json.loads((done.run.folder.model / "lineage.json").read_text())["runs"]) == 2
+    assert new_texts == old_texts
+    assert (completed.finished.summary.kept_step, completed.finished.summary.export_error) == (
+        2,
+        None,
+    )
+    assert len(json.loads((completed.run.folder.model / "lineage.json").read_text())["runs"]) == 2
 
 
 def test_an_old_run_and_its_model_still_name_languages_without_their_regions(root, runs):
@@ -198,37 +223,41 @@ def test_an_old_run_and_its_model_still_name_languages_without_their_regions(roo
     old = read_launch(folder / "launch.json").spec
     new = old.model_copy(update={"language_variants": None})
     base = root / "home/models/gemma"
-    asked = [
+    prompts = [
         load_policy(ModelFiles(model), spec).family.render("", spec.direction)
         for model, spec in ((base, old), (folder / "model", new), (base, new))
     ]
-    assert ["English to German." in text for text in asked] == [True, True, False]
-    assert "English (United Kingdom) to German (Switzerland)." in asked[2]
+    assert ["English to German." in text for text in prompts] == [True, True, False]
+    assert "English (United Kingdom) to German (Switzerland)." in prompts[2]
 
 
-def test_the_annotator_scores_as_it_did_and_trains_further(root, runs, expected, launch, write):
+def test_the_annotator_gives_the_same_scores_and_trains_further(
+    root, runs, expected, launch, write
+):
     model = str(root / "home/runs" / str(runs["annotator"]["id"]) / "attempt-1/model")
     scored = runs["scored by the annotator"]
     system = write("wrong.txt", "\n".join(f"{target[:-1]} рыба." for _, target in TEST))
     options = {"metrics": ["annotator"], "metric_options": {"annotator": {"model": model}}}
-    done = launch("score", systems={"Vendor": system}, **options)
-    then = next(row["score"] for row in scored["results"] if row["metric"] == "annotator")
-    assert done.finished.results[0].score == pytest.approx(then, abs=1e-5)
-    ours, theirs = (
+    completed = launch("score", systems={"Vendor": system}, **options)
+    old_score = next(row["score"] for row in scored["results"] if row["metric"] == "annotator")
+    assert completed.finished.results[0].score == pytest.approx(old_score, abs=1e-5)
+    new_spans, old_spans = (
         [
             [
-                (s.start, s.end)
-                for s in SegmentOutputs.model_validate_json(line).outputs["Vendor"].annotation.spans
+                (span.start, span.end)
+                for span in SegmentOutputs.model_validate_json(line)
+                .outputs["Vendor"]
+                .annotation.spans
             ]
             for line in file.open()
         ]
         for file in (
-            done.run.folder.translations(0),
+            completed.run.folder.translations(0),
             root / f"home/runs/{scored['id']}/attempt-1/translations-0.jsonl",
         )
     )
-    assert ours == theirs
-    assert any(ours)
+    assert new_spans == old_spans
+    assert any(new_spans)
     assert launch("annotator", model=model).finished.summary.kept_step
 
 
@@ -237,22 +266,24 @@ def test_the_command_line_resumes_and_exports_its_old_folders(root, monkeypatch,
     monkeypatch.setenv("ERRATA_HOME", str(tmp_path))
     monkeypatch.setattr(command.signal, "signal", lambda *_: None)
     monkeypatch.setattr(command.faulthandler, "register", lambda *_: None)
-    # A model folder's revision is a hash of its files' times, which the archive has rounded.
+    # A model folder's revision is a hash of its files' modification times, which tar has rounded.
     [pinned] = read_launch(Path("finished/launch.json")).pins.models.values()
     monkeypatch.setattr("mtcore.runtime.hub.pin_model", lambda *_: pinned)
 
-    other = json.loads(Path("spec.json").read_text()) | {"seed": 1}
-    Path("other.json").write_text(json.dumps(other))
+    other_spec = json.loads(Path("spec.json").read_text()) | {"seed": 1}
+    Path("other.json").write_text(json.dumps(other_spec))
     assert command.main(["run", "other.json", "--out", shutil.copytree("stopped", "copy")]) == 1
     assert command.main(["run", "spec.json", "--out", "stopped"]) == 0
-    resumed, whole = (read_launch(Path(name, "launch.json")) for name in ("stopped", "finished"))
-    assert resumed.spec == whole.spec
+    resumed, uninterrupted = (
+        read_launch(Path(name, "launch.json")) for name in ("stopped", "finished")
+    )
+    assert resumed.spec == uninterrupted.spec
     weights = (load_file(f"{name}/model/model.safetensors") for name in ("stopped", "finished"))
     assert_close(*weights, atol=5e-3, rtol=0)
     assert command.main(["export", "finished", "--out", str(tmp_path / "fast")]) == 0
 
 
-def test_an_upgraded_spec_leaves_nothing_to_todays_defaults(runs):
+def test_an_upgraded_spec_sets_every_current_option(runs):
     """If this fails, an option was added, renamed or removed with no step in upgrades.py."""
     for run in runs.values():
         upgraded = upgrade_spec(run["spec"])
@@ -261,28 +292,44 @@ def test_an_upgraded_spec_leaves_nothing_to_todays_defaults(runs):
 
 def test_a_short_spec_of_version_1_gets_the_defaults_of_version_1(expected, runs):
     """If this fails, a default was changed with no step in upgrades.py."""
-    always = ["method", "source_lang", "target_lang", "test", "model", "train", "systems"]
-    given = [*always, "max_steps", "learning_rate", "precision", "guard", "reward", "samples"]
+    required_options = ["method", "source_lang", "target_lang", "test", "model", "train", "systems"]
+    given_options = [
+        *required_options,
+        "max_steps",
+        "learning_rate",
+        "precision",
+        "guard",
+        "reward",
+        "samples",
+    ]
     for name in ("sft", "dpo", "cpo", "reinforce", "grpo", "unbroken ppo", "annotator", "score"):
         stored = runs[name]["spec"]
-        short = {key: stored[key] for key in [*given, "checkpoint_seconds"] if key in stored}
-        short |= {"guard": {"enabled": False}} if "guard" in short else {}
-        short |= {"reward": {"metric": "reference_spans"}} if "reward" in short else {}
-        assert parse_spec(short | {"version": 1}).model_dump(mode="json") == upgrade_spec(stored)
+        short_spec = {
+            key: stored[key] for key in [*given_options, "checkpoint_seconds"] if key in stored
+        }
+        short_spec |= {"guard": {"enabled": False}} if "guard" in short_spec else {}
+        short_spec |= {"reward": {"metric": "reference_spans"}} if "reward" in short_spec else {}
+        assert parse_spec(short_spec | {"version": 1}).model_dump(mode="json") == upgrade_spec(
+            stored
+        )
 
 
-def test_a_changed_default_neither_changes_an_old_run_nor_strands_its_checkpoint(
+def test_a_changed_default_does_not_change_an_old_run_or_invalidate_its_checkpoint(
     root, runs, monkeypatch
 ):
-    class Later(DpoMbrSpec):
+    class SpecWithNewDefault(DpoMbrSpec):
         beta: float = 0.1
 
-    monkeypatch.setitem(METHODS, "dpo_mbr", Later)
+    monkeypatch.setitem(METHODS, "dpo_mbr", SpecWithNewDefault)
     attempt = root / "backup/runs" / str(runs["cancelled dpo_mbr"]["id"]) / "attempt-1"
     stored = {name: json.loads((attempt / f"{name}.json").read_text()) for name in ("spec", "pins")}
     (root / "launch.json").write_text(json.dumps(stored))
     launch = read_launch(root / "launch.json")
-    assert (type(launch.spec), launch.spec.beta, launch.spec.version) == (Later, 0.7, VERSION)
+    assert (type(launch.spec), launch.spec.beta, launch.spec.version) == (
+        SpecWithNewDefault,
+        0.7,
+        VERSION,
+    )
     [checkpoint] = attempt.glob("checkpoint-*")
     assert launch.matches_checkpoint(checkpoint)
     assert not Launch(launch.spec.model_copy(update={"beta": 0.1}), launch.pins).matches_checkpoint(

@@ -1,3 +1,5 @@
+"""The `errata backup` command."""
+
 from pathlib import Path
 
 from django.core.management import BaseCommand, CommandParser

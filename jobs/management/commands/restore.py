@@ -1,3 +1,5 @@
+"""The `errata restore` command."""
+
 from pathlib import Path
 
 from django.core.management import BaseCommand, CommandParser
@@ -6,7 +8,7 @@ from jobs.services.backups import restore
 
 
 class Command(BaseCommand):
-    help = "Put a backup into a new ERRATA_HOME and an empty database."
+    help = "Restore a backup into a new ERRATA_HOME and an empty database."
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -14,4 +16,4 @@ class Command(BaseCommand):
 
     def handle(self, *args: object, folder: Path, **options: object) -> None:
         restore(folder)
-        self.stdout.write(f"Restored {folder}. `errata serve` goes on from there.")
+        self.stdout.write(f"Restored {folder}. Run `errata serve` to start the server.")

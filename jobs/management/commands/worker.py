@@ -1,3 +1,5 @@
+"""The `errata worker` command."""
+
 import os
 import socket
 import warnings
@@ -12,13 +14,15 @@ from jobs.worker import registration
 
 
 class Command(BaseCommand):
-    help = "Start a worker, which does one job at a time, on the GPUs that it can see."
+    help = "Start a worker. It runs one job at a time, on the GPUs that are visible to it."
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--queue", choices=Worker.Queue.values, default="runs")
         parser.add_argument(
-            "--check", action="store_true", help="only say whether this host has such a worker"
+            "--check",
+            action="store_true",
+            help="only check that this host has a live worker for the queue",
         )
 
     def handle(self, *args: object, queue: str, check: bool, **options: object) -> None:
@@ -28,17 +32,17 @@ class Command(BaseCommand):
             return
         if not broker.is_reachable():
             raise CommandError(
-                "Redis does not answer. Start `errata serve` first, or set REDIS_URL."
+                "Redis cannot be reached. Start `errata serve` first, or set REDIS_URL."
             )
-        os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # number them as nvidia-smi does
-        if queue != "runs":  # exports and typed text must not take training's GPU memory
+        os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # the GPU order of nvidia-smi
+        if queue != "runs":  # only training may use GPU memory
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
-        # Celery warns of root because of pickled messages, which are not accepted here.
+        # Celery warns against running as root because of pickled messages, which we do not accept.
         warnings.filterwarnings("ignore", category=SecurityWarning)
         with registration.register_worker(queue) as worker:
             if worker.gpu_fault:
                 self.stderr.write(f"This worker takes no GPU runs, because {worker.gpu_fault}.")
-            # A thread, not a forked child: the task must hear that its worker is told to stop.
+            # The task runs in a thread, because a forked child could not see `shutdown_requested`.
             app.worker_main(
                 [
                     "--quiet",
