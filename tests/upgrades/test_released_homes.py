@@ -83,6 +83,18 @@ def read_launch(file):
     return Launch(parse_spec(stored["spec"]), Pins.model_validate(stored["pins"]))
 
 
+def read_outputs(file, system):
+    with file.open() as lines:
+        return [SegmentOutputs.model_validate_json(line).outputs[system] for line in lines]
+
+
+def read_spans(file):
+    return [
+        [(span.start, span.end) for span in output.annotation.spans]
+        for output in read_outputs(file, "Vendor")
+    ]
+
+
 def restrict_to_template(template, actual):
     """`actual` with only the keys that `template` has, and with approximate floats."""
     if isinstance(template, dict) and isinstance(actual, dict):
@@ -96,9 +108,8 @@ def restrict_to_template(template, actual):
 
 def assert_same_responses(server, expected):
     for path, answer in expected.items():
-        assert answer == restrict_to_template(answer, parse_response(server.api.get(path).text)), (
-            path
-        )
+        actual = parse_response(server.api.get(path).text)
+        assert answer == restrict_to_template(answer, actual), path
 
 
 def test_the_api_gives_the_same_responses_as_version_1(site, expected, runs):
@@ -203,18 +214,12 @@ def test_each_tuned_model_gives_the_same_translations_and_trains_further(root, r
     languages = {side: runs[name]["spec"][side] for side in ("source_lang", "target_lang")}
     options = {"guard": {"enabled": False}, "learning_rate": 1e-3, **languages}
     completed = launch("sft", model=str(folder / "model"), **options)
-    old_texts, new_texts = (
-        [SegmentOutputs.model_validate_json(line).outputs[system].text for line in file.open()]
-        for file, system in (
-            (folder / "translations-0.jsonl", "tuned"),
-            (completed.run.folder.translations(0), "base"),
-        )
-    )
+    old_texts = [output.text for output in read_outputs(folder / "translations-0.jsonl", "tuned")]
+    new_file = completed.run.folder.translations(0)
+    new_texts = [output.text for output in read_outputs(new_file, "base")]
     assert new_texts == old_texts
-    assert (completed.finished.summary.kept_step, completed.finished.summary.export_error) == (
-        2,
-        None,
-    )
+    assert completed.finished.summary.kept_step == 2
+    assert completed.finished.summary.export_error is None
     assert len(json.loads((completed.run.folder.model / "lineage.json").read_text())["runs"]) == 2
 
 
@@ -241,21 +246,8 @@ def test_the_annotator_gives_the_same_scores_and_trains_further(
     completed = launch("score", systems={"Vendor": system}, **options)
     old_score = next(row["score"] for row in scored["results"] if row["metric"] == "annotator")
     assert completed.finished.results[0].score == pytest.approx(old_score, abs=1e-5)
-    new_spans, old_spans = (
-        [
-            [
-                (span.start, span.end)
-                for span in SegmentOutputs.model_validate_json(line)
-                .outputs["Vendor"]
-                .annotation.spans
-            ]
-            for line in file.open()
-        ]
-        for file in (
-            completed.run.folder.translations(0),
-            root / f"home/runs/{scored['id']}/attempt-1/translations-0.jsonl",
-        )
-    )
+    old_spans = read_spans(root / f"home/runs/{scored['id']}/attempt-1/translations-0.jsonl")
+    new_spans = read_spans(completed.run.folder.translations(0))
     assert new_spans == old_spans
     assert any(new_spans)
     assert launch("annotator", model=model).finished.summary.kept_step
@@ -309,9 +301,8 @@ def test_a_short_spec_of_version_1_gets_the_defaults_of_version_1(expected, runs
         }
         short_spec |= {"guard": {"enabled": False}} if "guard" in short_spec else {}
         short_spec |= {"reward": {"metric": "reference_spans"}} if "reward" in short_spec else {}
-        assert parse_spec(short_spec | {"version": 1}).model_dump(mode="json") == upgrade_spec(
-            stored
-        )
+        parsed = parse_spec(short_spec | {"version": 1})
+        assert parsed.model_dump(mode="json") == upgrade_spec(stored)
 
 
 def test_a_changed_default_does_not_change_an_old_run_or_invalidate_its_checkpoint(
@@ -325,11 +316,9 @@ def test_a_changed_default_does_not_change_an_old_run_or_invalidate_its_checkpoi
     stored = {name: json.loads((attempt / f"{name}.json").read_text()) for name in ("spec", "pins")}
     (root / "launch.json").write_text(json.dumps(stored))
     launch = read_launch(root / "launch.json")
-    assert (type(launch.spec), launch.spec.beta, launch.spec.version) == (
-        SpecWithNewDefault,
-        0.7,
-        VERSION,
-    )
+    assert type(launch.spec) is SpecWithNewDefault
+    assert launch.spec.beta == 0.7
+    assert launch.spec.version == VERSION
     [checkpoint] = attempt.glob("checkpoint-*")
     assert launch.matches_checkpoint(checkpoint)
     assert not Launch(launch.spec.model_copy(update={"beta": 0.1}), launch.pins).matches_checkpoint(
