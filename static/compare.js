@@ -1,3 +1,4 @@
+// Draws the curves of all the compared runs together.
 import { Curves } from "./curves.js";
 
-new Curves(JSON.parse(document.getElementById("trained").textContent).map((run) => run.id)).load();
+new Curves(JSON.parse(document.getElementById("trained-runs").textContent).map((run) => run.id)).load();

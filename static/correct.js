@@ -5,14 +5,15 @@ document.addEventListener("selectionchange", () => {
   const range = selection.getRangeAt(0);
   const text = range.startContainer.parentElement?.closest(".selectable");
   if (!text) return;
-  const [before, through] = [document.createRange(), document.createRange()];
-  before.selectNodeContents(text);
-  before.setEnd(range.startContainer, range.startOffset);
-  through.selectNodeContents(text);
-  if (text.contains(range.endContainer)) through.setEnd(range.endContainer, range.endOffset);
+  const toSelectionStart = document.createRange();
+  toSelectionStart.selectNodeContents(text);
+  toSelectionStart.setEnd(range.startContainer, range.startOffset);
+  const toSelectionEnd = document.createRange();
+  toSelectionEnd.selectNodeContents(text);
+  if (text.contains(range.endContainer)) toSelectionEnd.setEnd(range.endContainer, range.endOffset);
   const { words, start } = text.closest("form").elements;
-  words.value = through.toString().slice(before.toString().length);
-  start.value = [...before.toString()].length; // the server counts code points
+  words.value = toSelectionEnd.toString().slice(toSelectionStart.toString().length);
+  start.value = [...toSelectionStart.toString()].length; // the server counts code points
 });
 
 document.addEventListener("input", ({ target }) => {

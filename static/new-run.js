@@ -2,19 +2,20 @@
 document.getElementById("id_method").addEventListener("change", (event) => event.target.form.submit());
 document.querySelector("[aria-invalid]")?.focus();
 
-// The licences, and a sweep's size. The hub may be slow to answer, so only the last request counts.
+// Show the licences, the memory estimate and a sweep's size. The hub can be slow, so responses may
+// arrive out of order; only the response to the latest request is used.
 const form = document.getElementById("new-run");
-let asked = 0;
+let latestRequestId = 0;
 
 async function showLaunchInfo() {
-  const mine = ++asked;
+  const requestId = ++latestRequestId;
   const body = new URLSearchParams([...new FormData(form), ["show", "launch_info"]]);
   try {
     const response = await fetch(location.pathname, { method: "POST", body, redirect: "error" });
     const html = await response.text();
-    if (response.ok && mine === asked) document.getElementById("launch-info").innerHTML = html;
+    if (response.ok && requestId === latestRequestId) document.getElementById("launch-info").innerHTML = html;
   } catch {
-    // The page is being left, or the server is; launching will say so.
+    // The user is leaving the page, or the server is down, which launching will report.
   }
 }
 

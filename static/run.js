@@ -1,68 +1,69 @@
-// The live run page. The socket goes on from the last event that the curves hold, so a reload or a
-// lost connection leaves no hole. All text comes as HTML from the server.
+// The live run page. The WebSocket continues from the last event in the curves, so no event is missed
+// after a reload or a lost connection. The server renders all text as HTML.
 import { Curves } from "./curves.js";
 
 const $ = (id) => document.getElementById(id);
 const REFRESH_MS = 800;
-const MOST_POINTS = 5000; // past this, the server thins the curves again
+const CLOSE_FORBIDDEN = 4403;
+const MAX_POINTS = 5000; // above this, the curves are loaded again in downsampled form
 
-const run = $("state").dataset.run;
-const curves = $("curves") && new Curves([run], follow);
-const stale = new Set(); // what to redraw or fetch next
-let seen = Number($("state").dataset.seq);
+const runId = $("state").dataset.run;
+const curves = $("curves") && new Curves([runId], loadAndListen);
+const stale = new Set(); // the parts of the page that the next refresh updates
+let lastSeq = Number($("state").dataset.seq);
 let socket = null;
-let timer = null;
-let retry = null;
+let refreshTimer = null;
+let retryTimer = null;
 
 function refresh() {
-  timer = null;
+  refreshTimer = null;
   if (stale.delete("curves")) curves?.draw();
   if (stale.delete("state")) htmx.trigger($("state"), "refresh");
   if ($("samples") && !$("pause").checked && stale.delete("samples")) htmx.trigger($("samples"), "refresh");
 }
 
-function touch(...parts) {
+function markStale(...parts) {
   for (const part of parts) stale.add(part);
-  timer ??= setTimeout(refresh, REFRESH_MS);
+  refreshTimer ??= setTimeout(refresh, REFRESH_MS);
 }
 
-/** Load the curves, all or a range of steps, and listen from there. */
-async function follow(...range) {
+/** Load the curves, for all steps or a range of steps, and then listen for later events. */
+async function loadAndListen(...range) {
   if (socket) socket.onmessage = socket.onclose = null;
   socket?.close();
-  clearTimeout(retry);
+  clearTimeout(retryTimer);
   try {
-    const seq = curves ? await curves.load(...range) : seen;
+    const seq = curves ? await curves.load(...range) : lastSeq;
     if (seq === null) return;
-    if (seq > seen) touch("state", "samples");
-    seen = seq;
+    if (seq > lastSeq) markStale("state", "samples");
+    lastSeq = seq;
     connect();
   } catch {
     $("offline").hidden = false;
-    retry = setTimeout(follow, 2000);
+    retryTimer = setTimeout(loadAndListen, 2000);
   }
 }
 
 function connect(delay = 500) {
   const scheme = location.protocol === "https:" ? "wss" : "ws";
-  socket = new WebSocket(`${scheme}://${location.host}/ws/runs/${run}/?after=${seen}`);
+  socket = new WebSocket(`${scheme}://${location.host}/ws/runs/${runId}/?after=${lastSeq}`);
   socket.onopen = () => {
     $("offline").hidden = true;
     delay = 500;
   };
   socket.onmessage = (message) => {
     const event = JSON.parse(message.data);
-    seen = event.seq;
+    lastSeq = event.seq;
     if (curves && !curves.zoomed) curves.add(event);
-    touch("curves", ["samples", "held_out"].includes(event.type) ? "samples" : "state");
-    if (event.type === "status") touch("samples");
-    // A new attempt supersedes some of what came before it.
-    if (event.status === "running" || curves?.points > MOST_POINTS) follow();
+    markStale("curves", ["samples", "held_out"].includes(event.type) ? "samples" : "state");
+    if (event.type === "status") markStale("samples");
+    // A resumed run replaces some earlier events, so the curves are loaded again.
+    if (event.status === "running" || curves?.pointCount > MAX_POINTS) loadAndListen();
   };
   socket.onclose = ({ code }) => {
-    if (code === 4403) return location.reload();
+    if (code === CLOSE_FORBIDDEN) return location.reload();
     $("offline").hidden = false;
-    retry = setTimeout(() => connect(Math.min(delay * 2, 5000)), delay);
+    retryTimer = setTimeout(() => connect(Math.min(delay * 2, 5000)), delay);
   };
 }
 
@@ -72,4 +73,4 @@ if ($("samples")) {
   showRewards();
   $("pause").addEventListener("change", refresh);
 }
-follow();
+loadAndListen();

@@ -1,1 +1,1 @@
-"""The pages, the REST API and the sockets."""
+"""The pages, the REST API and the WebSocket."""

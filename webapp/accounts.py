@@ -1,4 +1,4 @@
-"""The first admin, and ways in for someone who has a shell on the server."""
+"""Finds users, creates the first admin, and makes sign-in links."""
 
 from typing import cast
 
@@ -16,23 +16,23 @@ def migrate() -> None:
 
 
 def find_user(name: str | None = None) -> User:
-    """By default the first admin, who is created, with no password, if there is none."""
-    active = User.objects.filter(is_active=True).order_by("pk")
+    """Without a name, return the first admin, and create one with no password if none exists."""
+    active_users = User.objects.filter(is_active=True).order_by("pk")
     if name is None:
-        if admin := active.filter(is_superuser=True).first():
+        if admin := active_users.filter(is_superuser=True).first():
             return admin
-        taken = User.objects.filter(username__startswith="admin").count()
-        return User.objects.create_superuser(f"admin{taken + 1}" if taken else "admin")
-    if user := active.filter(username=name).first():
+        admin_count = User.objects.filter(username__startswith="admin").count()
+        return User.objects.create_superuser(f"admin{admin_count + 1}" if admin_count else "admin")
+    if user := active_users.filter(username=name).first():
         return user
     raise CommandError(f"there is no active user named {name!r}")
 
 
 def signed_in_user(request: HttpRequest) -> User:
-    """Pages and the API both refuse anonymous requests before a view is called."""
+    """The cast is safe, because pages and the API refuse anonymous requests before a view runs."""
     return cast(User, request.user)
 
 
 def sign_in_path(user: User) -> str:
-    """It works once: the token depends on the time of the user's last sign-in."""
+    """The link works only once, because its token depends on the time of the last sign-in."""
     return f"/sign-in/{user.pk}/{default_token_generator.make_token(user)}/"

@@ -1,3 +1,5 @@
+"""The ASGI application, which routes HTTP requests and WebSocket connections."""
+
 import os
 from typing import Any
 
@@ -6,7 +8,7 @@ from django.core.asgi import get_asgi_application
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "webapp.settings")
 django_application = get_asgi_application()
 
-# These need Django to be set up.
+# These imports work only after Django has been set up.
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 from channels.sessions import CookieMiddleware  # noqa: E402
 from django.urls import get_resolver, path, re_path  # noqa: E402
@@ -17,11 +19,11 @@ from webapp.consumers import NotFoundConsumer, RunConsumer  # noqa: E402
 get_resolver().url_patterns  # noqa: B018 - import the views now, and not during the first request
 
 
-async def http(scope: Any, receive: Any, send: Any) -> None:
-    """Django spools a whole body to disk before it looks at it, so its size is checked first."""
+async def limit_body_size(scope: Any, receive: Any, send: Any) -> None:
+    """Refuse a body that is too large. Django would write all of it to disk before any check."""
     if int(dict(scope["headers"]).get(b"content-length", 0)) <= MAX_FILE_BYTES:
         return await django_application(scope, receive, send)
-    body = f'{{"detail": "an upload is at most {MAX_FILE_BYTES >> 30} GiB"}}'.encode()
+    body = f'{{"detail": "an upload must not be larger than {MAX_FILE_BYTES >> 30} GiB"}}'.encode()
     await send(
         {
             "type": "http.response.start",
@@ -32,8 +34,10 @@ async def http(scope: Any, receive: Any, send: Any) -> None:
     return await send({"type": "http.response.body", "body": body})
 
 
-sockets = [
+websocket_routes = [
     path("ws/runs/<int:pk>/", RunConsumer.as_asgi()),
     re_path("", NotFoundConsumer.as_asgi()),
 ]
-application = ProtocolTypeRouter({"http": http, "websocket": CookieMiddleware(URLRouter(sockets))})
+application = ProtocolTypeRouter(
+    {"http": limit_body_size, "websocket": CookieMiddleware(URLRouter(websocket_routes))}
+)

@@ -8,7 +8,7 @@ from django.core.management import execute_from_command_line
 
 def main() -> None:
     if sys.argv[1:2] == ["setup"]:
-        # Without Django, whose settings would write a secret key into a Docker image.
+        # Django is not loaded, because its settings would write a secret key into a Docker image.
         from mtcore.cli.main import main as mtcore_main
 
         sys.exit(mtcore_main(sys.argv[1:]))

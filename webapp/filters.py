@@ -9,7 +9,7 @@ from jobs.models.base import MAX_ID, Status
 from mtcore.core.segments import SEVERITIES
 from mtcore.methods import METHODS
 
-_WORST = [
+_WORST_SEVERITY_CHOICES = [
     *((name, f"Worst error: {name}") for name in reversed(SEVERITIES)),
     ("none", "No errors"),
     ("unscored", "Not scored"),
@@ -54,8 +54,12 @@ class CorrectionFilter(filters.FilterSet):
 class TranslationFilter(filters.FilterSet):
     test = filters.NumberFilter(label="Test set", min_value=0, max_value=10_000)
     q = filters.CharFilter(method="search", label="Search")
-    base = filters.ChoiceFilter("base_worst", choices=_WORST, empty_label="Any", label="Base")
-    tuned = filters.ChoiceFilter("tuned_worst", choices=_WORST, empty_label="Any", label="Tuned")
+    base = filters.ChoiceFilter(
+        "base_worst", choices=_WORST_SEVERITY_CHOICES, empty_label="Any", label="Base"
+    )
+    tuned = filters.ChoiceFilter(
+        "tuned_worst", choices=_WORST_SEVERITY_CHOICES, empty_label="Any", label="Tuned"
+    )
     sort = filters.ChoiceFilter(
         method="order",
         choices=[("gain", "Largest gain first"), ("loss", "Largest loss first")],
@@ -68,8 +72,8 @@ class TranslationFilter(filters.FilterSet):
         fields: list[str] = []
 
     def search(self, rows: QuerySet[Translation], name: str, text: str) -> QuerySet[Translation]:
-        # Asking for a range of numbers has SQLite read the rows in order, three times as fast.
+        # The condition on `number` makes SQLite read rows in order, which is three times as fast.
         return rows.filter(number__gt=0, text__contains=text.casefold())
 
-    def order(self, rows: QuerySet[Translation], name: str, by: str) -> QuerySet[Translation]:
-        return rows.order_by(*(["-gain", "-number"] if by == "gain" else ["gain", "number"]))
+    def order(self, rows: QuerySet[Translation], name: str, sort: str) -> QuerySet[Translation]:
+        return rows.order_by(*(["-gain", "-number"] if sort == "gain" else ["gain", "number"]))

@@ -1,4 +1,4 @@
-"""Everything is set through the environment; docs/deployment.md lists the variables."""
+"""Django's settings. They come from environment variables, which docs/deployment.md lists."""
 
 import hashlib
 import os
@@ -40,7 +40,7 @@ def _secret_key() -> str:
 
 def _redis_socket() -> Path:
     socket = ERRATA_HOME / "broker.sock"
-    # A socket's path has about 100 bytes at most, and this one must pass through URLs unchanged.
+    # A socket's path is limited to about 100 bytes, and this one must also be valid in a URL.
     if len(bytes(socket)) < 100 and quote(str(socket)) == str(socket):
         return socket
     name = hashlib.sha256(bytes(ERRATA_HOME)).hexdigest()[:16]
@@ -69,7 +69,7 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
     }
 else:
-    # A frozen worker's open transaction would keep the reaper from its run.
+    # A frozen worker's open transaction would stop the reaper from requeuing its run.
     DATABASES["default"]["OPTIONS"] = {
         "connect_timeout": 10,
         "options": f"-c idle_in_transaction_session_timeout={int(LEASE_SECONDS * 500)}",
@@ -110,7 +110,7 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "webapp.urls"
 
-# The wheel carries templates and static files inside this package; a checkout has them beside it.
+# Templates and static files are inside this package in a wheel, and beside it in a checkout.
 _PACKAGE = Path(__file__).parent
 _ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").exists() else _PACKAGE.parent
 TEMPLATES = [
@@ -150,7 +150,7 @@ AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
 ]
-# By name alone: behind a proxy everyone has one address, and a guesser may have many.
+# Lock by user name only: users behind a proxy share one address, and an attacker may have many.
 AXES_LOCKOUT_PARAMETERS = ["username"]
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
@@ -168,7 +168,7 @@ if SESSION_COOKIE_SECURE:
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
 SILENCED_SYSTEM_CHECKS = [
     "axes.W006",  # see AXES_LOCKOUT_PARAMETERS
-    # HSTS for subdomains and browsers' preload lists would bind hosts that are not ours.
+    # HSTS for subdomains and browsers' preload lists would affect hosts that are not ours.
     "security.W005",
     "security.W021",
 ]

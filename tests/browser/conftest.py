@@ -1,3 +1,5 @@
+"""A signed-in browser page."""
+
 import shutil
 
 import pytest
@@ -8,22 +10,28 @@ expect.set_options(timeout=90_000)
 
 @pytest.fixture
 def page(server):
-    """Signed in. The test fails if the page logs an error, or asks another host for anything."""
+    """A signed-in page. The test fails if it logs an error or sends a request to another host."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         pytest.skip("Chromium is not on PATH")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    offline_flags = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-quic",
+    ]
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page(
+        page = playwright.chromium.launch(executable_path=chromium, args=offline_flags).new_page(
             base_url=server.url
         )
-        faults = []
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        errors = []
+        page.on("pageerror", errors.append)
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.on(
             "request",
-            lambda sent: sent.url.startswith((server.url, "data:")) or faults.append(sent.url),
+            lambda request: (
+                request.url.startswith((server.url, "data:")) or errors.append(request.url)
+            ),
         )
         page.goto(server.command("link", "--url", server.url).strip())
         yield page
-        assert faults == []
+        assert errors == []

@@ -1,8 +1,13 @@
+"""Common tasks from start to end, in a real browser."""
+
 from playwright.sync_api import expect
 
 from tests.support.texts import PAIRS, TEST, TRAIN, tsv
 
-HOSTILE = ("We see <script>alert(1)</script> 😀.", "Wir sehen <img src=x onerror=alert(1)> 😀.")
+PAIR_WITH_MARKUP = (
+    "We see <script>alert(1)</script> 😀.",
+    "Wir sehen <img src=x onerror=alert(1)> 😀.",
+)
 
 
 def upload(page, name, text):
@@ -16,8 +21,8 @@ def upload(page, name, text):
 
 
 def test_from_upload_to_form_to_live_curve_to_heatmap(page, server, tiny):
-    upload(page, "exam.tsv", tsv([*TEST, HOSTILE]))
-    expect(page.get_by_text(HOSTILE[0])).to_be_visible()
+    upload(page, "exam.tsv", tsv([*TEST, PAIR_WITH_MARKUP]))
+    expect(page.get_by_text(PAIR_WITH_MARKUP[0])).to_be_visible()
     upload(page, "lessons.tsv", tsv(TRAIN))
     page.get_by_role("link", name="Train on this").click()
     page.get_by_role("button", name="Fix errors word by word").click()
@@ -57,7 +62,7 @@ def test_from_upload_to_form_to_live_curve_to_heatmap(page, server, tiny):
     assert gains == sorted(gains, reverse=True)
     page.get_by_label("Search").fill("<SCRIPT>")
     page.get_by_role("button", name="Apply").click()
-    expect(page.locator(".segment .given p")).to_have_text(list(HOSTILE))
+    expect(page.locator(".segment .inputs p")).to_have_text(list(PAIR_WITH_MARKUP))
 
 
 def test_choosing_columns_then_cleaning_and_splitting(page):

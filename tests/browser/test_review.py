@@ -1,23 +1,28 @@
+"""Corrections and blind evaluations, in a real browser."""
+
 from playwright.sync_api import expect
 
-from tests.browser.test_every_page import check
+from tests.browser.test_every_page import check_accessibility
 from tests.support.texts import TEST
 
-SELECT = """(element, word) => {
+SELECT_WORD_JS = """(element, word) => {
   const node = [...element.childNodes].findLast((node) => node.data?.includes(word));
   const at = node.data.lastIndexOf(word);
   getSelection().setBaseAndExtent(node, at, node, at + word.length);
 }"""
 
 
-def scored(server, **systems):
+def score_systems(server, **systems):
     def upload(lines):
         fields = {"source_lang": "en", "target_lang": "de"}
         files = {"file": ("out.txt", "\n".join(lines).encode())}
         return server.api.post("datasets/", data=fields, files=files).json()["id"]
 
     spec = {"method": "score", "source_lang": "en", "target_lang": "de"}
-    spec |= {"test": [server.upload(TEST)], "systems": {n: upload(s) for n, s in systems.items()}}
+    spec |= {
+        "test": [server.upload(TEST)],
+        "systems": {name: upload(lines) for name, lines in systems.items()},
+    }
     return server.wait_until_ended(server.api.post("runs/", json={"spec": spec}).json()["id"])["id"]
 
 
@@ -31,7 +36,7 @@ def launch(page, model):
 
 def test_correcting_a_span_and_a_translation_and_training_from_them(page, server, tiny):
     texts = ["😀 Wir Fisch sehen einen Vogel.", *(target for _, target in TEST[1:])]
-    pk = scored(server, vendor=texts)
+    pk = score_systems(server, vendor=texts)
     server.upload(TEST[1:], "Unseen")
     page.goto(f"/runs/{pk}/heatmap/?segment=1")
     page.get_by_role("button", name="Make a correction").click()
@@ -39,11 +44,11 @@ def test_correcting_a_span_and_a_translation_and_training_from_them(page, server
     expect(page.locator(".editor mark")).to_have_text(["Fisch"])
     page.get_by_label("Severity of Fisch").select_option("critical")
     expect(page.locator(".editor mark.critical")).to_have_text("Fisch")
-    page.locator(".selectable").evaluate(SELECT, "en")
+    page.locator(".selectable").evaluate(SELECT_WORD_JS, "en")
     expect(page.get_by_label("Words to mark")).to_have_value("en")
     page.get_by_role("button", name="Minor").click()
     expect(page.locator(".editor mark")).to_have_text(["Fisch", "en"])
-    check(page)
+    check_accessibility(page)
     page.get_by_label("Corrected translation").fill("Wir sehen <b>einen</b> Vogel.")
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_text("Corrected by admin")).to_be_visible()
@@ -54,7 +59,7 @@ def test_correcting_a_span_and_a_translation_and_training_from_them(page, server
     assert spans == [(6, 11, "critical"), (21, 23, "minor")]
 
     page.get_by_role("link", name="Review").click()
-    check(page, ready=".segment")
+    check_accessibility(page, ready=".segment")
     page.get_by_role("button", name="Make datasets").click()
     page.get_by_role("link", name="Corrections: edits").click()
     page.get_by_role("link", name="Train on this").click()
@@ -63,25 +68,25 @@ def test_correcting_a_span_and_a_translation_and_training_from_them(page, server
 
     page.goto("/datasets/")
     page.get_by_role("link", name="Corrections: spans").click()
-    check(page, ready="mark.critical")
+    check_accessibility(page, ready="mark.critical")
     page.get_by_role("link", name="Train an annotator").click()
     page.get_by_role("group", name="Test").get_by_label("Unseen").check()
     page.get_by_text("Advanced options").click()
     page.get_by_role("group", name="More train").get_by_label("Corrections: edits").check()
     launch(page, tiny("encoder").name)
-    check(page, ready="text=Known and predicted errors")
+    check_accessibility(page, ready="text=Known and predicted errors")
     expect(page.get_by_text("marking everything").first).to_be_visible()
-    here = page.url
+    run_url = page.url
     for tab in ("heatmap/", "checkpoints/", "ship/"):
-        check(page, here + tab)
-    page.goto(here)
+        check_accessibility(page, run_url + tab)
+    page.goto(run_url)
     page.get_by_role("link", name="Use as a reward").click()
-    expect(page.get_by_label("Annotator model")).to_have_value(f"run:{here.split('/')[-2]}")
+    expect(page.get_by_label("Annotator model")).to_have_value(f"run:{run_url.split('/')[-2]}")
 
 
 def test_a_blind_evaluation_of_each_kind(page, server):
     good = [target for _, target in TEST]
-    pk = scored(server, old=[f"Fisch {text}" for text in good], new=good)
+    pk = score_systems(server, old=[f"Fisch {text}" for text in good], new=good)
     for kind in ("direct", "ab"):
         page.goto(f"/compare/?run={pk}")
         page.get_by_role("link", name="Ask people").click()
@@ -89,7 +94,7 @@ def test_a_blind_evaluation_of_each_kind(page, server):
         page.get_by_label("Segments").fill("6")
         page.get_by_role("button", name="Start").click()
         page.get_by_role("link", name="Start rating").click()
-        check(page, ready=".rating")
+        check_accessibility(page, ready=".rating")
         for number in range(1, 7):
             expect(page.get_by_text(f"Segment {number} of 6")).to_be_visible()
             cards = page.locator(".rating .columns .card")
@@ -101,6 +106,6 @@ def test_a_blind_evaluation_of_each_kind(page, server):
                 worse.get_by_role("spinbutton").fill("30")
                 page.get_by_role("button", name="Next").click()
         expect(page.locator(".verdict")).to_have_text("Raters prefer “new” to “old” (p = 0.031).")
-        check(page)
-    check(page, "/evaluations/")
-    check(page, "/workers/", "text=Runs, on")
+        check_accessibility(page)
+    check_accessibility(page, "/evaluations/")
+    check_accessibility(page, "/workers/", "text=Runs, on")

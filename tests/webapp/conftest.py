@@ -1,3 +1,5 @@
+"""Signed-in clients for the pages and the API."""
+
 import asyncio
 
 import pytest
@@ -28,7 +30,7 @@ def pages(client, user, stored):
 
 @pytest.fixture
 def download(api):
-    async def gather(response):
+    async def read_body(response):
         return b"".join([chunk async for chunk in response])
 
-    return lambda url: asyncio.run(gather(api.get(url))).decode("utf-8-sig")
+    return lambda url: asyncio.run(read_body(api.get(url))).decode("utf-8-sig")

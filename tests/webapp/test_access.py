@@ -1,3 +1,5 @@
+"""Sign-in, tokens and permissions."""
+
 import re
 
 import pytest
@@ -14,7 +16,7 @@ def every_path(patterns, prefix="/"):
         )
 
 
-def test_every_route_is_closed_to_strangers(client, stored):
+def test_every_route_requires_sign_in(client, stored):
     stored.run()
     paths = [
         path for path in every_path(get_resolver().url_patterns) if not path.startswith("/admin/")
@@ -62,19 +64,22 @@ def test_a_web_user_cannot_name_a_folder_outside_the_model_folders(
     assert list(response.json()["spec"]) == ["model"]
 
 
-def test_five_wrong_passwords_lock_a_name_but_not_its_link(client, db):
+def test_five_wrong_passwords_lock_the_user_but_a_sign_in_link_still_works(client, db):
     user = find_user()
     user.set_password("the right one")
     user.save()
     attempts = [*["wrong"] * 5, "the right one"]
-    answers = [client.post("/sign-in/", {"username": "admin", "password": p}) for p in attempts]
-    assert [answer.status_code for answer in answers] == [200] * 4 + [429] * 2
+    responses = [
+        client.post("/sign-in/", {"username": "admin", "password": password})
+        for password in attempts
+    ]
+    assert [response.status_code for response in responses] == [200] * 4 + [429] * 2
     admin = client.post("/admin/login/", {"username": "admin", "password": "the right one"})
     assert admin.status_code == 429
     assert client.get(sign_in_path(user), follow=True).request["PATH_INFO"] == "/"
 
 
-def test_a_hub_token_is_not_taken_for_a_models_name(api, stored):
+def test_a_hub_token_given_as_a_model_name_is_refused_and_not_echoed(api, stored):
     token = "hf_" + "a" * 34
     response = api.post("/api/v1/runs/", {"spec": stored.spec(model=token)})
     assert response.status_code == 400

@@ -1,3 +1,5 @@
+"""Comparisons of runs, and their exports."""
+
 import csv
 import io
 
@@ -7,63 +9,69 @@ from sacrebleu import corpus_chrf
 from tests.support.texts import PAIRS, tsv
 
 ROWS = [*PAIRS[:39], ("=1+1 <script>x</script>", "=2 <pad> & 100%")]
-RIGHT = [target for _, target in ROWS]
-POOR = [text.replace("Vogel", "Hund").replace("Tür", "Wand") for text in RIGHT]
-GOOD = ["Nichts davon.", *RIGHT[1:]]
-NAME = "=HYPERLINK(1) <b>_&"
+REFERENCES = [target for _, target in ROWS]
+POOR = [text.replace("Vogel", "Hund").replace("Tür", "Wand") for text in REFERENCES]
+GOOD = ["Nichts davon.", *REFERENCES[1:]]
+UNSAFE_NAME = "=HYPERLINK(1) <b>_&"
 
 
 @pytest.fixture
 def query(stored):
     test = stored.dataset(tsv(ROWS), "exam.tsv")
-    runs = [stored.scored(test, old=POOR), stored.scored(test, **{NAME: GOOD, "items": POOR})]
+    runs = [
+        stored.scored(test, old=POOR),
+        stored.scored(test, **{UNSAFE_NAME: GOOD, "items": POOR}),
+    ]
     return "?" + "&".join(f"run={run.pk}" for run in runs)
 
 
 def test_systems_of_different_runs_are_tested_against_a_baseline(api, stored, query):
     glossary = stored.dataset(tsv([("bird", "Vogel"), ("hospital", "Krankenhaus")]))
-    found = api.get(f"/api/v1/compare/{query}&glossary={glossary.pk}").json()["comparison"]
-    _, good, same = (system["scores"]["chrf"] for system in found["systems"])
-    gain = corpus_chrf(GOOD, [RIGHT]).score - corpus_chrf(POOR, [RIGHT]).score
+    comparison = api.get(f"/api/v1/compare/{query}&glossary={glossary.pk}").json()["comparison"]
+    _, good, same = (system["scores"]["chrf"] for system in comparison["systems"])
+    gain = corpus_chrf(GOOD, [REFERENCES]).score - corpus_chrf(POOR, [REFERENCES]).score
     assert (good["change"], good["trend"]) == (pytest.approx(gain), "better")
     assert (same["p_value"], same["trend"]) == (1, "level")
-    assert found["verdict"].startswith(
-        f"“{NAME}”, the best of 2, is better than “old” by {gain:.1f} chrF"
+    assert comparison["verdict"].startswith(
+        f"“{UNSAFE_NAME}”, the best of 2, is better than “old” by {gain:.1f} chrF"
     )
-    [regression] = found["regressions"]
-    assert [side["text"] for side in regression["segment"]["outputs"].values()] == [
+    [regression] = comparison["regressions"]
+    assert [output["text"] for output in regression["segment"]["outputs"].values()] == [
         POOR[0],
         GOOD[0],
     ]
-    assert [system["terms"]["missed"] for system in found["systems"][:2]] == [
+    assert [system["terms"]["missed"] for system in comparison["systems"][:2]] == [
         {"bird": 10},
         {"bird": 1},
     ]
-    assert list(found["options"]) == ["systems"]
+    assert list(comparison["options"]) == ["systems"]
 
-    turned = api.get(f"/api/v1/compare/{query}&baseline=1").json()["comparison"]
-    assert "is worse than" in turned["verdict"]
+    swapped = api.get(f"/api/v1/compare/{query}&baseline=1").json()["comparison"]
+    assert "is worse than" in swapped["verdict"]
 
 
 @pytest.mark.parametrize(
     ("first", "second", "ending"),
-    [(GOOD, RIGHT, "ahead of “a” by"), (RIGHT, GOOD, "behind “a” by"), (GOOD, GOOD, "same chrF.")],
+    [
+        (GOOD, REFERENCES, "ahead of “a” by"),
+        (REFERENCES, GOOD, "behind “a” by"),
+        (GOOD, GOOD, "same chrF."),
+    ],
 )
-def test_a_difference_in_one_sentence_is_not_called_a_win(api, stored, first, second, ending):
+def test_a_difference_in_one_sentence_is_not_significant(api, stored, first, second, ending):
     run = stored.scored(stored.dataset(tsv(ROWS)), a=first, b=second)
     verdict = api.get(f"/api/v1/compare/?run={run.pk}").json()["comparison"]["verdict"]
     assert ending in verdict
     assert verdict.endswith("which could be chance.") == (first != second)
 
 
-def test_text_stays_text_in_every_export(download, pages, query):
-    """Case 27."""
+def test_every_export_escapes_formulas_and_markup(download, pages, query):
     scores = list(csv.DictReader(io.StringIO(download(f"/api/v1/compare/csv/{query}&baseline=1"))))
-    assert {row["system"] for row in scores} == {"old", f"'{NAME}", "items"}
+    assert {row["system"] for row in scores} == {"old", f"'{UNSAFE_NAME}", "items"}
     assert float(scores[0]["change"]) < 0
     run = query.rpartition("=")[2]
     last = list(csv.reader(io.StringIO(download(f"/api/v1/runs/{run}/translations/0.csv"))))[-1]
-    assert last[1:4] == [f"'{ROWS[-1][0]}", f"'{RIGHT[-1]}", f"'{RIGHT[-1]}"]
+    assert last[1:4] == [f"'{ROWS[-1][0]}", f"'{REFERENCES[-1]}", f"'{REFERENCES[-1]}"]
     latex = download(f"/api/v1/compare/latex/{query}")
     assert r"=HYPERLINK(1) $<$b$>$\_\&" in latex
     assert latex.count(r"\toprule") == latex.count(r"\bottomrule") == 3

@@ -1,3 +1,5 @@
+"""Uploading, reading, cleaning and splitting datasets."""
+
 import gzip
 
 import pytest
@@ -9,22 +11,22 @@ from tests.support.texts import PAIRS, tsv
 
 URL = "/api/v1/datasets/"
 LANGUAGES = {"source_lang": "EN", "target_lang": "deu_Latn"}
-UNCLEAR = "left\tmiddle\tright\nYes\t1\tJa\nNo\t2\tNein\n"
+AMBIGUOUS_TSV = "left\tmiddle\tright\nYes\t1\tJa\nNo\t2\tNein\n"
 
 
 def file(name, content):
     return SimpleUploadedFile(name, content.encode() if isinstance(content, str) else content)
 
 
-def post(api, **fields):
+def upload(api, **fields):
     return api.post(URL, LANGUAGES | fields, format="multipart")
 
 
-def rows(api, dataset, query=""):
+def get_rows(api, dataset, query=""):
     return api.get(f"{URL}{dataset['id']}/segments/{query}").json()["results"]
 
 
-def files_left(settings):
+def stored_files(settings):
     return [path for path in settings.ERRATA_HOME.rglob("*") if path.is_file()]
 
 
@@ -39,21 +41,25 @@ def files_left(settings):
     ],
 )
 def test_an_upload_is_ready_at_once(api, files):
-    response = post(api, name="Mine", **{field: file(*given) for field, given in files.items()})
+    response = upload(
+        api,
+        name="Mine",
+        **{field: file(*name_and_content) for field, name_and_content in files.items()},
+    )
     dataset = response.json()
     assert (response.status_code, dataset["status"], dataset["segments"]) == (201, "ready", 1)
     assert (dataset["source_lang"], dataset["target_lang"]) == ("en", "de")
-    assert rows(api, dataset) == [{"source": "Yes", "reference": "Ja"}]
+    assert get_rows(api, dataset) == [{"source": "Yes", "reference": "Ja"}]
 
 
-def test_sources_alone_and_several_references(api):
-    assert rows(api, post(api, file=file("a.txt", "Yes\n")).json()) == [
+def test_a_dataset_can_have_no_reference_or_several(api):
+    assert get_rows(api, upload(api, file=file("a.txt", "Yes\n")).json()) == [
         {"source": "Yes", "reference": None}
     ]
-    several = post(
+    several = upload(
         api, file=file("a.en", "Yes\n"), target_file=[file("1.de", "Ja\n"), file("2.de", "Jo\n")]
     )
-    assert rows(api, several.json())[0]["references"] == ["Ja", "Jo"]
+    assert get_rows(api, several.json())[0]["references"] == ["Ja", "Jo"]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +75,7 @@ def test_sources_alone_and_several_references(api):
     ],
 )
 def test_a_bad_upload_says_why_and_leaves_nothing(api, settings, fields, message):
-    response = post(
+    response = upload(
         api,
         **{
             name: file(*value) if isinstance(value, tuple) else value
@@ -78,20 +84,22 @@ def test_a_bad_upload_says_why_and_leaves_nothing(api, settings, fields, message
     )
     assert response.status_code == 400
     assert message in response.text
-    assert (Dataset.objects.count(), DataTask.objects.count(), files_left(settings)) == (0, 0, [])
+    assert (Dataset.objects.count(), DataTask.objects.count(), stored_files(settings)) == (0, 0, [])
 
 
-def test_unclear_columns_come_back_as_a_preview(api):
-    assert post(api, file=file("a.tsv", UNCLEAR)).json()["preview"]["rows"][-1] == [
+def test_ambiguous_columns_return_a_preview(api):
+    assert upload(api, file=file("a.tsv", AMBIGUOUS_TSV)).json()["preview"]["rows"][-1] == [
         "No",
         "2",
         "Nein",
     ]
-    chosen = post(api, file=file("a.tsv", UNCLEAR), source_column="left", target_columns=["right"])
-    assert rows(api, chosen.json(), "?offset=1") == [{"source": "No", "reference": "Nein"}]
+    chosen = upload(
+        api, file=file("a.tsv", AMBIGUOUS_TSV), source_column="left", target_columns=["right"]
+    )
+    assert get_rows(api, chosen.json(), "?offset=1") == [{"source": "No", "reference": "Nein"}]
 
 
-def test_the_form_keeps_the_file_while_a_mistake_is_mended(pages):
+def test_the_form_keeps_the_file_after_a_validation_error(pages):
     refused = pages.post(
         "/datasets/new/",
         {"file": file("a.tsv", "Yes\tJa\n"), "source_lang": "en", "target_lang": "xx"},
@@ -102,13 +110,13 @@ def test_the_form_keeps_the_file_while_a_mistake_is_mended(pages):
 
 
 @pytest.fixture
-def slow(monkeypatch):
+def slow_tsv(monkeypatch):
     monkeypatch.setattr(datasets, "_REQUEST_SECONDS", -1)
     return tsv(PAIRS * 2000)
 
 
-def test_a_slow_import_goes_on_in_the_background(api, pages, stored, slow):
-    dataset = post(api, file=file("a.tsv", slow)).json()
+def test_a_slow_import_continues_in_the_background(api, pages, stored, slow_tsv):
+    dataset = upload(api, file=file("a.tsv", slow_tsv)).json()
     assert dataset["status"] == "importing"
     assert "<progress" in pages.get(f"/datasets/{dataset['id']}/").text
     assert (
@@ -120,16 +128,16 @@ def test_a_slow_import_goes_on_in_the_background(api, pages, stored, slow):
 
 
 def test_an_import_that_fails_in_the_background_says_why_and_leaves_no_file(
-    api, stored, settings, slow
+    api, stored, settings, slow_tsv
 ):
-    dataset = post(api, file=file("a.tsv", slow.encode() + b"Yes\t\xff\n")).json()
+    dataset = upload(api, file=file("a.tsv", slow_tsv.encode() + b"Yes\t\xff\n")).json()
     stored.run_data_tasks()
     dataset = api.get(f"{URL}{dataset['id']}/").json()
-    assert (dataset["status"], files_left(settings)) == ("failed", [])
+    assert (dataset["status"], stored_files(settings)) == ("failed", [])
     assert "a.tsv" in dataset["error"]
 
 
-def test_skipped_flagged_cleaned_and_split(api, stored):
+def test_a_dataset_lists_skipped_and_flagged_rows_and_can_be_cleaned_and_split(api, stored):
     dataset = {
         "id": stored.dataset(tsv([*PAIRS, PAIRS[0], ("We see it", "We see it"), ("Lonely", "")])).pk
     }
@@ -138,11 +146,11 @@ def test_skipped_flagged_cleaned_and_split(api, stored):
     assert api.get(f"{base}skipped/").json()["results"] == [
         {"position": 84, "reason": "no target", "excerpt": "Lonely"}
     ]
-    assert [row["source"] for row in rows(api, dataset, "?flag=untranslated")] == ["We see it"]
-    assert len(rows(api, dataset, "?q=GRÜNE")) == 20
+    assert [row["source"] for row in get_rows(api, dataset, "?flag=untranslated")] == ["We see it"]
+    assert len(get_rows(api, dataset, "?q=GRÜNE")) == 20
 
     cleaned = api.post(f"{base}clean/", {"drop": ["duplicate", "untranslated"]}).json()
-    assert [tuple(row.values()) for row in rows(api, cleaned)] == PAIRS
+    assert [tuple(row.values()) for row in get_rows(api, cleaned)] == PAIRS
     train, test = api.post(f"{URL}{cleaned['id']}/split/", {"dev": 0, "test": 10}).json()
     assert (train["part"], test["part"], train["segments"] + test["segments"]) == (
         "train",
@@ -153,7 +161,7 @@ def test_skipped_flagged_cleaned_and_split(api, stored):
     assert api.get(base).json()["segments"] == 82
 
 
-def test_sources_download_as_a_line_each(api, download):
+def test_downloaded_sources_have_one_line_for_each_segment(api, download):
     table = 'en,de\n"Two\r\nlines",Zwei\nA\u2028B,C\n- Grüße,Gruß\n'
-    dataset = post(api, file=file("a.csv", table)).json()
+    dataset = upload(api, file=file("a.csv", table)).json()
     assert download(f"{URL}{dataset['id']}/sources/") == "Two lines\nA B\n- Grüße\n"

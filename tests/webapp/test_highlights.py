@@ -1,3 +1,5 @@
+"""Translations as HTML, with their errors marked."""
+
 from html import unescape
 from itertools import pairwise
 
@@ -13,15 +15,12 @@ from webapp.presenters.highlights import highlight
 
 
 def test_offsets_count_code_points():
-    """Case 1."""
     html = highlight("😀 einen Vogel", Annotation((Span(8, 13, "major", 0.9),)))
-    assert (
-        html
-        == '😀 einen <mark class="major" tabindex="0" data-tip="major error, 90% sure">Vogel</mark>'
-    )
+    mark = '<mark class="major" tabindex="0" data-tip="major error, 90% confidence">Vogel</mark>'
+    assert html == f"😀 einen {mark}"
 
 
-def test_markup_in_text_and_omissions_stays_text():
+def test_markup_in_text_and_omissions_is_escaped():
     html = highlight(
         "<script>", Annotation((Span(0, 3, "minor"),), (Omission(8, '"><img>', "major"),))
     )
@@ -39,12 +38,12 @@ TEXTS = st.text("ab <&😀7.", max_size=20)
 
 
 @given(TEXTS, TEXTS, st.integers(1, 4))
-def test_the_text_and_every_reward_come_through_once(text, reference, size):
+def test_the_html_contains_the_text_and_each_reward_exactly_once(text, reference, size):
     [annotation] = ReferenceSpans().annotate(
         [Segment("", (reference,), Direction("en", "de"))], [text]
     )
     edges = [*range(0, len(text), size), len(text), len(text)]
-    tokens = [TokenReward(start=a, end=b, reward=1) for a, b in pairwise(edges)]
+    tokens = [TokenReward(start=start, end=end, reward=1) for start, end in pairwise(edges)]
     html = highlight(text, annotation, tokens)
     assert unescape(strip_tags(html)) == text
     assert html.count("data-reward") == len(tokens)

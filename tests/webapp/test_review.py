@@ -26,17 +26,23 @@ def test_corrections_export_as_mqm_that_imports_again(api, run, stored, download
         body = {"run": run.pk, "number": number, "system": "worse"} | fields
         assert api.post("/api/v1/corrections/", body).json()["author"] == "owner"
     runs.delete(run)
-    for kind, name in (("mqm", "back.tsv"), ("jsonl", "back.jsonl")):
-        corpus = stored.dataset(download(f"/api/v1/corrections/{kind}/"), name).corpus()
+    for endpoint, name in (("mqm", "back.tsv"), ("jsonl", "back.jsonl")):
+        corpus = stored.dataset(download(f"/api/v1/corrections/{endpoint}/"), name).corpus()
         first, second, third = corpus.ratings(range(3))
-        found = first.annotation(corpus[0])
-        assert marked_spans(first.translation, found) == [("Fisch", "critical")]
-        assert ([lost.text for lost in found.omissions], first.rater) == (["bird"], "owner")
+        annotation = first.annotation(corpus[0])
+        assert marked_spans(first.translation, annotation) == [("Fisch", "critical")]
+        assert ([omission.text for omission in annotation.omissions], first.rater) == (
+            ["bird"],
+            "owner",
+        )
         assert second.spans == []
         assert "Fisch" in str(marked_spans(third.translation, third.annotation(corpus[2])))
-    made = api.post("/api/v1/corrections/datasets/").json()
-    assert [(one["ratings"], one["segments"]) for one in made] == [("spans", 3), ("post_edits", 1)]
-    assert Dataset.objects.get(pk=made[1]["id"]).corpus()[0].reference == "=" + GOOD[2]
+    datasets = api.post("/api/v1/corrections/datasets/").json()
+    assert [(dataset["ratings"], dataset["segments"]) for dataset in datasets] == [
+        ("spans", 3),
+        ("post_edits", 1),
+    ]
+    assert Dataset.objects.get(pk=datasets[1]["id"]).corpus()[0].reference == "=" + GOOD[2]
 
 
 @pytest.mark.parametrize(
@@ -56,11 +62,11 @@ def test_a_bad_correction_is_refused(api, run, fields, cause):
 def test_only_its_author_deletes_a_correction(api, api_of, run, django_user_model):
     body = {"run": run.pk, "number": 1, "system": "worse", "spans": []}
     other = api_of(django_user_model.objects.create_user("other"))
-    own, theirs = (
+    own_id, other_id = (
         client.post("/api/v1/corrections/", body).json()["id"] for client in (api, other)
     )
-    assert api.post("/api/v1/corrections/", body).json()["id"] == own != theirs
-    assert other.delete(f"/api/v1/corrections/{own}/").status_code == 403
+    assert api.post("/api/v1/corrections/", body).json()["id"] == own_id != other_id
+    assert other.delete(f"/api/v1/corrections/{own_id}/").status_code == 403
 
 
 @pytest.mark.parametrize("kind", ["ab", "direct"])
@@ -68,30 +74,30 @@ def test_raters_see_no_names_and_their_verdict_is_for_the_right_system(
     api, api_of, run, django_user_model, kind
 ):
     pk = api.post("/api/v1/evaluations/", {"run": [run.pk], "kind": kind}).json()["id"]
-    url, places = f"/api/v1/evaluations/{pk}/", set()
+    url, positions = f"/api/v1/evaluations/{pk}/", set()
     for client in (api, api_of(django_user_model.objects.create_user("other"))):
         response = client.get(f"{url}rate/")
         while (item := response.json())["item"]:
             assert "worse" not in response.text
             scores = [20 if "Fisch" in text else 90 for text in item["translations"]]
-            places.add(scores.index(90))
+            positions.add(scores.index(90))
             response = client.post(f"{url}rate/", {"item": item["item"], "scores": scores})
-            found = client.get(f"{url}findings/").json()["findings"]
-            assert (found is None) == bool(response.json()["item"])
-    assert places == {0, 1}
-    assert found["raters"] == {"other": 9, "owner": 9}
-    assert found["verdict"] == "Raters prefer “better” to “worse” (p = 0.004)."  # 2 / 2**9
+            findings = client.get(f"{url}findings/").json()["findings"]
+            assert (findings is None) == bool(response.json()["item"])
+    assert positions == {0, 1}
+    assert findings["raters"] == {"other": 9, "owner": 9}
+    assert findings["verdict"] == "Raters prefer “better” to “worse” (p = 0.004)."  # 2 / 2**9
 
 
 def test_the_sign_test_counts_a_segment_once():
     votes = [RaterScores(n, "a", [1, 0]) for n in range(8)] + [RaterScores(8, "a", [0, 1])]
     votes += [RaterScores(0, "b", [1, 0]), RaterScores(1, "b", [0, 1]), RaterScores(9, "b", [0, 0])]
-    found = analyse_preferences(votes)
-    assert (found.wins, found.ties) == ((7, 1), 2)
-    assert found.p_value == pytest.approx(2 * (1 + 8) / 2**8)
+    result = analyse_preferences(votes)
+    assert (result.wins, result.ties) == ((7, 1), 2)
+    assert result.p_value == pytest.approx(2 * (1 + 8) / 2**8)
 
 
-def test_a_harsh_and_a_kind_rater_agree_once_standardised():
+def test_a_strict_and_a_lenient_rater_agree_after_standardisation():
     first, second = analyse_assessment(
         [RaterScores(1, "harsh", [10, 30]), RaterScores(2, "kind", [90, 100])]
     )

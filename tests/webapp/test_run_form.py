@@ -1,3 +1,5 @@
+"""The form that launches a run."""
+
 import json
 import shlex
 
@@ -5,7 +7,7 @@ import pytest
 
 from jobs.models import Run
 from mtcore.config.presets import PRESETS
-from mtcore.methods import METHODS
+from mtcore.methods import METHODS, parse_spec
 
 
 def as_submitted(response, **changes):
@@ -16,21 +18,19 @@ def as_submitted(response, **changes):
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_a_presets_form_says_what_the_preset_says(pages, stored, preset):
-    from mtcore.methods import parse_spec
-
+def test_the_form_for_a_preset_gives_the_spec_of_that_preset(pages, stored, preset):
     train = stored.dataset().pk
     data = as_submitted(
         pages.get(f"/runs/new/?preset={preset}&train={train}"), show="call", name="it's $HOME"
     )
-    body = json.loads(shlex.split(pages.post("/runs/new/", data).context["call"])[-1])
-    given = {
+    body = json.loads(shlex.split(pages.post("/runs/new/", data).context["curl_command"])[-1])
+    required_options = {
         "source_lang": "en",
         "target_lang": "de",
         "train": train,
         "model": body["spec"]["model"],
     }
-    assert parse_spec(body["spec"]) == parse_spec({"preset": preset} | given)
+    assert parse_spec(body["spec"]) == parse_spec({"preset": preset} | required_options)
     assert body["name"] == "it's $HOME"
 
 
@@ -67,9 +67,9 @@ def test_a_clone_has_the_same_spec(pages, stored):
     assert Run.objects.count() == 2
 
 
-def test_errors_stand_beside_their_fields(pages, stored):
-    shown = pages.get("/runs/new/?preset=self_improve")
-    response = pages.post("/runs/new/", as_submitted(shown, beta="0,7", **{"guard.size": "0"}))
+def test_errors_are_attached_to_their_fields(pages, stored):
+    form_page = pages.get("/runs/new/?preset=self_improve")
+    response = pages.post("/runs/new/", as_submitted(form_page, beta="0,7", **{"guard.size": "0"}))
     assert set(response.context["form"].errors) == {
         "train",
         "beta",
@@ -93,6 +93,6 @@ def test_the_form_estimates_memory_before_any_data_is_chosen(pages, tiny):
 
 
 def test_choosing_the_annotator_method_swaps_the_translator_for_an_encoder(pages):
-    sent = as_submitted(pages.get("/runs/new/"), method="annotator", seed="7")
-    form = pages.post("/runs/new/", sent).context["form"]
+    data = as_submitted(pages.get("/runs/new/"), method="annotator", seed="7")
+    form = pages.post("/runs/new/", data).context["form"]
     assert ("MiniLM" in form["model"].value(), form["seed"].value()) == (True, "7")

@@ -1,9 +1,11 @@
+"""The API for runs and severity maps, and the OpenAPI schema."""
+
 import pytest
 from django.core.management import call_command
 
 from jobs.models import Run, SeverityMap
 
-WEIGHT_FIELDS = {"correct": 1, "minor": 0, "major": -1, "critical": -2}
+WEIGHTS = {"correct": 1, "minor": 0, "major": -1, "critical": -2}
 
 
 @pytest.mark.parametrize(
@@ -18,7 +20,6 @@ WEIGHT_FIELDS = {"correct": 1, "minor": 0, "major": -1, "critical": -2}
     ],
 )
 def test_a_bad_spec_gets_400_naming_the_field(api, stored, change, field, message):
-    """Case 26."""
     response = api.post("/api/v1/runs/", {"name": "x", "spec": stored.spec(**change)})
     assert response.status_code == 400
     assert message in response.json()["spec"][field][0]
@@ -26,16 +27,18 @@ def test_a_bad_spec_gets_400_naming_the_field(api, stored, change, field, messag
 
 
 def test_launching_pins_the_severity_weights(api, stored):
-    mine = api.post("/api/v1/severity-maps/", {"name": "mine", **WEIGHT_FIELDS}).json()
+    severity_map = api.post("/api/v1/severity-maps/", {"name": "mine", **WEIGHTS}).json()
     run = stored.run(method="ppo", reward={"metric": "reference_spans", "severity_map": "mine"})
-    assert api.patch(f"/api/v1/severity-maps/{mine['id']}/", {"correct": 5}).status_code == 200
-    assert Run.objects.get(pk=run.pk).pins["severity_maps"] == {"mine": WEIGHT_FIELDS}
+    assert (
+        api.patch(f"/api/v1/severity-maps/{severity_map['id']}/", {"correct": 5}).status_code == 200
+    )
+    assert Run.objects.get(pk=run.pk).pins["severity_maps"] == {"mine": WEIGHTS}
 
 
 def test_the_papers_maps_are_built_in_and_cannot_be_changed(api_of, admin_user):
     api = api_of(admin_user)
     maps = {
-        row["name"]: [row[name] for name in WEIGHT_FIELDS]
+        row["name"]: [row[name] for name in WEIGHTS]
         for row in api.get("/api/v1/severity-maps/").json()["results"]
     }
     assert maps == {
@@ -50,22 +53,21 @@ def test_the_papers_maps_are_built_in_and_cannot_be_changed(api_of, admin_user):
 
 @pytest.mark.parametrize(
     "change",
-    [{"name": "graded"}, {"major": "NaN"}, {"major": "inf"}, dict.fromkeys(WEIGHT_FIELDS, 1)],
+    [{"name": "graded"}, {"major": "NaN"}, {"major": "inf"}, dict.fromkeys(WEIGHTS, 1)],
 )
 def test_a_bad_severity_map_is_refused(api, change):
     assert (
-        api.post("/api/v1/severity-maps/", {"name": "mine", **WEIGHT_FIELDS} | change).status_code
-        == 400
+        api.post("/api/v1/severity-maps/", {"name": "mine", **WEIGHTS} | change).status_code == 400
     )
 
 
-def test_what_a_run_needs_cannot_be_deleted(api, stored):
+def test_a_queued_run_and_its_dataset_cannot_be_deleted(api, stored):
     run = stored.run("Needy")
     assert "Needy" in api.delete(f"/api/v1/datasets/{run.spec['train']}/").json()["detail"]
     assert "cancel this run" in api.delete(f"/api/v1/runs/{run.pk}/").json()["detail"]
 
 
-def test_a_model_stays_while_a_run_that_starts_from_it_could_be_resumed(api, stored):
+def test_a_run_cannot_be_deleted_while_a_resumable_run_starts_from_its_model(api, stored):
     first, second = stored.run(), stored.run("Follower")
     Run.objects.update(status="cancelled")
     Run.objects.filter(pk=second.pk).update(pins={"models": {f"run:{first.pk}": {}}})

@@ -1,3 +1,5 @@
+"""Launching sweeps, and their tables of results."""
+
 import pytest
 
 from jobs.models import Run, Sweep
@@ -8,7 +10,7 @@ def launch(api, stored, **body):
     return api.post("/api/v1/sweeps/", {"spec": stored.spec(), **body})
 
 
-def give_scores(score_of):
+def finish_runs_with_scores(score_of):
     for run in Run.objects.all():
         shared = {"test": "held-out", "metric": "chrf", "trained_on": True, "signature": ""}
         shared |= {"source_lang": "en", "target_lang": "de", "higher_is_better": True}
@@ -21,7 +23,7 @@ def give_scores(score_of):
         run.save()
 
 
-def cells(pages, response):
+def table_texts(pages, response):
     [table] = pages.get(f"/sweeps/{response.json()['id']}/").context["tables"]
     return [table.header, *([cell.text for cell in row] for row in table.rows)]
 
@@ -37,16 +39,18 @@ def cells(pages, response):
         ({}, "at least one option"),
     ],
 )
-def test_one_bad_cell_starts_nothing(api, stored, grid, message):
+def test_an_invalid_grid_starts_no_run(api, stored, grid, message):
     response = launch(api, stored, grid=grid)
     assert (response.status_code, message in response.text) == (400, True)
     assert not (Run.objects.exists() or Sweep.objects.exists())
 
 
-def test_one_option_is_a_list_under_the_baseline_with_the_spread_over_seeds(api, stored, pages):
+def test_one_option_is_shown_as_a_list_with_the_baseline_and_the_spread_over_seeds(
+    api, stored, pages
+):
     response = launch(api, stored, grid={"beta": [0.1, 0.5], "seed": [0, 1, 2]})
-    give_scores(lambda spec: 50 + 10 * spec["beta"] + spec["seed"])
-    assert cells(pages, response) == [
+    finish_runs_with_scores(lambda spec: 50 + 10 * spec["beta"] + spec["seed"])
+    assert table_texts(pages, response) == [
         ["β", "chrF†"],
         ["Baseline", "50.0"],
         ["0.1", "52.0 ± 1.0"],
@@ -54,17 +58,17 @@ def test_one_option_is_a_list_under_the_baseline_with_the_spread_over_seeds(api,
     ]
 
 
-def test_two_options_are_a_grid(api, stored, pages, download):
+def test_two_options_are_shown_as_a_grid(api, stored, pages, download):
     response = launch(api, stored, preset="pairs")
-    give_scores(lambda spec: len(spec["pairs"]) + spec["samples"])
-    assert cells(pages, response)[:3] == [
+    finish_runs_with_scores(lambda spec: len(spec["pairs"]) + spec["samples"])
+    assert table_texts(pages, response)[:3] == [
         ["Pairs", "Samples 8", "Samples 16", "Samples 32"],
         ["bw", "10.0", "18.0", "34.0"],
         ["bmw", "11.0", "19.0", "35.0"],
     ]
     url = f"/api/v1/sweeps/{response.json()['id']}"
     assert "textbf" not in download(f"{url}/latex/")  # no cell beats the base model
-    give_scores(lambda spec: 20 + len(spec["pairs"]) + spec["samples"])
+    finish_runs_with_scores(lambda spec: 20 + len(spec["pairs"]) + spec["samples"])
     assert r"\textbf{55.0}" in download(f"{url}/latex/")
     assert len(download(f"{url}/csv/").splitlines()) == 1 + 12 * 2
 

@@ -1,9 +1,12 @@
-"""Permissions, paging and errors, for all of the API."""
+"""Permissions, pagination, validation and error handling for the whole API."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from django.core.exceptions import NON_FIELD_ERRORS
 from django.forms import Form
 from rest_framework import exceptions, negotiation, pagination, permissions, serializers, views
+from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -14,13 +17,13 @@ from mtcore.data.import_options import AmbiguousColumnsError
 from webapp.accounts import signed_in_user
 
 FormT = TypeVar("FormT", bound=Form)
-M = TypeVar("M", bound=OwnedModel)
+OwnedT = TypeVar("OwnedT", bound=OwnedModel)
 
 
 class IsOwnerOrReadOnly(permissions.IsAuthenticated):
-    """Whoever is signed in may read. Only an owner or an admin may change or delete."""
+    """Any signed-in user may read. Only an owner or an admin may change or delete."""
 
-    message = "only its owner or an admin may do this, and nobody may change what is built in"
+    message = "only its owner or an admin may do this, and built-in items cannot be changed"
 
     def has_object_permission(self, request: Request, view: object, obj: OwnedModel) -> bool:
         return request.method in permissions.SAFE_METHODS or obj.is_editable_by(
@@ -28,7 +31,7 @@ class IsOwnerOrReadOnly(permissions.IsAuthenticated):
         )
 
 
-class OwnedSerializer(serializers.ModelSerializer[M]):
+class OwnedSerializer(serializers.ModelSerializer[OwnedT]):
     owner: serializers.Field[Any, Any, Any, Any] = serializers.StringRelatedField(allow_null=True)
 
 
@@ -38,13 +41,16 @@ class Pagination(pagination.LimitOffsetPagination):
 
 
 class LenientNegotiation(negotiation.DefaultContentNegotiation):
-    """A download has its own type, whatever the client says that it accepts."""
+    """Ignores an `Accept` header that no renderer matches, because a download sets its own type."""
 
-    def select_renderer(self, request: Request, renderers: Any, format_suffix: Any = None) -> Any:
+    def select_renderer(
+        self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
+    ) -> tuple[BaseRenderer, str]:
         try:
             return super().select_renderer(request, renderers, format_suffix)
         except exceptions.NotAcceptable:
-            return renderers[0], renderers[0].media_type
+            renderer = next(iter(renderers))
+            return renderer, renderer.media_type
 
 
 def validate_data(
@@ -56,15 +62,14 @@ def validate_data(
 
 
 def validate_form(form_class: type[FormT], request: Request) -> FormT:
-    """The API takes the same fields as the page's form, and no others."""
+    """Validate a request with a page's form, and refuse fields that the form does not have."""
     if not isinstance(request.data, dict):
         raise exceptions.ParseError("send a JSON object")
     form = form_class(request.data, request.FILES)
     errors = {name: ["there is no such field"] for name in request.data if name not in form.fields}
-    if errors := errors | {
-        "detail" if name == "__all__" else name: list(map(str, why))
-        for name, why in form.errors.items()
-    }:
+    for name, messages in form.errors.items():
+        errors["detail" if name == NON_FIELD_ERRORS else name] = list(map(str, messages))
+    if errors:
         raise exceptions.ValidationError(errors)
     return form
 
@@ -75,7 +80,7 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
     if isinstance(error, WorkerUnavailable):
         return Response({"detail": str(error)}, 503)
     if isinstance(error, SpecError):
-        problems = {field: [why] for field, why in error.problems.items()}
+        problems = {field: [message] for field, message in error.problems.items()}
         error = exceptions.ValidationError(problems if "grid" in problems else {"spec": problems})
     elif isinstance(error, InputError):
         error = exceptions.ParseError(str(error))

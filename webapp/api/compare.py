@@ -1,3 +1,5 @@
+"""API endpoints that compare runs."""
+
 from django.http import StreamingHttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_serializer
 from rest_framework import serializers, viewsets
@@ -18,7 +20,7 @@ class ReportSerializer(serializers.Serializer[object]):
     comparison = TypedJSONField(Report)
 
 
-_QUERY = [
+_QUERY_PARAMETERS = [
     OpenApiParameter(
         name, int, required=field.required, description=field.help_text, many=name == "run"
     )
@@ -26,9 +28,9 @@ _QUERY = [
 ]
 
 
-@extend_schema(parameters=_QUERY)
+@extend_schema(parameters=_QUERY_PARAMETERS)
 class CompareViewSet(viewsets.ViewSet):
-    """The systems of some runs, on a test set that they share."""
+    """Compare the systems of several runs on a test set that the runs share."""
 
     @extend_schema(responses=ReportSerializer)
     def list(self, request: Request) -> Response:

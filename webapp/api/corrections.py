@@ -1,3 +1,5 @@
+"""API endpoints for reviewers' corrections."""
+
 from typing import Any
 
 from django.http import StreamingHttpResponse
@@ -25,7 +27,10 @@ class CorrectionSerializer(serializers.ModelSerializer[Correction]):
     )
     test = serializers.IntegerField(default=0, min_value=0, max_value=10_000)
     spans = TypedJSONField(
-        list[Mark] | None, default=None, allow_null=True, help_text="Null if only text is edited."
+        list[Mark] | None,
+        default=None,
+        allow_null=True,
+        help_text="Null if only the text is edited.",
     )
 
     class Meta:
@@ -43,7 +48,7 @@ class CorrectionSerializer(serializers.ModelSerializer[Correction]):
 class CorrectionViewSet(
     mixins.CreateModelMixin, mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Correction]
 ):
-    """Corrections of runs' translations. A second one of a translation replaces your first."""
+    """Corrections of translations. Correcting one again replaces your earlier correction."""
 
     queryset = Correction.objects.all()
     serializer_class = CorrectionSerializer
@@ -52,23 +57,27 @@ class CorrectionViewSet(
     @extend_schema(responses=file_response_schema("text/tab-separated-values"), filters=True)
     @action(["GET"], detail=False)
     def mqm(self, request: Request) -> StreamingHttpResponse:
-        """The spans, as Google's MQM table."""
-        return file_response("errata-corrections.tsv", as_tsv(corrections.as_mqm_rows(self._all())))
+        """Download the error spans in Google's MQM TSV format."""
+        return file_response(
+            "errata-corrections.tsv", as_tsv(corrections.as_mqm_rows(self._filtered_corrections()))
+        )
 
     @extend_schema(responses=file_response_schema("application/jsonl"), filters=True)
     @action(["GET"], detail=False)
     def jsonl(self, request: Request) -> StreamingHttpResponse:
-        """The spans and edits, with every text exactly as it is."""
-        return file_response("errata-corrections.jsonl", corrections.as_json_lines(self._all()))
+        """Download the error spans and edits as JSON Lines, with every text unchanged."""
+        return file_response(
+            "errata-corrections.jsonl", corrections.as_json_lines(self._filtered_corrections())
+        )
 
     @extend_schema(request=None, responses={201: DatasetSerializer(many=True)})
     @action(["POST"], detail=False, pagination_class=None)
     def datasets(self, request: Request) -> Response:
-        """For each direction, make a dataset of the spans, and one of the edits."""
-        made = corrections.make_datasets(
+        """For each language direction, make a dataset of the spans and a dataset of the edits."""
+        datasets = corrections.make_datasets(
             signed_in_user(request), self.filter_queryset(self.get_queryset())
         )
-        return Response(DatasetSerializer(made, many=True).data, 201)
+        return Response(DatasetSerializer(datasets, many=True).data, 201)
 
-    def _all(self) -> list[Correction]:
+    def _filtered_corrections(self) -> list[Correction]:
         return list(self.filter_queryset(self.get_queryset()).order_by("pk"))

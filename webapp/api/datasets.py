@@ -1,3 +1,5 @@
+"""API endpoints that import, read, clean and split datasets."""
+
 from typing import Any
 
 from django.http import StreamingHttpResponse
@@ -10,6 +12,7 @@ from rest_framework.response import Response
 from jobs.models import Dataset
 from jobs.services import datasets, uploads
 from mtcore.core.errors import InputError
+from mtcore.core.segments import Segment
 from mtcore.data.checks import FLAGS, CheckSummary
 from mtcore.data.ratings import Mark, Rating
 from mtcore.data.skipped import SkippedUnits
@@ -26,7 +29,7 @@ class DatasetSerializer(OwnedSerializer[Dataset]):
     notes = TypedJSONField(list[str])
     checks = PydanticJSONField(CheckSummary | None, help_text="Null until the checks have run.")
     progress = serializers.FloatField(
-        allow_null=True, help_text="Of the import or the checks, from 0 to 1."
+        allow_null=True, help_text="The progress of the import or the checks, from 0 to 1."
     )
 
     class Meta:
@@ -39,7 +42,7 @@ class RowQuery(serializers.Serializer[object]):
         default="",
         allow_blank=True,
         max_length=1000,
-        help_text="Text in the source or a reference.",
+        help_text="Text to search for in the source and the references.",
     )
     flag = serializers.ChoiceField(FLAGS, default=None, allow_null=True)
 
@@ -48,23 +51,28 @@ class RowSerializer(serializers.Serializer[object]):
     source = serializers.CharField()  # type: ignore[assignment]
     reference = serializers.CharField(allow_null=True)
     references = serializers.ListField(
-        child=serializers.CharField(), required=False, help_text="Only if there are several."
+        child=serializers.CharField(),
+        required=False,
+        help_text="Present only if there are several references.",
     )
-    translation = serializers.CharField(required=False, help_text="Only if the data is rated.")
+    translation = serializers.CharField(
+        required=False, help_text="Present only if the data is rated."
+    )
     spans = TypedJSONField(list[Mark], required=False)
 
 
 class SkippedSerializer(serializers.Serializer[object]):
-    position = serializers.IntegerField(help_text="Its line or row in the file.")
+    position = serializers.IntegerField(help_text="The unit's line or row number in the file.")
     reason = serializers.CharField()
     excerpt = serializers.CharField()
 
 
-_SIGNED_IN = [permissions.IsAuthenticated]  # these only read the dataset, and make new ones
+# Cleaning and splitting do not change the dataset, so they are not limited to its owner.
+_SIGNED_IN = [permissions.IsAuthenticated]
 
 
 class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dataset]):
-    """Datasets. Their segments never change; cleaning and splitting make new ones."""
+    """Datasets. Their segments never change; cleaning and splitting make new datasets."""
 
     queryset = Dataset.objects.select_related("owner", "task")
     serializer_class = DatasetSerializer
@@ -75,8 +83,9 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
         request={"multipart/form-data": form_schema(UploadForm)}, responses={201: DatasetSerializer}
     )
     def create(self, request: Request) -> Response:
-        """Import a file. A large one is `importing` at first. If its columns are unclear, the
-        400 has a `preview`; send it again with `source_column` and `target_columns`."""
+        """Import a file. A large file has the status `importing` at first. If its columns are
+        ambiguous, the response is a 400 with a `preview`; send the file again with `source_column`
+        and `target_columns`."""
         form = validate_form(UploadForm, request)
         try:
             return Response(self.get_serializer(form.save(signed_in_user(request))).data, 201)
@@ -91,25 +100,19 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     @extend_schema(parameters=[RowQuery], responses=RowSerializer(many=True), filters=False)
     @action(["GET"], detail=True)
     def segments(self, request: Request, pk: str) -> Response:
-        """The rows, in file order."""
+        """List the rows in file order."""
         query = validate_data(RowQuery, request.query_params)
-
         dataset = self.get_object()
         rows: Any = self.paginate_queryset(select_rows(dataset, **query))
-
-        def as_json(row: Any, rating: Rating | None) -> dict[str, Any]:
-            _, segment = row
-            several = {"references": segment.references} if len(segment.references) > 1 else {}
-            rated = rating and rating.model_copy(update={"spans": rating.marks(segment)})
-            more = rated.model_dump(exclude_defaults=True) if rated else {}
-            return {"source": segment.source, "reference": segment.reference, **several, **more}
-
-        return self.get_paginated_response(list(map(as_json, rows, load_ratings(dataset, rows))))
+        ratings = load_ratings(dataset, rows)
+        return self.get_paginated_response(
+            [_row_json(segment, rating) for (_, segment), rating in zip(rows, ratings, strict=True)]
+        )
 
     @extend_schema(responses=file_response_schema("text/plain"))
     @action(["GET"], detail=True)
     def sources(self, request: Request, pk: str) -> StreamingHttpResponse:
-        """A line for each segment, for another system to translate."""
+        """Download the sources, one on each line, for another system to translate."""
         dataset = self.get_object()
         if not dataset.is_ready:
             raise InputError("this dataset is not ready")
@@ -118,7 +121,7 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     @extend_schema(responses=SkippedSerializer(many=True), filters=False)
     @action(["GET"], detail=True)
     def skipped(self, request: Request, pk: str) -> Response:
-        """Each unit that the import left out, and why."""
+        """List the units that the import skipped, with the reason for each."""
         units: Any = self.paginate_queryset(SkippedUnits(self.get_object().path))
         return self.get_paginated_response([unit._asdict() for unit in units])
 
@@ -129,12 +132,8 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     def clean(self, request: Request, pk: str) -> Response:
         """Make a copy without the flagged rows."""
         drop = validate_form(CleanForm, request).cleaned_data["drop"] or FLAGS
-        return Response(
-            self.get_serializer(
-                datasets.clean(signed_in_user(request), self.get_object(), drop)
-            ).data,
-            201,
-        )
+        cleaned = datasets.clean(signed_in_user(request), self.get_object(), drop)
+        return Response(self.get_serializer(cleaned).data, 201)
 
     @extend_schema(
         request={"application/json": form_schema(SplitForm)},
@@ -143,8 +142,18 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     )
     @action(["POST"], detail=True, permission_classes=_SIGNED_IN, pagination_class=None)
     def split(self, request: Request, pk: str) -> Response:
-        """Make train, dev and test sets, in that order, with near-duplicates on one side."""
+        """Make train, dev and test sets, in that order. Near-duplicates stay in the same set."""
         parts = datasets.split(
             signed_in_user(request), self.get_object(), validate_form(SplitForm, request).options
         )
         return Response(self.get_serializer(parts, many=True).data, 201)
+
+
+def _row_json(segment: Segment, rating: Rating | None) -> dict[str, object]:
+    row: dict[str, object] = {"source": segment.source, "reference": segment.reference}
+    if len(segment.references) > 1:
+        row["references"] = segment.references
+    if rating:
+        with_spans = rating.model_copy(update={"spans": rating.marks(segment)})
+        row |= with_spans.model_dump(exclude_defaults=True)
+    return row

@@ -1,3 +1,5 @@
+"""API endpoints for blind human evaluations."""
+
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, viewsets
@@ -25,12 +27,15 @@ class EvaluationSerializer(OwnedSerializer[Evaluation]):
 
 class FindingsSerializer(serializers.Serializer[object]):
     findings = TypedJSONField(
-        human_evaluations.Findings | None, help_text="Null while you are part-way through rating."
+        human_evaluations.Findings | None,
+        help_text="Null if you have started rating and have not finished.",
     )
 
 
 class ItemSerializer(serializers.Serializer[object]):
-    item = serializers.IntegerField(allow_null=True, help_text="Null when you have judged all.")
+    item = serializers.IntegerField(
+        allow_null=True, help_text="Null when you have judged every segment."
+    )
     source = serializers.CharField(required=False)  # type: ignore[assignment]
     translations = serializers.ListField(child=serializers.CharField(), required=False)
 
@@ -39,7 +44,8 @@ class JudgementSerializer(serializers.Serializer[object]):
     item = serializers.IntegerField(min_value=0, max_value=MAX_ID)
     scores = serializers.ListField(
         child=serializers.IntegerField(min_value=0, max_value=100),
-        help_text="One for each translation, as they were given. In A/B, the higher wins.",
+        help_text="One score for each translation, in the order that you received them. "
+        "In an A/B evaluation, the higher score wins.",
     )
 
 
@@ -54,24 +60,26 @@ class EvaluationViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[
         responses={201: EvaluationSerializer},
     )
     def create(self, request: Request) -> Response:
-        made = validate_form(EvaluationForm, request).save(signed_in_user(request))
-        return Response(self.get_serializer(made).data, 201)
+        evaluation = validate_form(EvaluationForm, request).save(signed_in_user(request))
+        return Response(self.get_serializer(evaluation).data, 201)
 
     @extend_schema(responses=FindingsSerializer)
     @action(["GET"], detail=True)
     def findings(self, request: Request, pk: str) -> Response:
-        found = human_evaluations.compute_findings(self.get_object(), signed_in_user(request))
-        return Response({"findings": found and found.model_dump()})
+        findings = human_evaluations.compute_findings(self.get_object(), signed_in_user(request))
+        return Response({"findings": findings and findings.model_dump()})
 
     @extend_schema(request=JudgementSerializer, responses=ItemSerializer)
     @action(["GET", "POST"], detail=True, permission_classes=[IsAuthenticated])
     def rate(self, request: Request, pk: str) -> Response:
-        """Your next segment. A POST first stores your judgement of one."""
+        """Get the next segment to rate. A POST first stores your judgement of a segment."""
         evaluation = self.get_object()
         if request.method == "POST":
-            given = validate_data(JudgementSerializer, request.data)
-            judged = get_object_or_404(evaluation.items, pk=given["item"])
-            human_evaluations.save_judgement(judged, signed_in_user(request), given["scores"])
+            judgement = validate_data(JudgementSerializer, request.data)
+            judged_item = get_object_or_404(evaluation.items, pk=judgement["item"])
+            human_evaluations.save_judgement(
+                judged_item, signed_in_user(request), judgement["scores"]
+            )
         if not (item := human_evaluations.next_item(evaluation, signed_in_user(request))):
             return Response({"item": None})
         texts = human_evaluations.shuffled_translations(item, signed_in_user(request))

@@ -1,4 +1,4 @@
-"""What can be done with a run's model."""
+"""API endpoints that download a run's model, convert it, or translate with it."""
 
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
@@ -35,12 +35,12 @@ class AnswerSerializer(serializers.Serializer[object]):
 
 
 class ModelActions(viewsets.GenericViewSet[Run]):
-    """None of these changes the run, so they are not for its owner alone."""
+    """These actions do not change the run, so any signed-in user may call them."""
 
     @extend_schema(responses=file_response_schema("application/zip"))
     @action(["GET"], detail=True)
     def model(self, request: Request, pk: str) -> StreamingHttpResponse:
-        """The tuned model, as a zipped Hugging Face or COMET folder."""
+        """Download the tuned model as a zipped Hugging Face or COMET folder."""
         run = self.get_object()
         run.require_model()
         return zip_response(run.folder.model, f"errata-run-{run.pk}")
@@ -48,17 +48,17 @@ class ModelActions(viewsets.GenericViewSet[Run]):
     @extend_schema(request=None, responses=ExportSerializer)
     @action(["GET", "POST"], detail=True, permission_classes=[IsAuthenticated])
     def export(self, request: Request, pk: str) -> Response:
-        """POST starts the conversion to CTranslate2, and GET follows it."""
+        """POST starts the conversion to CTranslate2, and GET returns its status."""
         run = self.get_object()
-        found = (
+        export = (
             exports.start(run) if request.method == "POST" else get_object_or_404(Export, run=run)
         )
-        return Response(ExportSerializer(found).data)
+        return Response(ExportSerializer(export).data)
 
     @extend_schema(responses=file_response_schema("application/zip"))
     @action(["GET"], detail=True)
     def ctranslate2(self, request: Request, pk: str) -> StreamingHttpResponse:
-        """The export, zipped, once it has succeeded."""
+        """Download the zipped CTranslate2 model, after its conversion has succeeded."""
         export = get_object_or_404(Export, run=self.get_object(), status=Status.SUCCEEDED)
         return zip_response(export.folder, f"errata-run-{export.run_id}-ctranslate2")
 
@@ -66,7 +66,7 @@ class ModelActions(viewsets.GenericViewSet[Run]):
     @action(["POST"], detail=True, permission_classes=[IsAuthenticated])
     def translate(self, request: Request, pk: str) -> Response:
         """Translate with the base and tuned models, and mark the errors."""
-        question = TranslationRequest(**validate_data(QuestionSerializer, request.data))
+        translation_request = TranslationRequest(**validate_data(QuestionSerializer, request.data))
         return Response(
-            {"segment": interactive.translate(self.get_object(), question).model_dump()}
+            {"segment": interactive.translate(self.get_object(), translation_request).model_dump()}
         )

@@ -1,3 +1,5 @@
+"""API endpoints that launch, control and follow runs."""
+
 from functools import cached_property
 from typing import Any
 
@@ -26,8 +28,12 @@ class RunSerializer(OwnedSerializer[Run]):
     spec = TypedJSONField(AnySpec)
     progress = PydanticJSONField(StageProgress | None, read_only=True)
     results = PydanticJSONField(list[Result], read_only=True)
-    place = serializers.SerializerMethodField(help_text="In the queue, from 1, while it waits.")
-    obstacle = serializers.SerializerMethodField(help_text="Why no worker can take it, if so.")
+    place = serializers.SerializerMethodField(
+        help_text="The position of a queued run in the queue, starting at 1."
+    )
+    obstacle = serializers.SerializerMethodField(
+        help_text="The reason why no worker can take the run, or an empty string."
+    )
     summary = PydanticJSONField(Summary | None, read_only=True)
 
     class Meta:
@@ -60,17 +66,22 @@ class ScheduleSerializer(serializers.ModelSerializer[Run]):
 
 class EventQuery(serializers.Serializer[object]):
     after = serializers.IntegerField(
-        default=0, min_value=0, max_value=MAX_ID, help_text="The last `seq` seen."
+        default=0,
+        min_value=0,
+        max_value=MAX_ID,
+        help_text="Return only the events after this `seq`.",
     )
-    type = serializers.CharField(required=False, help_text="Only events of this type.")
+    type = serializers.CharField(required=False, help_text="Return only the events of this type.")
     limit = serializers.IntegerField(default=1000, min_value=1, max_value=10_000)
 
 
 class EventPage(serializers.Serializer[object]):
     results = TypedJSONField(
-        list[Event], help_text="Each also has a `seq`. Type `status` marks a change of status."
+        list[Event], help_text="Each event also has a `seq`. A `status` event reports a new status."
     )
-    more = serializers.BooleanField(help_text="Ask again, after the last `seq`, for more.")
+    more = serializers.BooleanField(
+        help_text="True if there are more events. To get them, set `after` to the last `seq`."
+    )
 
 
 class CurveQuery(serializers.Serializer[object]):
@@ -79,7 +90,9 @@ class CurveQuery(serializers.Serializer[object]):
 
 
 class Curves(serializers.Serializer[object]):
-    seq = serializers.IntegerField(help_text="Follow the socket after this.")
+    seq = serializers.IntegerField(
+        help_text="To receive later events, open the WebSocket with `after` set to this value."
+    )
     events = TypedJSONField(list[Step | Check | Margins])
 
 
@@ -89,7 +102,7 @@ class RunViewSet(
     mixins.DestroyModelMixin,
     viewsets.ReadOnlyModelViewSet[Run],
 ):
-    """Runs: launch one from a spec, follow its events, and take its results and its model."""
+    """Launch a run from a spec, follow its events, and get its results and its model."""
 
     queryset = Run.objects.select_related("owner").defer("pins")
     serializer_class = RunSerializer
@@ -108,7 +121,7 @@ class RunViewSet(
     @extend_schema(request=None)
     @action(["POST"], detail=True)
     def cancel(self, request: Request, pk: str) -> Response:
-        """End a queued or running run."""
+        """Cancel a queued or running run."""
         run = self.get_object()
         runs.cancel(run)
         return Response(self.get_serializer(run).data)
@@ -116,7 +129,7 @@ class RunViewSet(
     @extend_schema(request=None)
     @action(["POST"], detail=True)
     def resume(self, request: Request, pk: str) -> Response:
-        """Queue a failed or cancelled run again. It goes on from its last checkpoint."""
+        """Queue a failed or cancelled run again. It continues from its last checkpoint."""
         run = self.get_object()
         runs.resume(run)
         return Response(self.get_serializer(run).data)
@@ -124,13 +137,13 @@ class RunViewSet(
     @extend_schema(parameters=[EventQuery], responses=EventPage)
     @action(["GET"], detail=True)
     def events(self, request: Request, pk: str) -> Response:
-        """The run's log, in order. The socket `/ws/runs/{id}/?after=N` sends the same, live."""
-        wanted = validate_data(EventQuery, request.query_params)
-        limit = wanted["limit"]
-        events = self.get_object().events.filter(seq__gt=wanted["after"])
-        page = list(
-            (events.filter(type=wanted["type"]) if "type" in wanted else events)[: limit + 1]
-        )
+        """List the run's events in order. The WebSocket `/ws/runs/{id}/?after=N` streams them."""
+        query = validate_data(EventQuery, request.query_params)
+        limit = query["limit"]
+        events = self.get_object().events.filter(seq__gt=query["after"])
+        if "type" in query:
+            events = events.filter(type=query["type"])
+        page = list(events[: limit + 1])
         return Response(
             {"results": [event.as_json() for event in page[:limit]], "more": len(page) > limit}
         )
@@ -138,7 +151,7 @@ class RunViewSet(
     @extend_schema(parameters=[CurveQuery], responses=Curves)
     @action(["GET"], detail=True)
     def curves(self, request: Request, pk: str) -> Response:
-        """At most 1,000 events of each kind, evenly spread from step `first` to `last`."""
+        """Get at most 1,000 events of each type, evenly spaced from step `first` to `last`."""
         return Response(
             load_curves(self.get_object(), **validate_data(CurveQuery, request.query_params))
         )

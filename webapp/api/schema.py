@@ -1,4 +1,4 @@
-"""OpenAPI schemas for what pydantic models and forms declare."""
+"""Derives OpenAPI schemas from pydantic models and Django forms."""
 
 from functools import reduce
 from operator import or_
@@ -6,8 +6,10 @@ from typing import Any
 
 from django import forms
 from drf_spectacular.extensions import OpenApiSerializerFieldExtension
+from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import ResolvedComponent
 from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import Direction
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 from rest_framework import serializers
@@ -18,11 +20,11 @@ AnySpec = reduce(or_, METHODS.values())
 
 
 class TypedJSONField(serializers.JSONField):
-    """JSON, of which the OpenAPI schema says that it has this type."""
+    """A JSON field whose OpenAPI schema is derived from a type annotation."""
 
-    def __init__(self, kind: Any, **options: Any) -> None:
+    def __init__(self, annotation: Any, **options: Any) -> None:
         super().__init__(**options)
-        self.kind = kind
+        self.annotation = annotation
 
 
 class PydanticJSONField(TypedJSONField):
@@ -36,21 +38,23 @@ class TypedJSONSchema(OpenApiSerializerFieldExtension):
     target_class = TypedJSONField
     match_subclasses = True
 
-    def map_serializer_field(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
-        schema = TypeAdapter(self.target.kind).json_schema(
+    def map_serializer_field(self, auto_schema: AutoSchema, direction: Direction) -> dict[str, Any]:
+        schema = TypeAdapter(self.target.annotation).json_schema(
             ref_template="#/components/schemas/core.{model}"
         )
-        for name, part in schema.pop("$defs", {}).items():
+        for name, definition in schema.pop("$defs", {}).items():
             component = ResolvedComponent(
-                f"core.{name}", ResolvedComponent.SCHEMA, part, f"core.{name}"
+                f"core.{name}", ResolvedComponent.SCHEMA, definition, f"core.{name}"
             )
             auto_schema.registry.register_on_missing(component)
         return schema
 
 
-def form_schema(form: type[forms.Form]) -> dict[str, Any]:
+def form_schema(form_class: type[forms.Form]) -> dict[str, Any]:
     """The request body of an endpoint that shares its fields with a page's form."""
-    fields = {name: field for name, field in form().fields.items() if not field.widget.is_hidden}
+    fields = {
+        name: field for name, field in form_class().fields.items() if not field.widget.is_hidden
+    }
     return {
         "type": "object",
         "properties": {
@@ -74,6 +78,6 @@ def _field_schema(field: forms.Field) -> dict[str, Any]:
     return schema
 
 
-def file_response_schema(media_type: str) -> dict[Any, Any]:
+def file_response_schema(media_type: str) -> dict[tuple[int, str], Any]:
     """The responses of an endpoint that sends a file."""
     return {(200, media_type): OpenApiTypes.BINARY}

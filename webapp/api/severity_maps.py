@@ -1,3 +1,5 @@
+"""API endpoints for severity maps."""
+
 from typing import Any
 
 from django.core.exceptions import ValidationError

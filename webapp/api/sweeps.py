@@ -1,3 +1,5 @@
+"""API endpoints for sweeps."""
+
 from typing import Any
 
 from django.db.models import Prefetch
@@ -28,8 +30,12 @@ class CellSerializer(serializers.ModelSerializer[Run]):
 
 class SweepSerializer(OwnedSerializer[Sweep]):
     name = serializers.CharField(max_length=200, allow_blank=True, default="")
-    spec = serializers.DictField(help_text="What the runs share.")
-    grid = TypedJSONField(Grid, required=False, help_text="Values for options, by dotted names.")
+    spec = serializers.DictField(help_text="The options that all the runs share.")
+    grid = TypedJSONField(
+        Grid,
+        required=False,
+        help_text="The values of each option that varies. Nested options have dotted names.",
+    )
     preset = serializers.ChoiceField(list(SWEEP_PRESETS), required=False, write_only=True)
     queue = serializers.ChoiceField(Run.Queue.choices, default="auto", write_only=True)
     priority = serializers.IntegerField(min_value=-100, max_value=100, default=0, write_only=True)
@@ -41,7 +47,8 @@ class SweepSerializer(OwnedSerializer[Sweep]):
         fields += ["queue", "priority"]
 
     def create(self, validated_data: dict[str, Any]) -> Sweep:
-        spec, grid = validated_data["spec"], validated_data.get("grid", {})
+        spec = validated_data["spec"]
+        grid = validated_data.get("grid", {})
         if preset := SWEEP_PRESETS.get(validated_data.get("preset", "")):
             spec = spec if "preset" in spec else deep_merge(preset.spec, spec)
             grid = preset.grid | grid if isinstance(grid, dict) else grid
@@ -54,7 +61,7 @@ class SweepSerializer(OwnedSerializer[Sweep]):
 class SweepViewSet(
     mixins.CreateModelMixin, mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Sweep]
 ):
-    """A run for each cell of a grid. `runs/?sweep=ID` has their results."""
+    """A sweep has one run for each cell of a grid. `runs/?sweep=ID` lists their results."""
 
     queryset = Sweep.objects.select_related("owner").prefetch_related(
         Prefetch("runs", Run.objects.only("cell", "status", "sweep").order_by("pk"))
@@ -75,7 +82,9 @@ class SweepViewSet(
     @action(["GET"], detail=True)
     def csv(self, request: Request, pk: str) -> StreamingHttpResponse:
         sweep = self.get_object()
-        return file_response(f"errata-sweep-{sweep.pk}.csv", list(as_csv(_results(sweep).rows())))
+        return file_response(
+            f"errata-sweep-{sweep.pk}.csv", list(as_csv(_results(sweep).csv_rows()))
+        )
 
     @extend_schema(responses=file_response_schema("application/x-tex"))
     @action(["GET"], detail=True)

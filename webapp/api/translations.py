@@ -1,3 +1,5 @@
+"""API endpoints for a run's translations of its test sets."""
+
 from django.db.models import QuerySet
 from django.http import Http404, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
@@ -22,7 +24,7 @@ class TranslationSerializer(serializers.ModelSerializer[Translation]):
 
 
 class TranslationViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Translation]):
-    """A finished run's translations with their errors. `test` is a place in `summary.tests`."""
+    """A finished run's translations with their errors. `test` is an index into `summary.tests`."""
 
     queryset = Translation.objects.none()
     serializer_class = TranslationSerializer

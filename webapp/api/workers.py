@@ -1,3 +1,5 @@
+"""The API endpoint that lists workers."""
+
 from django.db.models import QuerySet
 from rest_framework import mixins, serializers, viewsets
 
@@ -10,7 +12,7 @@ from webapp.api.schema import TypedJSONField
 class WorkerSerializer(serializers.ModelSerializer[Worker]):
     memory = TypedJSONField(Device)
     gpus = TypedJSONField(list[Device])
-    run = serializers.SerializerMethodField(help_text="The run that it is working on.")
+    run = serializers.SerializerMethodField(help_text="The run that the worker is executing.")
 
     class Meta:
         model = Worker

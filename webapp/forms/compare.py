@@ -1,4 +1,4 @@
-"""The page and the API both take their query from this."""
+"""The query of a comparison, shared by the page and the API."""
 
 from typing import Any
 
@@ -21,10 +21,18 @@ class RunsField(forms.ModelMultipleChoiceField):
 
 
 class CompareForm(forms.Form):
-    run = RunsField("Once for each run.")
-    test = forms.CharField(required=False, help_text="By default, the first that they share.")
-    baseline = forms.IntegerField(min_value=0, required=False, help_text="A place in `systems`.")
-    focus = forms.IntegerField(min_value=0, required=False, help_text="Whose regressions to list.")
+    run = RunsField("A run's id. Repeat the parameter for each run.")
+    test = forms.CharField(
+        required=False, help_text="The test set. Default: the first one that the runs share."
+    )
+    baseline = forms.IntegerField(
+        min_value=0, required=False, help_text="The baseline, as an index into `systems`."
+    )
+    focus = forms.IntegerField(
+        min_value=0,
+        required=False,
+        help_text="The system whose regressions are listed, as an index into `systems`.",
+    )
     glossary = forms.ModelChoiceField(
         Dataset.objects.filter(status=Dataset.Status.READY),
         required=False,
@@ -33,6 +41,8 @@ class CompareForm(forms.Form):
 
     def report(self) -> Report:
         if not self.is_valid():
-            raise InputError("; ".join(f"{name}: {why[0]}" for name, why in self.errors.items()))
-        given = dict(self.cleaned_data)
-        return compare(list(given.pop("run")), **given)
+            raise InputError(
+                "; ".join(f"{name}: {messages[0]}" for name, messages in self.errors.items())
+            )
+        options = dict(self.cleaned_data)
+        return compare(list(options.pop("run")), **options)

@@ -1,4 +1,4 @@
-"""Form fields for a pydantic model. They only collect; the model does all the checking."""
+"""Form fields for a pydantic model. They only collect values; the model validates them."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -16,8 +16,8 @@ Choices = list[tuple[Any, str]]
 
 @dataclass(frozen=True)
 class Option:
-    name: str  # with dots: `reward.metric`
-    schema: dict[str, Any]  # JSON Schema, with references followed and null taken out
+    name: str  # a dotted path, such as `reward.metric`
+    schema: dict[str, Any]  # JSON Schema, with references resolved and the null variant removed
     required: bool
 
     @property
@@ -33,68 +33,78 @@ class Option:
 def list_options(model: type[BaseModel]) -> list[Option]:
     root = model.model_json_schema()
 
-    def plain(schema: dict[str, Any]) -> dict[str, Any]:
-        own = {key: value for key, value in schema.items() if key not in ("$ref", "anyOf")}
+    def resolve(schema: dict[str, Any]) -> dict[str, Any]:
+        keywords = {key: value for key, value in schema.items() if key not in ("$ref", "anyOf")}
         if "$ref" in schema:
-            return root["$defs"][schema["$ref"].rpartition("/")[2]] | own
-        kinds = [kind for kind in schema.get("anyOf", ()) if kind.get("type") != "null"]
-        if len(kinds) > 1:  # a name, or something richer that is typed as JSON
-            return own | {"x-json": True, "examples": kinds[0].get("enum", [])}
-        return plain(kinds[0]) | own if kinds else own
+            return root["$defs"][schema["$ref"].rpartition("/")[2]] | keywords
+        variants = [variant for variant in schema.get("anyOf", ()) if variant.get("type") != "null"]
+        if len(variants) > 1:  # either a name, or a structure that the user types as JSON
+            return keywords | {"x-json": True, "examples": variants[0].get("enum", [])}
+        return resolve(variants[0]) | keywords if variants else keywords
 
     def walk(schema: dict[str, Any], prefix: str) -> Iterator[Option]:
-        for name, part in schema["properties"].items():
-            part = plain(part)
-            if "properties" in part:
-                yield from walk(part, f"{prefix}{name}.")
-            elif "const" not in part:
-                yield Option(prefix + name, part, name in schema.get("required", ()))
+        for name, unresolved in schema["properties"].items():
+            subschema = resolve(unresolved)
+            if "properties" in subschema:
+                yield from walk(subschema, f"{prefix}{name}.")
+            elif "const" not in subschema:
+                yield Option(prefix + name, subschema, name in schema.get("required", ()))
 
     return list(walk(root, ""))
 
 
 def make_field(option: Option, choices: Mapping[str, Callable[[], Choices]] = {}) -> forms.Field:
-    """Left blank, any field means its default, which it shows as a placeholder."""
-    schema, item = option.schema, option.schema.get("items", {})
-    common: dict[str, Any] = {
+    """A blank field means the option's default, which the field shows as a placeholder."""
+    schema = option.schema
+    item_schema = schema.get("items", {})
+    field_options: dict[str, Any] = {
         "label": option_label(option.name.partition(".")[2] or option.name),
         "help_text": schema.get("description", ""),
         "required": False,
     }
-    shown = "" if option.default in (None, [], ()) else as_text(option.default)
-    for source, many in ((schema, False), (item, True)):
-        if "x-choice" in source or "enum" in source:
-            found = (
-                choices[source["x-choice"]]()
-                if "x-choice" in source
-                else [(v, v) for v in source["enum"]]
+    default_text = "" if option.default in (None, [], ()) else as_text(option.default)
+    for choice_schema, is_list in ((schema, False), (item_schema, True)):
+        if "x-choice" in choice_schema or "enum" in choice_schema:
+            field_choices = (
+                choices[choice_schema["x-choice"]]()
+                if "x-choice" in choice_schema
+                else [(value, value) for value in choice_schema["enum"]]
             )
-            coerce = int if source.get("type") in ("integer", "object") else str
-            if many or source.get("type") == "object":
+            coerce = int if choice_schema.get("type") in ("integer", "object") else str
+            if is_list or choice_schema.get("type") == "object":
                 return forms.TypedMultipleChoiceField(
-                    choices=found,
+                    choices=field_choices,
                     coerce=coerce,
                     widget=forms.CheckboxSelectMultiple,
                     initial=option.default,
-                    **common,
+                    **field_options,
                 )
-            blank = [] if shown else [("", "Choose…" if option.required else "Default")]
+            blank_choice = (
+                [] if default_text else [("", "Choose…" if option.required else "Default")]
+            )
             return forms.TypedChoiceField(
-                choices=blank + found, coerce=coerce, initial=option.default, **common
+                choices=blank_choice + field_choices,
+                coerce=coerce,
+                initial=option.default,
+                **field_options,
             )
     if schema.get("type") == "boolean":
         answers = [("true", "Yes"), ("false", "No")]
-        blank = [] if shown else [("", "Default")]
-        return forms.ChoiceField(choices=blank + answers, initial=shown, **common)
+        blank_choice = [] if default_text else [("", "Default")]
+        return forms.ChoiceField(
+            choices=blank_choice + answers, initial=default_text, **field_options
+        )
     if schema.get("type") == "array":
-        return _Json(widget=forms.Textarea({"rows": 2, "placeholder": "A JSON list"}), **common)
+        return _JsonField(
+            widget=forms.Textarea({"rows": 2, "placeholder": "A JSON list"}), **field_options
+        )
     if schema.get("maxLength", 0) > 1000:
-        return _Lines(widget=forms.Textarea({"rows": 3}), strip=False, **common)
-    kind = _Json if "x-json" in schema else _Text
-    field = kind(
-        widget=forms.TextInput({"placeholder": shown, "autocomplete": "off"}),
+        return _MultilineField(widget=forms.Textarea({"rows": 3}), strip=False, **field_options)
+    field_class = _JsonField if "x-json" in schema else _TextField
+    field = field_class(
+        widget=forms.TextInput({"placeholder": default_text, "autocomplete": "off"}),
         strip=schema.get("type") != "string" or "pattern" not in schema,
-        **common,
+        **field_options,
     )
     field.json_type = schema.get("type", "string")
     add_suggestions(field, option.name, [(value, "") for value in schema.get("examples", ())])
@@ -102,14 +112,14 @@ def make_field(option: Option, choices: Mapping[str, Callable[[], Choices]] = {}
 
 
 def add_suggestions(field: forms.Field, name: str, suggestions: Choices) -> None:
-    """Offer values, each with a remark, while still taking any other."""
+    """Suggest values, each with a description. The field still accepts other values."""
     if suggestions:
         field.widget.attrs["list"] = f"suggestions-{name}"
         field.suggestions = suggestions  # type: ignore[attr-defined]
 
 
 def nest_values(options: list[Option], values: Mapping[str, Any]) -> dict[str, Any]:
-    """What the form's values change, as the model takes it."""
+    """Turn a form's values into the model's nested input, without those that are defaults."""
     result: dict[str, Any] = {}
     for option in options:
         value = values.get(option.name)
@@ -117,28 +127,28 @@ def nest_values(options: list[Option], values: Mapping[str, Any]) -> dict[str, A
         if option.schema.get("type") in ("integer", "number", "boolean") and isinstance(value, str):
             value = parse_literal(value)
         if option.required or value not in (None, "", [], option.default):
-            place = result
+            parent = result
             for group in groups:
-                place = place.setdefault(group, {})
+                parent = parent.setdefault(group, {})
             if value not in (None, ""):
-                place[name] = value
+                parent[name] = value
     return result
 
 
-def flatten_values(options: list[Option], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The reverse of `nested`: initial values for the form."""
+def flatten_values(options: list[Option], nested: Mapping[str, Any]) -> dict[str, Any]:
+    """The reverse of `nest_values`: turn the model's input into a form's initial values."""
     result: dict[str, Any] = {}
     for option in options:
-        value: Any = given
+        value: Any = nested
         for name in option.name.split("."):
             value = value.get(name) if isinstance(value, Mapping) else None
         if value is not None and value != option.default:
-            item = option.schema.get("items", {})
+            item_schema = option.schema.get("items", {})
             if isinstance(value, dict) and "x-choice" in option.schema:
                 result[option.name] = list(value.values())
             else:
                 result[option.name] = (
-                    value if "enum" in item or "x-choice" in item else as_text(value)
+                    value if "enum" in item_schema or "x-choice" in item_schema else as_text(value)
                 )
     return result
 
@@ -147,19 +157,19 @@ def parse_literal(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
-        return text  # the model accepts `.5`, and says what is wrong with the rest
+        return text  # the model accepts text such as `.5`, and reports any invalid text
 
 
-class _Text(forms.CharField):
+class _TextField(forms.CharField):
     json_type = "string"
 
 
-class _Lines(_Text):
+class _MultilineField(_TextField):
     def to_python(self, value: object) -> str:
-        return str(super().to_python(value)).replace("\r\n", "\n")  # as browsers send a line break
+        return str(super().to_python(value)).replace("\r\n", "\n")  # browsers send CRLF
 
 
-class _Json(_Text):
+class _JsonField(_TextField):
     def to_python(self, value: object) -> Any:
         text = super().to_python(value)
         if not text or not text.startswith(("[", "{")):

@@ -1,3 +1,5 @@
+"""Renders every form field with the same template."""
+
 from django.forms.renderers import TemplatesSetting
 
 

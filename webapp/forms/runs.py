@@ -1,9 +1,13 @@
+"""Forms that launch and schedule a run."""
+
+from collections import Counter
 from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
+from django.http import QueryDict
 
 from jobs.models import Dataset, Run, SeverityMap, Sweep
 from jobs.models.base import Status
@@ -27,7 +31,7 @@ from webapp.forms.pydantic_fields import (
 )
 from webapp.presenters.labels import option_label
 
-_FIRST = ["model", "train", "test", "source_lang", "target_lang"]
+_LEADING_FIELDS = ["model", "train", "test", "source_lang", "target_lang"]
 _ANNOTATOR_OPTION = "metric_options.annotator.model"
 _HUB_MODELS = {
     TRANSLATION_MODEL: [
@@ -47,15 +51,19 @@ _HUB_MODELS = {
 
 class ScheduleForm(forms.Form):
     queue = forms.ChoiceField(
-        choices=Run.Queue.choices, required=False, help_text="Automatic is a GPU, if there is one."
+        choices=Run.Queue.choices, required=False, help_text="Automatic uses a GPU if there is one."
     )
     priority = forms.IntegerField(
-        min_value=-100, max_value=100, required=False, initial=0, help_text="Higher starts sooner."
+        min_value=-100,
+        max_value=100,
+        required=False,
+        initial=0,
+        help_text="A run with a higher priority starts sooner.",
     )
 
     def schedule(self) -> dict[str, Any]:
-        given = self.cleaned_data
-        return {"queue": given.get("queue") or "auto", "priority": given.get("priority") or 0}
+        values = self.cleaned_data
+        return {"queue": values.get("queue") or "auto", "priority": values.get("priority") or 0}
 
 
 class RunForm(ScheduleForm):
@@ -66,14 +74,20 @@ class RunForm(ScheduleForm):
     name = forms.CharField(max_length=200, required=False, help_text="Optional.")
     method = forms.ChoiceField(choices=[(name, spec.title) for name, spec in METHODS.items()])
 
-    def __init__(self, method: str, data: Any = None, spec: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, method: str, data: QueryDict | None = None, spec: dict[str, Any] | None = None
+    ) -> None:
         self.spec_class = METHODS[method]
         self.options = list_options(self.spec_class)
         super().__init__(
             data, initial={"method": method, **flatten_values(self.options, spec or {})}
         )
         self.fields["method"].help_text = self.spec_class.__doc__ or ""
-        choices = {"dataset": _datasets, "systems": _datasets, "severity_map": _severity_maps}
+        choices = {
+            "dataset": _dataset_choices,
+            "systems": _dataset_choices,
+            "severity_map": _severity_map_choices,
+        }
         for option in self.options:
             field = self.fields[option.name] = make_field(option, choices)
             if isinstance(field, forms.ChoiceField) and option.name.endswith(("metric", "metrics")):
@@ -88,53 +102,46 @@ class RunForm(ScheduleForm):
             )
         if _ANNOTATOR_OPTION in self.fields:
             add_suggestions(self.fields[_ANNOTATOR_OPTION], _ANNOTATOR_OPTION, annotators)
-        self._promoted = {_ANNOTATOR_OPTION} if annotators else set()
+        self._extra_essential_names = {_ANNOTATOR_OPTION} if annotators else set()
         for name in ("source_lang", "target_lang"):
             self.fields[name].widget.attrs["placeholder"] = "As in the data"
 
     def spec(self) -> dict[str, Any]:
-        """The shortest spec that says what the form says."""
+        """The spec for the form's values, without the options that have their default value."""
         self.is_valid()
         values = dict(self.cleaned_data)
-        first = values.get("train") or next(iter(values.get("test") or ()), 0)
-        if dataset := Dataset.objects.filter(pk=first).first():
+        first_dataset_id = values.get("train") or next(iter(values.get("test") or ()), 0)
+        if dataset := Dataset.objects.filter(pk=first_dataset_id).first():
             for name in ("source_lang", "target_lang"):
                 values[name] = values.get(name) or getattr(dataset, name)
         if "systems" in values:
-            chosen = list(Dataset.objects.filter(pk__in=values["systems"]).order_by("pk"))
-            names = [each.name for each in chosen]
-            values["systems"] = {
-                each.name + f" ({each.pk})" * (names.count(each.name) > 1): each.pk
-                for each in chosen
-            }
+            values["systems"] = _name_systems(values["systems"])
         return {"method": self.initial["method"], **nest_values(self.options, values)}
 
     def api_request(self) -> dict[str, Any]:
-        """What the API would be sent."""
+        """The body of the equivalent API request."""
         request = {"spec": self.spec(), "name": self.cleaned_data.get("name", "")}
-        return request | {k: v for k, v in self.schedule().items() if v not in ("auto", 0)}
+        return request | {
+            name: value for name, value in self.schedule().items() if value not in ("auto", 0)
+        }
 
     def metrics(self) -> list[str]:
-        """All that the form names, even while it has errors."""
+        """All the metrics that are chosen in the form, even if the form has errors."""
         self.is_valid()
-        given = [
-            v
-            for name, v in self.cleaned_data.items()
-            if name.endswith(("metric", "metrics", "utility"))
-        ]
-        names = (
-            name for value in given for name in ([value] if isinstance(value, str) else value or ())
-        )
+        names: list[object] = []
+        for field_name, value in self.cleaned_data.items():
+            if field_name.endswith(("metric", "metrics", "utility")):
+                names += [value] if isinstance(value, str) else value or ()
         return [name for name in names if isinstance(name, str) and name in METRICS]
 
     def apply_preset(self, name: str) -> None:
-        """Fill in what a preset has besides its spec."""
+        """Fill in the fields that a preset sets in addition to its spec. A run has none."""
 
     def create(self, owner: User) -> Run | Sweep:
         return runs.launch(owner, self.cleaned_data["name"], self.spec(), **self.schedule())
 
     def launch(self, owner: User) -> Run | Sweep | None:
-        """None if the form has errors, which are then beside their fields."""
+        """Return None if the form is invalid, after adding each error to its field."""
         try:
             return self.create(owner) if self.is_valid() else None
         except SpecError as error:
@@ -149,35 +156,45 @@ class RunForm(ScheduleForm):
         names = [option.name for option in self.options if self._is_essential(option)]
         for name in names:
             self.fields[name].label = option_label(name.removeprefix("metric_options."))
-        return [self[name] for name in sorted(names, key=lambda name: [*_FIRST, name].index(name))]
+        return [
+            self[name]
+            for name in sorted(names, key=lambda name: [*_LEADING_FIELDS, name].index(name))
+        ]
 
     def advanced_groups(self) -> list[tuple[str, list[forms.BoundField]]]:
-        """The other fields, under headings."""
-        rest = [option for option in self.options if not self._is_essential(option)]
-
-        def heading(name: str) -> str:
-            group, dot, _ = name.partition(".")
-            return (
-                option_label(group)
-                if dot
-                else "General"
-                if name in RunSpec.model_fields
-                else "Training"
-            )
-
-        rest.sort(key=lambda option: (heading(option.name) != "Training", heading(option.name)))
+        """The fields that are not essential, grouped under headings."""
+        options = [option for option in self.options if not self._is_essential(option)]
+        options.sort(key=lambda option: (_heading(option) != "Training", _heading(option)))
         return [
-            (title, [self[option.name] for option in options])
-            for title, options in groupby(rest, key=lambda option: heading(option.name))
+            (heading, [self[option.name] for option in group])
+            for heading, group in groupby(options, key=_heading)
         ] + [("Scheduling", [self["queue"], self["priority"]])]
 
     def has_advanced_errors(self) -> bool:
         return any(field.errors for _, fields in self.advanced_groups() for field in fields)
 
     def _is_essential(self, option: Option) -> bool:
-        # Sampling's options are essential to DPO-MBR, but not where decoding or SFT borrows them.
-        is_own = "x-essential" in option.schema and option.group not in ("decode", "mbr")
-        return is_own or option.name in self._promoted
+        # Sampling options are essential in DPO-MBR, but not where decoding or SFT reuses them.
+        is_reused = option.group in ("decode", "mbr")
+        is_marked = "x-essential" in option.schema
+        return (is_marked and not is_reused) or option.name in self._extra_essential_names
+
+
+def _heading(option: Option) -> str:
+    if option.group:
+        return option_label(option.group)
+    return "General" if option.name in RunSpec.model_fields else "Training"
+
+
+def _name_systems(dataset_ids: list[int]) -> dict[str, int]:
+    """Name each system after its dataset, and add the id if several datasets have that name."""
+    datasets = list(Dataset.objects.filter(pk__in=dataset_ids).order_by("pk"))
+    name_counts = Counter(dataset.name for dataset in datasets)
+    systems = {}
+    for dataset in datasets:
+        suffix = f" ({dataset.pk})" if name_counts[dataset.name] > 1 else ""
+        systems[dataset.name + suffix] = dataset.pk
+    return systems
 
 
 def _metric_label(name: str) -> str:
@@ -185,26 +202,29 @@ def _metric_label(name: str) -> str:
     return metric.title + (" (non-commercial)" if "-NC" in metric.licence else "")
 
 
-def _datasets() -> Choices:
+def _dataset_choices() -> Choices:
     return [
-        (each.pk, f"{each} · {each.source_lang} → {each.target_lang} · {each.segments:,}")
-        for each in Dataset.objects.filter(status=Dataset.Status.READY)
+        (
+            dataset.pk,
+            f"{dataset} · {dataset.source_lang} → {dataset.target_lang} · {dataset.segments:,}",
+        )
+        for dataset in Dataset.objects.filter(status=Dataset.Status.READY)
     ]
 
 
-def _severity_maps() -> Choices:
-    def label(each: SeverityMap) -> str:
-        return f"{each} ({', '.join(f'{weight:g}' for _, weight in each.weights)})"
+def _severity_map_choices() -> Choices:
+    def label(severity_map: SeverityMap) -> str:
+        return f"{severity_map} ({', '.join(f'{weight:g}' for _, weight in severity_map.weights)})"
 
-    return [(each.name, label(each)) for each in SeverityMap.objects.all()]
+    return [(severity_map.name, label(severity_map)) for severity_map in SeverityMap.objects.all()]
 
 
-def _trained_models(kind: ModelKind) -> Choices:
-    methods = [method for method in METHODS if model_kind_of(method) is kind]
+def _trained_models(model_kind: ModelKind) -> Choices:
+    methods = [method for method in METHODS if model_kind_of(method) is model_kind]
     latest_runs = Run.objects.filter(status=Status.SUCCEEDED, spec__method__in=methods)[:30]
     return [(f"run:{run.pk}", run.name) for run in latest_runs if run.has_model]
 
 
-def _model_suggestions(kind: ModelKind) -> Choices:
-    local = [(name, "On this server") for name in local_models()] if kind.translates else []
-    return [*_trained_models(kind), *local, *_HUB_MODELS[kind]]
+def _model_suggestions(model_kind: ModelKind) -> Choices:
+    local = [(name, "On this server") for name in local_models()] if model_kind.translates else []
+    return [*_trained_models(model_kind), *local, *_HUB_MODELS[model_kind]]

@@ -1,3 +1,5 @@
+"""The form for a new severity map."""
+
 from django import forms
 
 from jobs.models import SeverityMap

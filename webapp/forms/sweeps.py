@@ -1,8 +1,11 @@
+"""The form that launches a sweep."""
+
 import json
 from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
+from django.template.defaultfilters import pluralize
 
 from jobs.models import Sweep
 from jobs.services import sweeps
@@ -14,17 +17,19 @@ from webapp.presenters.labels import as_text
 
 
 class _GridField(forms.CharField):
-    def to_python(self, value: Any) -> Any:
+    def to_python(self, value: object) -> Any:
         grid: Grid = {}
         for line in filter(str.strip, str(super().to_python(value)).splitlines()):
             name, colon, values = map(str.strip, line.partition(":"))
             if not (colon and values) or name in grid:
-                raise forms.ValidationError(f"“{line}” is not a new option, a colon and its values")
+                raise forms.ValidationError(
+                    f"“{line}” must have the form “option: values”, and must not repeat an option"
+                )
             try:
                 grid[name] = json.loads(f"[{values}]")
             except ValueError:
                 grid[name] = [
-                    parse_literal(each.strip()) for each in values.split(",") if each.strip()
+                    parse_literal(text.strip()) for text in values.split(",") if text.strip()
                 ]
         return grid
 
@@ -37,8 +42,9 @@ class SweepForm(RunForm):
     grid = _GridField(
         label="Vary",
         widget=forms.Textarea({"rows": 3}),
-        help_text="An option to a line, as in `learning_rate: 1e-4, 3e-4`, `reward.level: token, "
-        "sentence` or `seed: 0, 1, 2`. These override the fields below.",
+        help_text="Write one option on each line, as in `learning_rate: 1e-4, 3e-4`, "
+        "`reward.level: token, sentence` or `seed: 0, 1, 2`. These values override the fields "
+        "below.",
     )
 
     def apply_preset(self, name: str) -> None:
@@ -54,8 +60,8 @@ class SweepForm(RunForm):
             count = len(grid_cells(self.api_request()["grid"]))
         except SpecError as error:
             return error.problems["grid"]
-        return f"this makes {count} run{'s' * (count > 1)}"
+        return f"this makes {count} run{pluralize(count)}"
 
     def create(self, owner: User) -> Sweep:
-        given = self.cleaned_data
-        return sweeps.launch(owner, given["name"], self.spec(), given["grid"], **self.schedule())
+        values = self.cleaned_data
+        return sweeps.launch(owner, values["name"], self.spec(), values["grid"], **self.schedule())

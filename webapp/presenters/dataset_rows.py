@@ -1,4 +1,4 @@
-"""The rows of a dataset that a page or the API asks for."""
+"""Selects the rows of a dataset for a page or the API."""
 
 from collections.abc import Sequence
 
@@ -22,9 +22,12 @@ def select_rows(
     corpus = dataset.corpus()
     if flag and dataset.checks is None:
         raise InputError("this dataset has not been checked yet")
-    found = [corpus.search(q)] if q else []
-    found += [flagged_rows(corpus, flag).rows] if flag else []
-    return Selection(corpus, np.intersect1d(found[0], found[-1])) if found else _Numbered(corpus)
+    matches = [corpus.search(q)] if q else []
+    if flag:
+        matches.append(flagged_rows(corpus, flag).rows)
+    if not matches:
+        return _NumberedRows(corpus)
+    return Selection(corpus, np.intersect1d(matches[0], matches[-1]))
 
 
 def load_ratings(dataset: Dataset, rows: Sequence[tuple[int, Segment]]) -> list[Rating | None]:
@@ -33,7 +36,7 @@ def load_ratings(dataset: Dataset, rows: Sequence[tuple[int, Segment]]) -> list[
     return [*dataset.corpus().ratings([number for number, _ in rows])]
 
 
-class _Numbered(PagedSequence[tuple[int, Segment]]):
+class _NumberedRows(PagedSequence[tuple[int, Segment]]):
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
 

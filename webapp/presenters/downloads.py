@@ -1,4 +1,4 @@
-"""Sending files, streamed and never gathered in memory."""
+"""Streams files to the client without loading them into memory."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator
 from pathlib import Path
@@ -12,7 +12,7 @@ from mtcore.data.corpus import Corpus
 from mtcore.reporting.results import SegmentOutputs
 
 _CHUNK_BYTES = 1 << 20
-_TYPES = {
+_CONTENT_TYPES = {
     ".zip": "application/zip",
     ".csv": "text/csv; charset=utf-8",
     ".txt": "text/plain; charset=utf-8",
@@ -24,10 +24,10 @@ _TYPES = {
 
 
 def file_response(name: str, pieces: Iterable[bytes]) -> StreamingHttpResponse:
-    """The name is ours, never a user's."""
+    """`name` is not escaped, so it must never come from a user."""
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    kind = _TYPES[Path(name).suffix]
-    return StreamingHttpResponse(_stream(iter(pieces)), content_type=kind, headers=headers)
+    content_type = _CONTENT_TYPES[Path(name).suffix]
+    return StreamingHttpResponse(_stream(iter(pieces)), content_type=content_type, headers=headers)
 
 
 def zip_response(folder: Path, name: str) -> StreamingHttpResponse:
@@ -48,14 +48,14 @@ def translation_rows(run: Run, test: int) -> Iterator[list[object]]:
 
 
 def source_lines(corpus: Corpus) -> Iterator[bytes]:
-    """Whatever any tool might take for a line's end becomes a space, or the lines would shift."""
+    """One line for each source. Every kind of line break in a source becomes a space."""
     return (f"{' '.join(segment.source.splitlines())}\n".encode() for segment in corpus)
 
 
 async def _stream(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
-    """Under ASGI, Django would gather all that a plain iterator yields before sending any of it."""
+    """Under ASGI, Django reads a synchronous iterator to its end before it sends anything."""
 
-    def read() -> bytes:
+    def read_chunk() -> bytes:
         chunk = bytearray()
         for piece in pieces:
             chunk += piece
@@ -63,5 +63,5 @@ async def _stream(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
                 break
         return bytes(chunk)
 
-    while chunk := await sync_to_async(read, thread_sensitive=False)():
+    while chunk := await sync_to_async(read_chunk, thread_sensitive=False)():
         yield chunk

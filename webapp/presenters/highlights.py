@@ -1,6 +1,6 @@
 """A translation as HTML, with its errors marked.
 
-Text is cut here and not in the browser, which counts offsets in UTF-16 units.
+The text is split on the server, because JavaScript counts offsets in UTF-16 code units.
 """
 
 from collections.abc import Sequence
@@ -19,75 +19,82 @@ from mtcore.training.rl.token_rewards import span_rewards
 def highlight(
     text: str, annotation: Annotation | None, tokens: Sequence[TokenReward] = ()
 ) -> SafeString:
-    found = annotation or Annotation(unscored_from=0)
-    unscored = len(text) if found.unscored_from is None else found.unscored_from
-    cuts = {0, len(text), unscored, *(lost.at for lost in found.omissions)}
-    cuts.update(edge for span in found.spans for edge in (span.start, span.end))
+    annotation = annotation or Annotation(unscored_from=0)
+    unscored_from = len(text) if annotation.unscored_from is None else annotation.unscored_from
+    boundaries = {0, len(text), unscored_from, *(omission.at for omission in annotation.omissions)}
+    boundaries.update(offset for span in annotation.spans for offset in (span.start, span.end))
     parts = []
-    for start, end in pairwise([*sorted(cuts), None]):
-        parts += [_omission(lost) for lost in found.omissions if lost.at == start]
+    for start, end in pairwise([*sorted(boundaries), None]):
+        parts += [
+            _omission_html(omission) for omission in annotation.omissions if omission.at == start
+        ]
         if start is None or end is None:
             break
-        piece = _with_rewards(text, start, end, tokens)
-        if span := next((span for span in found.spans if span.start <= start < span.end), None):
-            sure = "" if span.confidence is None else f", {span.confidence:.0%} sure"
+        piece = _text_with_rewards(text, start, end, tokens)
+        if span := next(
+            (span for span in annotation.spans if span.start <= start < span.end), None
+        ):
+            confidence = "" if span.confidence is None else f", {span.confidence:.0%} confidence"
             piece = format_html(
                 '<mark class="{0}" tabindex="0" data-tip="{0} error{1}">{2}</mark>',
                 span.severity,
-                sure,
+                confidence,
                 piece,
             )
-        elif start >= unscored:
+        elif start >= unscored_from:
             piece = format_html(
                 '<span class="unscored" tabindex="0" data-tip="not scored">{}</span>', piece
             )
         parts.append(piece)
-    parts += [_token("", token) for token in tokens if token.start >= len(text)]
+    parts += [_token_html("", token) for token in tokens if token.start >= len(text)]
     return mark_safe("".join(parts))
 
 
 def highlight_output(
     output: Output, rewards: tuple[SeverityMap, float] | None = None
 ) -> SafeString:
-    """With a map and an omission weight, each token has the reward for the errors shown.
+    """Highlight an output. If `rewards` is given, also show each token's reward.
 
-    An outside system's tokens are not known, so its words stand for them.
+    `rewards` is a severity map and an omission weight. The tokens of an outside system are not
+    known, so its words are used instead.
     """
     tokens = []
     if rewards and output.annotation:
         text = output.text
-        ranges = output.tokens or [
-            *(unit.span() for unit in TOKEN_PATTERN.finditer(text)),
-            (len(text),) * 2,
+        offsets = output.tokens or [
+            *(match.span() for match in TOKEN_PATTERN.finditer(text)),
+            (len(text), len(text)),  # the end token
         ]
-        values = span_rewards(text, ranges, output.finished, output.annotation, *rewards)
+        token_rewards = span_rewards(text, offsets, output.finished, output.annotation, *rewards)
         tokens = [
-            TokenReward(start=start, end=end, reward=value)
-            for (start, end), value in zip(ranges, values, strict=True)
+            TokenReward(start=start, end=end, reward=reward)
+            for (start, end), reward in zip(offsets, token_rewards, strict=True)
         ]
     return highlight(output.text, output.annotation, tokens)
 
 
-def _omission(lost: Omission) -> SafeString:
+def _omission_html(omission: Omission) -> SafeString:
     return format_html(
         '<mark class="omission {0}" tabindex="0" data-tip="{0} omission" data-text="{1}"></mark>',
-        lost.severity,
-        lost.text,
+        omission.severity,
+        omission.text,
     )
 
 
-def _with_rewards(text: str, start: int, end: int, tokens: Sequence[TokenReward]) -> SafeString:
-    """Each token that ends here is followed by its reward, which the page shows on request."""
+def _text_with_rewards(
+    text: str, start: int, end: int, tokens: Sequence[TokenReward]
+) -> SafeString:
+    """Render `text[start:end]`, with the reward of each token that ends in that range."""
     parts = []
     for token in tokens:
         if start < token.end <= end and token.start < len(text):
-            parts.append(_token(text[start : token.end], token))
+            parts.append(_token_html(text[start : token.end], token))
             start = token.end
     return mark_safe("".join([*parts, format_html("{}", text[start:end])]))
 
 
-def _token(piece: str, token: TokenReward) -> SafeString:
-    kind = "token" if piece else "token end"
+def _token_html(piece: str, token: TokenReward) -> SafeString:
+    css_class = "token" if piece else "token end"
     return format_html(
-        '<span class="{}" data-reward="{}">{}</span>', kind, f"{token.reward:.3g}", piece
+        '<span class="{}" data-reward="{}">{}</span>', css_class, f"{token.reward:.3g}", piece
     )

@@ -2,7 +2,7 @@
 
 import json
 
-_WORDS = {
+_DISPLAY_WORDS = {
     "kl": "KL",
     "gae": "GAE",
     "ppo": "PPO",
@@ -14,7 +14,7 @@ _WORDS = {
 
 
 def option_label(name: str) -> str:
-    words = " ".join(_WORDS.get(word, word) for word in name.replace(".", "_").split("_"))
+    words = " ".join(_DISPLAY_WORDS.get(word, word) for word in name.replace(".", "_").split("_"))
     return words[0].upper() + words[1:]
 
 

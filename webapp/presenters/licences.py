@@ -1,4 +1,4 @@
-"""The licences that would bear on a run's model, to be shown before it is launched."""
+"""Finds the licences that apply to a run's model."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,13 +11,14 @@ from mtcore.runtime import hub
 
 
 def find_licences(model: str, metrics: Iterable[str]) -> dict[str, str]:
-    found = {model: "CC-BY-NC-4.0"} if "nllb" in model.lower() else {}  # known even when offline
+    # NLLB's licence is known even when the hub cannot be reached.
+    licences = {model: "CC-BY-NC-4.0"} if "nllb" in model.lower() else {}
     with suppress(InputError):
         folder = ServerResolver().model_folder(model) if model else None
         if lineage := folder and Lineage.read(folder):
-            found = lineage.licences
+            licences = lineage.licences
         elif model:
             licence = hub.find_model(model, ServerResolver().model_folder).licence
-            found[model] = licence or found.get(model, "not stated")
-    found |= {METRICS[name].title: METRICS[name].licence for name in metrics}
-    return {name: hub.describe_licence(licence) for name, licence in found.items()}
+            licences[model] = licence or licences.get(model, "not stated")
+    licences |= {METRICS[name].title: METRICS[name].licence for name in metrics}
+    return {name: hub.describe_licence(licence) for name, licence in licences.items()}

@@ -1,4 +1,4 @@
-"""What the run form says about memory, before launch."""
+"""The memory estimate that the run form shows before launch."""
 
 from contextlib import suppress
 from typing import Any
@@ -10,33 +10,37 @@ from mtcore.methods import METHODS, parse_spec
 from mtcore.pipelines.memory_estimate import estimate
 from mtcore.runtime import hub
 
-# What a form may still lack, and has no bearing on memory.
-_FILLERS = {"source_lang": "en", "target_lang": "de", "test": [2]}
+# Required options that do not affect memory, and that the user may not have filled in yet.
+_PLACEHOLDER_OPTIONS = {"source_lang": "en", "target_lang": "de", "test": [2]}
 
 
 def estimate_memory(raw_spec: dict[str, Any], queue: str) -> dict[str, object] | None:
-    """None until the form says enough."""
+    """Return None if the spec is invalid, or if the size of none of its models is known."""
     workers = [worker for worker in Worker.objects.alive() if worker.takes_runs]
-    gpus = [gpu["total"] for worker in workers for gpu in worker.gpus]
-    on_gpu = queue == Run.Queue.GPU or (queue == Run.Queue.AUTO and bool(gpus))
+    gpu_sizes = [gpu["total"] for worker in workers for gpu in worker.gpus]
+    on_gpu = queue == Run.Queue.GPU or (queue == Run.Queue.AUTO and bool(gpu_sizes))
     trains = "train" in METHODS[raw_spec["method"]].model_fields
     try:
-        spec = parse_spec(raw_spec | _FILLERS | ({"train": 1, "dev": None} if trains else {}))
+        spec = parse_spec(
+            raw_spec | _PLACEHOLDER_OPTIONS | ({"train": 1, "dev": None} if trains else {})
+        )
         pins = {}
         for name in spec.model_uses().values():
             with suppress(InputError):
                 pins[name] = hub.find_model(name, ServerResolver().model_folder)
-        found = estimate(spec, pins, on_gpu)
+        memory = estimate(spec, pins, on_gpu)
     except InputError:
         return None
-    if len(found.unknown) == len(spec.model_uses()):
+    if len(memory.unknown) == len(spec.model_uses()):
         return None
-    room = max(gpus if on_gpu else [worker.memory["total"] for worker in workers], default=0)
+    available = max(
+        gpu_sizes if on_gpu else [worker.memory["total"] for worker in workers], default=0
+    )
     return {
-        "total": found.total,
-        "parts": found.parts,
-        "unknown": found.unknown,
+        "total": memory.total,
+        "parts": memory.parts,
+        "unknown": memory.unknown,
         "on_gpu": on_gpu,
-        "room": room,
-        "is_short": 0 < room < found.total,
+        "available": available,
+        "exceeds_available": 0 < available < memory.total,
     }

@@ -1,4 +1,4 @@
-"""Where the parts of a small line plot go. `parts/plot.html` draws it."""
+"""Computes the coordinates of a small line plot, which `parts/plot.html` draws."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Plot:
     @cached_property
     def _range(self) -> tuple[float, float]:
         points = [point for line in self.lines.values() for point in line if point]
-        values = [point.mean + side * point.spread for point in points for side in (-1, 1)]
+        values = [point.mean + sign * point.spread for point in points for sign in (-1, 1)]
         values += [] if self.baseline is None else [self.baseline]
         margin = max((max(values) - min(values)) / 10, abs(max(values)) / 200) or 0.5
         return min(values) - margin, max(values) + margin
@@ -38,13 +38,12 @@ class Plot:
 
     def ticks(self) -> list[tuple[int, str]]:
         low, high = self._range
-        return [
-            (self.y(v), self.display(v)) for v in (low + (high - low) * i / 3 for i in range(4))
-        ]
+        values = (low + (high - low) * index / 3 for index in range(4))
+        return [(self.y(value), self.display(value)) for value in values]
 
     def columns(self) -> list[tuple[int, str]]:
-        room = 60 // len(self.labels)
-        return [(self.x(index), label[: max(room, 3)]) for index, label in enumerate(self.labels)]
+        max_characters = max(60 // len(self.labels), 3)
+        return [(self.x(index), label[:max_characters]) for index, label in enumerate(self.labels)]
 
     def baseline_y(self) -> int | None:
         return None if self.baseline is None else self.y(self.baseline)

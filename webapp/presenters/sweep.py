@@ -3,139 +3,183 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from statistics import fmean, stdev
+from typing import NamedTuple
 
 from jobs.models import Dataset, Run, Sweep
 from jobs.services.run_scores import TestId
 from mtcore.metrics import MEASURES
 from webapp.presenters.labels import as_text, option_label
 from webapp.presenters.plots import Plot, Point
-from webapp.presenters.tables import Cell, Table
+from webapp.presenters.tables import TRAINED_ON_NOTE, Cell, Table, with_dagger
 
-Key = tuple[str, ...]  # a cell's values, as text, apart from its seed
+CellKey = tuple[str, ...]  # a grid cell's option values as text, without its seed
+
+_NO_SCORE = "–"
+
+
+class _RunScore(NamedTuple):
+    score: float
+    run_id: int
 
 
 @dataclass
-class _Scores:
-    """Of one test set."""
+class _TestScores:
+    """The scores of all the runs on one test set."""
 
-    found: dict[tuple[Key, str], list[tuple[float, int]]]  # by cell and metric: score, run
-    base: dict[str, set[float]]
-    trained_on: set[str]
+    by_cell: dict[tuple[CellKey, str], list[_RunScore]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    """For each grid cell and metric, the score of each seed."""
+    base: dict[str, set[float]] = field(default_factory=lambda: defaultdict(set))
+    """For each metric, the distinct scores of the base models."""
+    trained_on: set[str] = field(default_factory=set)
 
-    def cell(self, key: Key, metric: str) -> Cell:
-        if not (found := self.found.get((key, metric))):
-            return Cell("–")
-        kind, point = MEASURES[metric], self.point(key, metric)
-        means = [self.point(*both).mean for both in self.found if both[1] == metric]
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(metric for _, metric in self.by_cell))
+
+    def cell(self, key: CellKey, metric: str) -> Cell:
+        if not (run_scores := self.by_cell.get((key, metric))):
+            return Cell(_NO_SCORE)
+        measure = MEASURES[metric]
+        point = self.point(key, metric)
+        means = [self.point(other, name).mean for other, name in self.by_cell if name == metric]
         means += self.base[metric]
-        text = kind.display(point.mean) + f" ± {kind.display(point.spread)}" * (len(found) > 1)
-        shown = kind.normalize([float(kind.display(mean)) for mean in [point.mean, *means]])
-        best = shown.min() < shown.max() == shown[0]
-        return Cell(text, bool(best), link=f"/runs/{found[0][1]}/" * (len(found) == 1))
+        # Compare the rounded scores, so that cells that look equal are treated as equal.
+        rounded = measure.normalize([float(measure.display(mean)) for mean in [point.mean, *means]])
+        is_best = bool(rounded.min() < rounded.max() == rounded[0])
+        text = measure.display(point.mean)
+        if len(run_scores) > 1:
+            return Cell(f"{text} ± {measure.display(point.spread)}", is_best)
+        return Cell(text, is_best, link=f"/runs/{run_scores[0].run_id}/")
 
-    def point(self, key: Key, metric: str) -> Point:
-        scores = [score for score, _ in self.found[key, metric]]
+    def point(self, key: CellKey, metric: str) -> Point:
+        scores = [score for score, _ in self.by_cell[key, metric]]
         return Point(fmean(scores), stdev(scores) if len(scores) > 1 else 0)
 
     def baseline(self, metric: str) -> float | None:
-        """None if the cells start from different models, or decode differently."""
+        """Return None if the cells start from different models, or decode differently."""
         return next(iter(self.base[metric])) if len(self.base[metric]) == 1 else None
 
+    def baseline_text(self, metric: str) -> str:
+        baseline = self.baseline(metric)
+        return _NO_SCORE if baseline is None else MEASURES[metric].display(baseline)
+
     def title(self, metric: str) -> str:
-        return MEASURES[metric].title + "†" * (metric in self.trained_on)
+        return with_dagger(MEASURES[metric].title, metric in self.trained_on)
 
 
 class SweepResults:
     def __init__(self, sweep: Sweep, runs: Sequence[Run]) -> None:
-        self._sweep, self._runs = sweep, runs
+        self._sweep = sweep
+        self._runs = runs
         self._axes = {
             name: list(map(as_text, values))
             for name, values in sweep.grid.items()
             if name != "seed" or len(sweep.grid) == 1
         }
-        self._tests: dict[TestId, _Scores] = {}
+        self._tests: dict[TestId, _TestScores] = defaultdict(_TestScores)
         for run in runs:
-            key = tuple(self._value(name, run.cell[name]) for name in self._axes)
+            key = tuple(self._axis_label(name, run.cell[name]) for name in self._axes)
             for result in run.results:
-                empty = _Scores(defaultdict(list), defaultdict(set), set())
-                scores, metric = self._tests.setdefault(result.test, empty), result.metric
+                scores = self._tests[result.test]
                 if result.system != "tuned" and run.has_model:
-                    scores.base[metric].add(result.score)
+                    scores.base[result.metric].add(result.score)
                 else:
-                    scores.found[key, metric].append((result.score, run.pk))
+                    scores.by_cell[key, result.metric].append(_RunScore(result.score, run.pk))
                 if result.trained_on:
-                    scores.trained_on.add(metric)
-        ids = [test for test in self._tests if isinstance(test, int)]
-        self._names: dict[TestId, str] = dict(
-            Dataset.objects.filter(pk__in=ids).values_list("pk", "name")
+                    scores.trained_on.add(result.metric)
+        dataset_ids = [test for test in self._tests if isinstance(test, int)]
+        self._dataset_names: dict[TestId, str] = dict(
+            Dataset.objects.filter(pk__in=dataset_ids).values_list("pk", "name")
         )
 
     def tables(self) -> Iterator[Table]:
-        headings = ["β" if name == "beta" else option_label(name) for name in self._axes]
         for test, scores in self._tests.items():
-            name, metrics = self._names.get(test, "held-out data"), _metrics(scores)
-            bases = [scores.baseline(metric) for metric in metrics]
-            shown = [
-                "–" if b is None else MEASURES[m].display(b)
-                for m, b in zip(metrics, bases, strict=True)
-            ]
-            notes = ["Mean ± standard deviation over seeds."] * (
-                len(self._axes) < len(self._sweep.grid)
-            )
-            dagger = ["† Training optimised this metric."]
             if len(self._axes) == 2:
-                down, across = self._axes.values()
-                header = [headings[0], *(f"{headings[1]} {value}" for value in across)]
-                for metric, base in zip(metrics, shown, strict=True):
-                    rows = [[Cell(a), *(scores.cell((a, b), metric) for b in across)] for a in down]
-                    baseline = [f"The base model scores {base}."] * (base != "–")
-                    own = baseline + notes + dagger * (metric in scores.trained_on)
-                    yield Table(f"{scores.title(metric)} on {name}", header, rows, own)
+                for metric in scores.metrics():
+                    yield self._grid_table(test, metric)
             else:
-                notes += dagger * bool(scores.trained_on & set(metrics))
-                first = [Cell("Baseline"), *[Cell("")] * (len(headings) - 1), *map(Cell, shown)]
-                rows = [first] * any(base is not None for base in bases) + [
-                    [*map(Cell, key), *(scores.cell(key, metric) for metric in metrics)]
-                    for key in product(*self._axes.values())
-                ]
-                yield Table(
-                    f"Scores on {name}", [*headings, *map(scores.title, metrics)], rows, notes
-                )
+                yield self._list_table(test)
 
     def plots(self) -> Iterator[Plot]:
-        """Along the last option, with a line for each value of the other."""
-        *others, along = self._axes.values()
-        for test, scores in self._tests.items() if len(others) < 2 else ():
-            for metric in _metrics(scores):
+        """The last option is on the x axis, and each value of the other option has a line."""
+        *line_axes, x_labels = self._axes.values()
+        if len(line_axes) > 1:
+            return
+        for test, scores in self._tests.items():
+            for metric in scores.metrics():
                 lines = {
-                    ", ".join(start): [
-                        scores.point(key, metric)
-                        if (key := (*start, x), metric) in scores.found
-                        else None
-                        for x in along
+                    ", ".join(line_key): [
+                        scores.point(key, metric) if (key, metric) in scores.by_cell else None
+                        for key in ((*line_key, label) for label in x_labels)
                     ]
-                    for start in product(*others)
+                    for line_key in product(*line_axes)
                 }
-                title = f"{MEASURES[metric].title} on {self._names.get(test, 'held-out data')}"
-                yield Plot(title, along, lines, scores.baseline(metric), MEASURES[metric].display)
+                measure = MEASURES[metric]
+                title = f"{measure.title} on {self._test_name(test)}"
+                yield Plot(title, x_labels, lines, scores.baseline(metric), measure.display)
 
-    def rows(self) -> Iterator[list[object]]:
-        """For a spreadsheet: a row for each score of each run."""
+    def csv_rows(self) -> Iterator[list[object]]:
+        """A header, then a row for each score of each run."""
         columns = ["system", "metric", "score", "signature", "trained_on"]
         yield ["run", *self._sweep.grid, "test", *columns]
         for run in self._runs:
-            values = [run.cell[name] for name in self._sweep.grid]
-            values = [json.dumps(v) if isinstance(v, dict | list) else v for v in values]
+            values = [
+                json.dumps(value) if isinstance(value, dict | list) else value
+                for value in (run.cell[name] for name in self._sweep.grid)
+            ]
             for result in run.results:
-                test = self._names.get(result.test, result.test)
+                test = self._dataset_names.get(result.test, result.test)
                 yield [run.pk, *values, test, *(getattr(result, column) for column in columns)]
 
-    def _value(self, name: str, value: object) -> str:
+    def _grid_table(self, test: TestId, metric: str) -> Table:
+        """One metric, with the first option in the rows and the second option in the columns."""
+        scores = self._tests[test]
+        row_heading, column_heading = self._headings()
+        row_labels, column_labels = self._axes.values()
+        header = [row_heading, *(f"{column_heading} {label}" for label in column_labels)]
+        rows = [
+            [Cell(row), *(scores.cell((row, column), metric) for column in column_labels)]
+            for row in row_labels
+        ]
+        notes = self._notes(metric in scores.trained_on)
+        if scores.baseline(metric) is not None:
+            notes.insert(0, f"The base model scores {scores.baseline_text(metric)}.")
+        return Table(f"{scores.title(metric)} on {self._test_name(test)}", header, rows, notes)
+
+    def _list_table(self, test: TestId) -> Table:
+        """All metrics, with a row for each combination of option values."""
+        scores = self._tests[test]
+        metrics = scores.metrics()
+        headings = self._headings()
+        rows = [
+            [*map(Cell, key), *(scores.cell(key, metric) for metric in metrics)]
+            for key in product(*self._axes.values())
+        ]
+        if any(scores.baseline(metric) is not None for metric in metrics):
+            padding = [Cell("") for _ in headings[1:]]
+            baselines = [Cell(scores.baseline_text(metric)) for metric in metrics]
+            rows.insert(0, [Cell("Baseline"), *padding, *baselines])
+        header = [*headings, *map(scores.title, metrics)]
+        notes = self._notes(not scores.trained_on.isdisjoint(metrics))
+        return Table(f"Scores on {self._test_name(test)}", header, rows, notes)
+
+    def _notes(self, has_trained_on_metric: bool) -> list[str]:
+        notes = []
+        if len(self._axes) < len(self._sweep.grid):
+            notes.append("Each cell shows the mean ± the standard deviation over seeds.")
+        if has_trained_on_metric:
+            notes.append(TRAINED_ON_NOTE)
+        return notes
+
+    def _headings(self) -> list[str]:
+        return ["β" if name == "beta" else option_label(name) for name in self._axes]
+
+    def _test_name(self, test: TestId) -> str:
+        return self._dataset_names.get(test, "held-out data")
+
+    def _axis_label(self, name: str, value: object) -> str:
         return self._axes[name][self._sweep.grid[name].index(value)]
-
-
-def _metrics(scores: _Scores) -> list[str]:
-    return list(dict.fromkeys(metric for _, metric in scores.found))

@@ -1,4 +1,4 @@
-"""Tables of results, and the same as CSV and LaTeX."""
+"""Tables of results, and their export as LaTeX, CSV and TSV."""
 
 import csv
 import io
@@ -11,10 +11,12 @@ from tabulate import tabulate
 
 T = TypeVar("T")
 
-_LATEX = {
+TRAINED_ON_NOTE = "† Training optimised this metric."
+
+_LATEX_ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"${character}$" for character in "<>|"},
-    **{character: f"{{{character}}}" for character in "[*"},  # or they would join a row's end
+    **{character: f"{{{character}}}" for character in "[*"},  # else `\\` reads them as options
     "\\": r"\textbackslash{}",
     "^": r"\^{}",
     "~": r"\textasciitilde{}",
@@ -29,10 +31,10 @@ _LATEX = {
 class Cell:
     text: str
     best: bool = False
-    note: str = ""  # a smaller line below
+    note: str = ""  # shown in smaller type below the text
     trend: str = ""
     link: str = ""
-    share: float | None = None  # of the column's largest value, drawn as a bar
+    bar_fraction: float | None = None  # the length of a bar, relative to the longest bar
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,23 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
 
+def with_dagger(text: str, trained_on: bool) -> str:
+    """Mark a result that training optimised, so that a note below the table can refer to it."""
+    return f"{text}†" if trained_on else text
+
+
 def as_latex(tables: Iterable[Table]) -> str:
     def escape(text: str) -> str:
-        return " ".join(text.split()).translate(str.maketrans(_LATEX))
+        return " ".join(text.split()).translate(str.maketrans(_LATEX_ESCAPES))
 
-    def show(cell: Cell) -> str:
+    def format_cell(cell: Cell) -> str:
         text = f"\\textbf{{{escape(cell.text)}}}" if cell.best else escape(cell.text)
         return f"{text} {{\\scriptsize {escape(cell.note)}}}" if cell.note else text
 
     parts = ["% Needs \\usepackage{booktabs}."]
     for table in tables:
-        rows, header = [list(map(show, row)) for row in table.rows], list(map(escape, table.header))
+        rows = [list(map(format_cell, row)) for row in table.rows]
+        header = list(map(escape, table.header))
         body = tabulate(rows, header, "latex_raw", disable_numparse=True)
         for rule in ("toprule", "midrule", "bottomrule"):
             body = re.sub(r"^\\hline$", rf"\\{rule}", body, count=1, flags=re.MULTILINE)
@@ -65,19 +73,21 @@ def as_latex(tables: Iterable[Table]) -> str:
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
-    """Marked as UTF-8 for Excel, and with no text that it would run as a formula."""
+    """Write CSV for Excel: with a byte order mark, and with formulas escaped."""
     yield "\ufeff".encode()
     for row in rows:
         line = io.StringIO()
-        csv.writer(line).writerow(map(_inert, row))
+        csv.writer(line).writerow(map(_escape_formula, row))
         yield line.getvalue().encode()
 
 
 def as_tsv(rows: Iterable[Sequence[str]]) -> Iterator[bytes]:
-    """With no quoting, as MQM tools expect, so a tab or a line break becomes a space."""
+    """Write TSV with no quoting, as MQM tools expect. Tabs and line breaks become spaces."""
     for row in rows:
-        yield ("\t".join(_inert(re.sub(r"[\t\r\n]", " ", cell)) for cell in row) + "\n").encode()
+        yield (
+            "\t".join(_escape_formula(re.sub(r"[\t\r\n]", " ", cell)) for cell in row) + "\n"
+        ).encode()
 
 
-def _inert(value: T) -> T | str:
+def _escape_formula(value: T) -> T | str:
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[-=+@]|[\t\r]", value) else value

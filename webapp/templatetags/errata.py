@@ -1,4 +1,4 @@
-"""Filters that every template has."""
+"""Tags and filters that are available in every template."""
 
 import re
 from collections.abc import ItemsView, Mapping
@@ -30,9 +30,13 @@ def correction_slot(
     context: template.Context, number: int, system_index: int, system: str
 ) -> dict[str, object]:
     return {
-        "url": reverse("correct", args=[context["run"].pk, context["index"], number, system_index]),
+        "url": reverse(
+            "correct", args=[context["run"].pk, context["test_index"], number, system_index]
+        ),
         "corrections": [
-            c for c in context["corrections"] if (c.number, c.system) == (number, system)
+            correction
+            for correction in context["corrections"]
+            if (correction.number, correction.system) == (number, system)
         ],
     }
 
@@ -54,9 +58,9 @@ def metric_title(name: str) -> str:
 
 
 @register.filter
-def synthetic_error_title(kind: str) -> str:
-    alarms = {"sound": "False alarm: sentence", "sound_number": "False alarm: number"}
-    return alarms.get(kind, kind.replace("_", " ").capitalize())
+def synthetic_error_title(error_type: str) -> str:
+    false_alarms = {"sound": "False alarm: sentence", "sound_number": "False alarm: number"}
+    return false_alarms.get(error_type, error_type.replace("_", " ").capitalize())
 
 
 @register.filter
@@ -76,8 +80,8 @@ def score(value: float, metric: str) -> str:
 
 
 @register.filter
-def duration(span: timedelta | float) -> str:
-    seconds = round(span.total_seconds() if isinstance(span, timedelta) else span)
+def duration(elapsed: timedelta | float) -> str:
+    seconds = round(elapsed.total_seconds() if isinstance(elapsed, timedelta) else elapsed)
     if seconds < 60:
         return f"{seconds} s"
     if seconds < 3600:
@@ -92,7 +96,7 @@ def gigabytes(size: float) -> str:
 
 @register.filter
 def code_spans(text: str) -> SafeString:
-    """Docstrings become help texts, and mark names with backticks."""
+    """Show names in backticks as code. Help texts come from docstrings, which use backticks."""
     return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
@@ -103,7 +107,8 @@ def editable_by(row: OwnedModel, user: User) -> bool:
 
 @register.filter
 def as_sentence(message: str) -> str:
-    """An error message, as a sentence of its own. A name or a file's name keeps its case."""
-    first = message.split(" ", 1)[0]
-    message = message[0].upper() + message[1:] if first.isalpha() and first.islower() else message
+    """Give a message a capital letter and a full stop. Option and file names keep their case."""
+    first_word = message.split(" ", 1)[0]
+    if first_word.isalpha() and first_word.islower():
+        message = message[0].upper() + message[1:]
     return message if message.endswith((".", "?")) else f"{message}."

@@ -1,1 +1,1 @@
-"""The pages. Middleware requires sign-in for all that do not opt out."""
+"""The pages. Middleware requires sign-in for each view that lacks `login_not_required`."""

@@ -22,7 +22,7 @@ from webapp.accounts import signed_in_user
 
 class SignIn(LoginView):
     def get(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
-        # A live page whose session has ended must not have this form swapped into it.
+        # If the session ended during htmx polling, reload the page instead of inserting this form.
         return (
             HttpResponseClientRefresh() if request.htmx else super().get(request, *args, **kwargs)
         )
@@ -48,17 +48,15 @@ def account(request: HttpRequest) -> HttpResponse:
         update_session_auth_hash(request, form.save())
         messages.success(request, "Your password is set.")
         return redirect("account")
-    return _page(request, form)
+    return _render_account(request, form)
 
 
 @require_POST
 @never_cache
 def new_token(request: HttpRequest) -> HttpResponse:
-    return _page(
-        request,
-        _password_form(signed_in_user(request), None),
-        AuthToken.objects.create(signed_in_user(request))[1],
-    )
+    user = signed_in_user(request)
+    _, token = AuthToken.objects.create(user)
+    return _render_account(request, _password_form(user, None), token)
 
 
 @require_POST
@@ -67,7 +65,7 @@ def revoke_token(request: HttpRequest, key: str) -> HttpResponse:
     return redirect("account")
 
 
-def _password_form(user: User, data: QueryDict | None) -> Any:
+def _password_form(user: User, data: QueryDict | None) -> "SetPasswordForm[User]":
     form = (PasswordChangeForm if user.has_usable_password() else SetPasswordForm)(user, data)
     for field in form.fields.values():
         field.help_text = ""
@@ -75,7 +73,7 @@ def _password_form(user: User, data: QueryDict | None) -> Any:
     return form
 
 
-def _page(request: HttpRequest, form: BaseForm, token: str | None = None) -> HttpResponse:
+def _render_account(request: HttpRequest, form: BaseForm, token: str | None = None) -> HttpResponse:
     tokens = AuthToken.objects.filter(user=request.user).order_by("-created")
     return render(
         request, "registration/account.html", {"form": form, "tokens": tokens, "token": token}

@@ -1,3 +1,5 @@
+"""Helpers that several views share."""
+
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,8 +16,8 @@ from webapp.accounts import signed_in_user
 OwnedT = TypeVar("OwnedT", bound=OwnedModel)
 
 
-def paginate(request: HttpRequest, rows: Any, size: int = 50) -> Page[Any]:
-    return Paginator(rows, size).get_page(request.GET.get("page"))
+def paginate(request: HttpRequest, rows: Any, page_size: int = 50) -> Page[Any]:
+    return Paginator(rows, page_size).get_page(request.GET.get("page"))
 
 
 def int_parameter(request: HttpRequest, parameter: str) -> int | None:

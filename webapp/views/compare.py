@@ -1,3 +1,5 @@
+"""The page that compares runs."""
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -26,7 +28,7 @@ def compare(request: HttpRequest) -> HttpResponse:
         "report": report,
         "tables": comparison_tables(report),
         "runs": runs,
-        "trained": [{"id": run.pk, "name": run.name} for run in runs if run.has_model],
+        "trained_runs": [{"id": run.pk, "name": run.name} for run in runs if run.has_model],
         "glossaries": Dataset.objects.filter(status=Dataset.Status.READY, has_references=True),
         "glossary": form.cleaned_data["glossary"],
     }

@@ -1,4 +1,4 @@
-"""Correcting a translation in the heatmap, and the list of all corrections."""
+"""The correction editor in the heatmap, and the list of all corrections."""
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
@@ -16,22 +16,24 @@ from webapp.views.common import apply_as_owner, paginate
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    found = CorrectionFilter(request.GET, Correction.objects.select_related("run"))
+    filterset = CorrectionFilter(request.GET, Correction.objects.select_related("run"))
     return render(
         request,
         "corrections/index.html",
-        {"filter": found, "page": paginate(request, found.qs, 25)},
+        {"filter": filterset, "page": paginate(request, filterset.qs, 25)},
     )
 
 
 @require_POST
 def make_datasets(request: HttpRequest) -> HttpResponse:
     try:
-        made = corrections.make_datasets(signed_in_user(request), CorrectionFilter(request.GET).qs)
+        datasets = corrections.make_datasets(
+            signed_in_user(request), CorrectionFilter(request.GET).qs
+        )
     except InputError as error:
         messages.error(request, str(error))
         return redirect("corrections")
-    return redirect("datasets" if made[1:] else made[0])
+    return redirect("datasets" if len(datasets) > 1 else datasets[0])
 
 
 @require_POST
@@ -51,30 +53,34 @@ def correct(
         row = corrections.read_segment_outputs(run, test, number, system)
     except (LookupError, InputError) as error:
         raise Http404 from error
-    output, form = row.outputs[system], request.POST
-    on_it = Correction.objects.filter(run=run, test=test, number=number, system=system)
-    own, fault = on_it.filter(owner=signed_in_user(request)).first(), ""
-    is_marked = own is not None and own.spans is not None
-    given = annotation_to_marks(output.annotation or Annotation())
-    marks = [Mark(**span) for span in own.spans] if own and own.spans is not None else given
-    edit = form.get("edit", own.edit if own else "")
+    user = signed_in_user(request)
+    output = row.outputs[system]
+    form = request.POST
+    all_corrections = Correction.objects.filter(run=run, test=test, number=number, system=system)
+    saved = all_corrections.filter(owner=user).first()
+    if saved and saved.spans is not None:
+        marks = [Mark(**span) for span in saved.spans]
+        is_marked = True
+    else:
+        marks = annotation_to_marks(output.annotation or Annotation())
+        is_marked = False
+    edit = form.get("edit", saved.edit if saved else "")
+    error_message = ""
     if form:
         try:
-            changed = _changed(marks, output.text, form)
-            is_marked = is_marked or changed != marks or "confirm" in form
-            marks, is_edited = (
-                changed,
-                edit.replace("\r\n", "\n").strip() not in ("", output.text.strip()),
-            )
+            updated_marks = _update_marks(marks, output.text, form)
+            is_marked = is_marked or updated_marks != marks or "confirm" in form
+            marks = updated_marks
+            is_edited = edit.replace("\r\n", "\n").strip() not in ("", output.text.strip())
             if "discard" in form or not (is_marked or is_edited):
-                on_it.filter(owner=signed_in_user(request)).delete()
+                all_corrections.filter(owner=user).delete()
             else:
                 spans = list(marks) if is_marked else None
-                corrections.save(signed_in_user(request), run, test, number, system, spans, edit)
+                corrections.save(user, run, test, number, system, spans, edit)
         except InputError as error:
-            fault = str(error)
-    context: dict[str, object] = {"url": request.path, "corrections": on_it}
-    if not fault and {"done", "confirm", "discard"} & form.keys():
+            error_message = str(error)
+    context: dict[str, object] = {"url": request.path, "corrections": all_corrections}
+    if not error_message and {"done", "confirm", "discard"} & form.keys():
         return render(request, "corrections/slot.html", context)
     context |= {
         "row": row,
@@ -84,31 +90,37 @@ def correct(
         "edit": edit or output.text,
         "severities": SEVERITIES,
         "is_marked": is_marked,
-        "fault": fault,
-        "id": f"{number}-{system_index}",
+        "error_message": error_message,
+        "editor_id": f"{number}-{system_index}",
     }
     return render(request, "corrections/editor.html", context)
 
 
-def _changed(marks: list[Mark], text: str, form: QueryDict) -> list[Mark]:
-    grades = form.getlist("severity")
-    if len(grades) != len(marks) or not {*grades, form.get("add", "minor")} <= {*SEVERITIES}:
-        raise InputError("this correction was changed elsewhere; look it over, and try again")
-    kept = [
-        mark.model_copy(update={"severity": grade})
-        for index, (mark, grade) in enumerate(zip(marks, grades, strict=True))
+def _update_marks(marks: list[Mark], text: str, form: QueryDict) -> list[Mark]:
+    """Apply the editor's form: change severities, remove marks, and add a mark."""
+    severities = form.getlist("severity")
+    if len(severities) != len(marks) or not {*severities, form.get("add", "minor")} <= {
+        *SEVERITIES
+    }:
+        raise InputError("this correction was changed on another page; check it, and try again")
+    remaining = [
+        mark.model_copy(update={"severity": severity})
+        for index, (mark, severity) in enumerate(zip(marks, severities, strict=True))
         if form.get("drop") not in (str(index), "all")
     ]
     if "add" not in form:
-        return kept
-    words, near = str(form.get("words", "")).strip(), str(form.get("start", ""))
-    start = text.find(words, int(near[:9]) if near.isdecimal() else 0)
+        return remaining
+    words = str(form.get("words", "")).strip()
+    selection_start = str(form.get("start", ""))
+    start = text.find(words, int(selection_start[:9]) if selection_start.isdecimal() else 0)
     if not words or start < 0:
-        raise InputError("select the wrong words in the translation, or type them as they stand")
-    new = Mark.model_validate({"start": start, "end": start + len(words), "severity": form["add"]})
-    outside = [
+        raise InputError("select the wrong words in the translation, or type them exactly")
+    end = start + len(words)
+    new_mark = Mark.model_validate({"start": start, "end": end, "severity": form["add"]})
+    # The new mark replaces the marks inside it, except for omissions, which have no length.
+    remaining = [
         mark
-        for mark in kept
-        if mark.start == mark.end or not start <= mark.start <= mark.end <= new.end
+        for mark in remaining
+        if mark.start == mark.end or not start <= mark.start <= mark.end <= end
     ]
-    return sorted([*outside, new], key=lambda mark: mark.start)
+    return sorted([*remaining, new_mark], key=lambda mark: mark.start)

@@ -1,3 +1,5 @@
+"""Pages that upload, show, clean and split datasets."""
+
 from contextlib import suppress
 from urllib.parse import urlencode
 
@@ -28,8 +30,8 @@ _FLAG_TITLES = {
 
 def index(request: HttpRequest) -> HttpResponse:
     page = paginate(request, Dataset.objects.select_related("task"))
-    live = any(dataset.status == Dataset.Status.IMPORTING for dataset in page)
-    return render(request, "datasets/index.html", {"page": page, "live": live})
+    should_poll = any(dataset.status == Dataset.Status.IMPORTING for dataset in page)
+    return render(request, "datasets/index.html", {"page": page, "should_poll": should_poll})
 
 
 def upload(request: HttpRequest) -> HttpResponse:
@@ -46,20 +48,21 @@ def upload(request: HttpRequest) -> HttpResponse:
             form.ask_for_columns(error.preview)
             context["preview"] = error.preview
     with suppress(InputError):
-        context["kept"] = (
+        context["uploaded_names"] = (
             [file.name for file in uploads.list_files(form.upload)] if form.upload else []
         )
     return render(request, "datasets/upload.html", context)
 
 
 def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -> HttpResponse:
-    dataset = _with_task(pk)
+    dataset = _get_dataset_with_task(pk)
     checks = dataset.checks
     flag = next((flag for flag in FLAGS if checks and flag == request.GET.get("flag")), None)
     q = request.GET.get("q", "")[:1000]
     bins = checks.lengths if checks else []
     flag_counts = checks.flagged if checks else {}
-    page, siblings = paginate(request, select_rows(dataset, q, flag)), _siblings(dataset)
+    page = paginate(request, select_rows(dataset, q, flag))
+    siblings = _siblings(dataset)
     context = {
         "dataset": dataset,
         "page": page,
@@ -73,22 +76,24 @@ def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -
         "flag": flag,
         "flags": [(name, _FLAG_TITLES[name], count) for name, count in flag_counts.items()],
         "bins": bins,
-        "tallest": max((max(row.sources, row.references) for row in bins), default=0),
+        "largest_bin": max((max(row.sources, row.references) for row in bins), default=0),
         "split_form": split_form or SplitForm(),
-        "skipped": sum(dataset.skipped.values()),
+        "skipped_count": sum(dataset.skipped.values()),
         "siblings": siblings,
-        "training": urlencode({"train": pk} | {part: one.pk for part, one in siblings.items()}),
+        "new_run_query": urlencode(
+            {"train": pk} | {part: sibling.pk for part, sibling in siblings.items()}
+        ),
     }
     return render(request, "datasets/detail.html", context)
 
 
 def progress(request: HttpRequest, pk: int) -> HttpResponse:
-    """The progress bar; once what it shows has ended, the page is loaded anew."""
-    dataset = _with_task(pk)
+    """Render the progress bar, or reload the page if the import or the checks have ended."""
+    dataset = _get_dataset_with_task(pk)
     if not dataset.task or dataset.checks or request.GET.get("ready") != str(dataset.is_ready):
         return HttpResponseClientRefresh()
-    doing = "Checking" if dataset.is_ready else "Importing"
-    return render(request, "datasets/progress.html", {"dataset": dataset, "doing": doing})
+    activity = "Checking" if dataset.is_ready else "Importing"
+    return render(request, "datasets/progress.html", {"dataset": dataset, "activity": activity})
 
 
 def skipped(request: HttpRequest, pk: int) -> HttpResponse:
@@ -99,10 +104,11 @@ def skipped(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def clean(request: HttpRequest, pk: int) -> HttpResponse:
-    dataset, form = get_object_or_404(Dataset, pk=pk), CleanForm(request.POST)
+    dataset = get_object_or_404(Dataset, pk=pk)
+    form = CleanForm(request.POST)
     try:
         if not form.is_valid() or not form.cleaned_data["drop"]:
-            raise InputError("tick the kinds of row to leave out")
+            raise InputError("tick the types of row to leave out")
         return redirect(datasets.clean(signed_in_user(request), dataset, form.cleaned_data["drop"]))
     except InputError as error:
         messages.error(request, str(error))
@@ -114,11 +120,9 @@ def split(request: HttpRequest, pk: int) -> HttpResponse:
     form = SplitForm(request.POST)
     try:
         if form.is_valid():
-            return redirect(
-                datasets.split(
-                    signed_in_user(request), get_object_or_404(Dataset, pk=pk), form.options
-                )[0]
-            )
+            dataset = get_object_or_404(Dataset, pk=pk)
+            train, *_ = datasets.split(signed_in_user(request), dataset, form.options)
+            return redirect(train)
     except InputError as error:
         form.add_error(None, str(error))
     return detail(request, pk, form)
@@ -129,8 +133,11 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return apply_as_owner(request, get_object_or_404(Dataset, pk=pk), datasets.delete, "datasets")
 
 
-def _with_task(pk: int) -> Dataset:
-    """In one query, or a task that ended between two would leave no result and no progress bar."""
+def _get_dataset_with_task(pk: int) -> Dataset:
+    """Load the dataset and its task in one query, so that they are consistent.
+
+    If the task ended between two queries, the page would show neither a result nor a progress bar.
+    """
     return get_object_or_404(Dataset.objects.select_related("task"), pk=pk)
 
 
@@ -139,6 +146,6 @@ def _siblings(dataset: Dataset) -> dict[str, Dataset]:
     if dataset.part != "train":
         return {}
     return {
-        each.part: each
-        for each in Dataset.objects.filter(split=dataset.split).exclude(pk=dataset.pk)
+        sibling.part: sibling
+        for sibling in Dataset.objects.filter(split=dataset.split).exclude(pk=dataset.pk)
     }

@@ -1,4 +1,4 @@
-"""Blind human evaluation."""
+"""Pages for blind human evaluations."""
 
 from django.contrib import messages
 from django.db.models import Count
@@ -15,30 +15,30 @@ from webapp.forms.compare import CompareForm
 from webapp.forms.evaluations import EvaluationForm
 from webapp.views.common import apply_as_owner, paginate
 
-_CHOICES = {"first": [1, 0], "tie": [0, 0], "second": [0, 1]}
+_AB_SCORES = {"first": [1, 0], "tie": [0, 0], "second": [0, 1]}
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    counted = Evaluation.objects.annotate(
-        size=Count("items", distinct=True), judged=Count("items__judgements")
+    evaluations = Evaluation.objects.annotate(
+        segment_count=Count("items", distinct=True), judgement_count=Count("items__judgements")
     )
     return render(
-        request, "evaluations/index.html", {"page": paginate(request, counted.order_by("-pk"))}
+        request, "evaluations/index.html", {"page": paginate(request, evaluations.order_by("-pk"))}
     )
 
 
 def new(request: HttpRequest) -> HttpResponse:
-    """Of the runs that the query names, as for a comparison."""
+    """Start an evaluation. The query string names the runs, as it does for a comparison."""
     query = CompareForm(request.GET)
     try:
         if not query.is_valid():
             raise InputError("compare some runs first, and start an evaluation from there")
         runs = list(query.cleaned_data["run"])
-        test, tests, found = load_shared_test(runs, query.cleaned_data["test"])
+        test, test_names, systems = load_shared_test(runs, query.cleaned_data["test"])
     except InputError as error:
         messages.error(request, str(error))
         return redirect("runs")
-    names = [one.name for one in found]
+    names = [system.name for system in systems]
     form = EvaluationForm(request.POST or None, initial={"systems": names})
     form.fields["systems"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
     form.fields["systems"].help_text = "The first is the baseline."
@@ -47,35 +47,38 @@ def new(request: HttpRequest) -> HttpResponse:
             return redirect(form.save(signed_in_user(request)))
     except InputError as error:
         form.add_error(None, str(error))
-    context = {"form": form, "runs": runs, "test": test, "test_name": tests[test]}
+    context = {"form": form, "runs": runs, "test": test, "test_name": test_names[test]}
     return render(request, "evaluations/new.html", context)
 
 
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation, pk=pk)
-    found = human_evaluations.compute_findings(evaluation, signed_in_user(request))
-    rows = list(zip(evaluation.systems, (found and found.assessed) or (), strict=False))
-    context = _progress(request, evaluation) | {"found": found, "rows": rows}
+    findings = human_evaluations.compute_findings(evaluation, signed_in_user(request))
+    rows = list(zip(evaluation.systems, (findings and findings.assessed) or (), strict=False))
+    context = _progress_context(request, evaluation) | {"findings": findings, "rows": rows}
     return render(request, "evaluations/detail.html", context)
 
 
 def rate(request: HttpRequest, pk: int) -> HttpResponse:
-    evaluation, form = get_object_or_404(Evaluation, pk=pk), request.POST
+    evaluation = get_object_or_404(Evaluation, pk=pk)
+    form = request.POST
     if form:
         try:
             item = get_object_or_404(evaluation.items, pk=int(form.get("item", "")))
-            scores = _CHOICES.get(form.get("better", "")) or list(map(int, form.getlist("score")))
+            scores = _AB_SCORES.get(form.get("better", "")) or list(map(int, form.getlist("score")))
             human_evaluations.save_judgement(item, signed_in_user(request), scores)
         except (InputError, ValueError):
             messages.error(request, "give each translation a score from 0 to 100")
         return redirect("rate", pk)
-    if not (following := human_evaluations.next_item(evaluation, signed_in_user(request))):
+    if not (next_item := human_evaluations.next_item(evaluation, signed_in_user(request))):
         return redirect(evaluation)
-    shown = {
-        "item": following,
-        "texts": human_evaluations.shuffled_translations(following, signed_in_user(request)),
+    item_context = {
+        "item": next_item,
+        "texts": human_evaluations.shuffled_translations(next_item, signed_in_user(request)),
     }
-    return render(request, "evaluations/rate.html", _progress(request, evaluation) | shown)
+    return render(
+        request, "evaluations/rate.html", _progress_context(request, evaluation) | item_context
+    )
 
 
 @require_POST
@@ -85,6 +88,10 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     )
 
 
-def _progress(request: HttpRequest, evaluation: Evaluation) -> dict[str, object]:
-    done = human_evaluations.count_judgements(evaluation, signed_in_user(request))
-    return {"evaluation": evaluation, "done": done, "size": evaluation.items.count()}
+def _progress_context(request: HttpRequest, evaluation: Evaluation) -> dict[str, object]:
+    judged_count = human_evaluations.count_judgements(evaluation, signed_in_user(request))
+    return {
+        "evaluation": evaluation,
+        "judged_count": judged_count,
+        "segment_count": evaluation.items.count(),
+    }

@@ -1,4 +1,4 @@
-"""Trying a run's model, and taking it away."""
+"""Pages that try out and download a run's model."""
 
 from django import forms
 from django.contrib import messages
@@ -25,7 +25,8 @@ class TryForm(forms.Form):
 
 
 def try_model(request: HttpRequest, pk: int) -> HttpResponse:
-    run, form = get_object_or_404(Run, pk=pk), TryForm(request.POST or None)
+    run = get_object_or_404(Run, pk=pk)
+    form = TryForm(request.POST or None)
     if not run.has_translator:
         return redirect(run)
     context: dict[str, object] = {"run": run, "form": form}
@@ -51,6 +52,6 @@ def download(request: HttpRequest, pk: int) -> HttpResponse:
         "run": run,
         "export": Export.objects.filter(run=run).first(),
         "licences": find_licences(f"run:{run.pk}", []),
-        "card": (run.folder.model / "README.md").read_text(encoding="utf-8"),
+        "model_card": (run.folder.model / "README.md").read_text(encoding="utf-8"),
     }
     return render(request, "runs/download.html", context)

@@ -1,3 +1,5 @@
+"""The page that launches a run or a sweep."""
+
 import json
 import shlex
 from typing import Any
@@ -14,59 +16,68 @@ from webapp.presenters.licences import find_licences
 from webapp.presenters.memory_estimate import estimate_memory
 from webapp.views.common import int_parameter
 
-# From a run to one that follows it.
-_CARRIED = ("train", "test", "dev", "source_lang", "target_lang")
+# These options are copied to a follow-up run, and are kept when the user chooses another preset.
+_DATA_OPTIONS = ("train", "test", "dev", "source_lang", "target_lang")
 
 
 def new_run(request: HttpRequest, form_class: type[RunForm] = RunForm) -> HttpResponse:
-    """A POST launches, or redraws the form for a new choice; with `show`, it gives one part."""
+    """Show the form, or launch it.
+
+    A POST that chooses another method or preset shows the form again. A POST with `show` returns
+    only that fragment of the page.
+    """
     preset = request.POST.get("preset", "")
     if request.method == "POST":
         method = request.POST.get("shown_method", "")
         form = form_class(method if method in METHODS else "sft", request.POST)
         spec = form.spec()
         if request.POST.get("show") == "call":
-            return render(request, "runs/api_call.html", {"call": _api_call(request, form)})
+            return render(
+                request, "runs/api_call.html", {"curl_command": _curl_command(request, form)}
+            )
         if request.POST.get("show") == "launch_info":
             licences = find_licences(spec.get("model", ""), form.metrics())
             memory = estimate_memory(spec, form.schedule()["queue"])
             launch_info = {"form": form, "licences": licences, "memory": memory}
             return render(request, "runs/launch_info.html", launch_info)
         if preset in form.presets or request.POST.get("method") != spec["method"]:
-            form = _switch(form, spec, request.POST.get("method", ""), preset)
+            form = _switch_form(form, spec, request.POST.get("method", ""), preset)
         elif launched := form.launch(signed_in_user(request)):
             return redirect(launched)
     else:
-        spec, preset = _initial(request, form_class)
+        spec, preset = _initial_spec(request, form_class)
         form = form_class(spec["method"], spec=spec)
     if preset in form.presets:
         form.apply_preset(preset)
     context = {
         "form": form,
-        "preset": preset,
+        "selected_preset": preset,
         "from_paper": getattr(form.presets.get(preset), "from_paper", False),
         "any_datasets": Dataset.objects.exists(),
     }
     return render(request, "runs/new.html", context)
 
 
-def _initial(request: HttpRequest, kind: type[RunForm]) -> tuple[dict[str, Any], str]:
-    def run_in(parameter: str) -> Run | None:
+def _initial_spec(request: HttpRequest, form_class: type[RunForm]) -> tuple[dict[str, Any], str]:
+    """The spec and the preset that the query string asks for."""
+
+    def run_from_parameter(parameter: str) -> Run | None:
         return Run.objects.filter(pk=int_parameter(request, parameter) or 0).first()
 
-    if run := run_in("clone"):
+    if run := run_from_parameter("clone"):
         return run.spec, ""
-    if run := run_in("reward"):
-        own = {"annotator": {"model": f"run:{run.pk}"}}
-        reward = {"reward": {"metric": "annotator"}, "metric_options": own}
+    if run := run_from_parameter("reward"):
+        metric_options = {"annotator": {"model": f"run:{run.pk}"}}
+        reward = {"reward": {"metric": "annotator"}, "metric_options": metric_options}
         return {"method": "ppo", "model": TRANSLATION_MODEL.default_model, **reward}, ""
-    after = run_in("after")
-    follows = after and after.model_kind.follow_up_preset
-    preset = request.GET.get("preset", follows or "")
-    preset = preset if preset in kind.presets else kind.default_preset
-    spec = {"model": TRANSLATION_MODEL.default_model, **kind.presets[preset].spec}
-    if after:
-        spec |= {name: after.spec.get(name) for name in _CARRIED} | {"model": f"run:{after.pk}"}
+    previous_run = run_from_parameter("after")
+    follow_up_preset = previous_run and previous_run.model_kind.follow_up_preset
+    preset = request.GET.get("preset", follow_up_preset or "")
+    preset = preset if preset in form_class.presets else form_class.default_preset
+    spec = {"model": TRANSLATION_MODEL.default_model, **form_class.presets[preset].spec}
+    if previous_run:
+        spec |= {name: previous_run.spec.get(name) for name in _DATA_OPTIONS}
+        spec["model"] = f"run:{previous_run.pk}"
     spec |= {name: request.GET[name] for name in ("train", "dev") if name in request.GET}
     if "test" in request.GET:
         spec["test"] = request.GET.getlist("test")
@@ -75,12 +86,13 @@ def _initial(request: HttpRequest, kind: type[RunForm]) -> tuple[dict[str, Any],
     return spec, preset
 
 
-def _switch(form: RunForm, spec: dict[str, Any], method: str, preset: str) -> RunForm:
-    """The form for another method or preset, keeping what the user has chosen and it can use."""
+def _switch_form(form: RunForm, spec: dict[str, Any], method: str, preset: str) -> RunForm:
+    """Make the form for another method or preset, with the user's values that still apply."""
     for name in ("source_lang", "target_lang"):
         spec[name] = form.cleaned_data.get(name) or None
     if preset in form.presets:
-        spec = {name: spec.get(name) for name in ("model", *_CARRIED)} | form.presets[preset].spec
+        spec = {name: spec.get(name) for name in ("model", *_DATA_OPTIONS)}
+        spec |= form.presets[preset].spec
         method = spec["method"]
     # An encoder cannot translate, and a translation model cannot mark errors.
     needs_other_model = model_kind_of(method) is not model_kind_of(form.initial["method"])
@@ -94,7 +106,7 @@ def _switch(form: RunForm, spec: dict[str, Any], method: str, preset: str) -> Ru
     return switched
 
 
-def _api_call(request: HttpRequest, form: RunForm) -> str:
+def _curl_command(request: HttpRequest, form: RunForm) -> str:
     body = json.dumps(form.api_request(), indent=2, ensure_ascii=False)
     return (
         f"curl {shlex.quote(request.build_absolute_uri(f'/api/v1/{form.noun}s/'))} \\\n"

@@ -1,3 +1,5 @@
+"""The list of runs, a run's overview page, and its actions."""
+
 import json
 
 from django.http import HttpRequest, HttpResponse
@@ -15,16 +17,16 @@ from webapp.filters import RunFilter
 from webapp.forms.runs import ScheduleForm
 from webapp.views.common import apply_as_owner, paginate
 
-_LOG_BYTES = 200_000
+_LOG_TAIL_BYTES = 200_000
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    found = RunFilter(request.GET, Run.objects.defer("pins"))
-    page = paginate(request, found.qs)
+    filterset = RunFilter(request.GET, Run.objects.defer("pins"))
+    page = paginate(request, filterset.qs)
     context = {
-        "filter": found,
+        "filter": filterset,
         "page": page,
-        "live": any(run.is_active for run in page),
+        "should_poll": any(run.is_active for run in page),
         "any_runs": Run.objects.exists(),
         "any_datasets": Dataset.objects.exists(),
     }
@@ -38,26 +40,29 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "data": {field: pin["digest"] for field, pin in run.pins["corpora"].items()},
         "severity_maps": run.pins["severity_maps"],
     }
-    texts = {
+    json_texts = {
         name: json.dumps(value, indent=2, ensure_ascii=False)
         for name, value in (("spec", run.spec), ("pinned", pinned))
     }
-    return render(request, "runs/detail.html", _state(run) | _samples(run) | texts)
+    return render(
+        request, "runs/detail.html", _state_context(run) | _samples_context(run) | json_texts
+    )
 
 
 def state(request: HttpRequest, pk: int) -> HttpResponse:
-    return render(request, "runs/refresh.html", _state(get_object_or_404(Run, pk=pk)))
+    return render(request, "runs/refresh.html", _state_context(get_object_or_404(Run, pk=pk)))
 
 
 def samples(request: HttpRequest, pk: int) -> HttpResponse:
-    return render(request, "runs/samples.html", _samples(get_object_or_404(Run, pk=pk)))
+    return render(request, "runs/samples.html", _samples_context(get_object_or_404(Run, pk=pk)))
 
 
 def log(request: HttpRequest, pk: int) -> HttpResponse:
-    path, tail = get_object_or_404(Run, pk=pk).log_file, b""
+    path = get_object_or_404(Run, pk=pk).log_file
+    tail = b""
     if path.exists():
         with path.open("rb") as file:
-            file.seek(max(path.stat().st_size - _LOG_BYTES, 0))
+            file.seek(max(path.stat().st_size - _LOG_TAIL_BYTES, 0))
             tail = file.read()
     return render(request, "runs/log.html", {"log": tail.decode(errors="replace")})
 
@@ -76,14 +81,15 @@ def resume(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def reschedule(request: HttpRequest, pk: int) -> HttpResponse:
-    run, form = get_object_or_404(Run, pk=pk), ScheduleForm(request.POST)
+    run = get_object_or_404(Run, pk=pk)
+    form = ScheduleForm(request.POST)
 
-    def change(run: Run) -> None:
+    def apply_schedule(run: Run) -> None:
         if not form.is_valid():
-            raise InputError("a priority is a whole number from -100 to 100")
+            raise InputError("the priority must be a whole number from -100 to 100")
         runs.reschedule(run, **form.schedule())
 
-    return apply_as_owner(request, run, change, run.get_absolute_url())
+    return apply_as_owner(request, run, apply_schedule, run.get_absolute_url())
 
 
 @require_POST
@@ -91,7 +97,7 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return apply_as_owner(request, get_object_or_404(Run, pk=pk), runs.delete, "runs")
 
 
-def _state(run: Run) -> dict[str, object]:
+def _state_context(run: Run) -> dict[str, object]:
     stages = [event.parse(Stage) for event in run.events.filter(type="stage")]
     queue = QueueSnapshot()
     return {
@@ -101,18 +107,18 @@ def _state(run: Run) -> dict[str, object]:
         "notes": [event.parse(Note) for event in run.events.filter(type="note")],
         "queue_position": queue.queue_position(run),
         "blocked_reason": queue.blocked_reason(run),
-        "schedule": ScheduleForm(initial={"queue": run.queue, "priority": run.priority}),
-        "examples": _examples(run),
+        "schedule_form": ScheduleForm(initial={"queue": run.queue, "priority": run.priority}),
+        "examples": _annotator_examples(run),
     }
 
 
-def _examples(run: Run) -> list[SegmentOutputs]:
-    """For an annotator, a few translations with known errors, beside what it marked."""
+def _annotator_examples(run: Run) -> list[SegmentOutputs]:
+    """For an annotator, a few translations with their known and their predicted errors."""
     rows = run.translations.filter(test=0).exclude(base_worst="none")
     return [] if run.model_kind.translates else [row.read_outputs() for row in rows[:3]]
 
 
-def _samples(run: Run) -> dict[str, object]:
-    """The latest training samples, and the latest from the held-out slice."""
-    latest = (run.events.filter(type=kind).last() for kind in ("samples", "held_out"))
+def _samples_context(run: Run) -> dict[str, object]:
+    """The latest training samples, and the latest held-out samples."""
+    latest = (run.events.filter(type=event_type).last() for event_type in ("samples", "held_out"))
     return {"run": run, "groups": [event.parse(Samples) for event in latest if event]}

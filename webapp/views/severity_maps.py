@@ -1,3 +1,5 @@
+"""The page that lists, adds and deletes severity maps."""
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.safestring import SafeString
@@ -24,9 +26,11 @@ def index(request: HttpRequest) -> HttpResponse:
         form.instance.owner = request.user
         form.save()
         return redirect("severity-maps")
-    maps = [(each, _preview(each)) for each in SeverityMap.objects.all()]
+    rows = [(severity_map, _preview(severity_map)) for severity_map in SeverityMap.objects.all()]
     return render(
-        request, "severity_maps/index.html", {"maps": maps, "form": form, "example": _EXAMPLE}
+        request,
+        "severity_maps/index.html",
+        {"severity_maps": rows, "form": form, "example": _EXAMPLE},
     )
 
 
@@ -38,7 +42,7 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _preview(severity_map: SeverityMap) -> SafeString:
-    """Through the same code as training, with words for tokens."""
+    """The example's rewards, computed by the same code as in training. Each word is a token."""
     [annotation] = ReferenceSpans().annotate([_EXAMPLE], [_TRANSLATION])
     output = Output(text=_TRANSLATION, annotation=annotation)
     return highlight_output(output, (severity_map.weights, 1))

@@ -1,3 +1,5 @@
+"""The list of sweeps, a sweep's page, and its actions."""
+
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -16,10 +18,10 @@ def index(request: HttpRequest) -> HttpResponse:
     counts = (
         Run.objects.filter(sweep__in=list(page))
         .values_list("sweep")
-        .annotate(done=Count("pk", filter=Q(status=Status.SUCCEEDED)), all=Count("pk"))
+        .annotate(succeeded=Count("pk", filter=Q(status=Status.SUCCEEDED)), total=Count("pk"))
     )
-    found = {pk: (done, total) for pk, done, total in counts}
-    rows = [(sweep, *found.get(sweep.pk, (0, 0))) for sweep in page]
+    counts_by_sweep = {pk: (succeeded, total) for pk, succeeded, total in counts}
+    rows = [(sweep, *counts_by_sweep.get(sweep.pk, (0, 0))) for sweep in page]
     return render(request, "sweeps/index.html", {"page": page, "rows": rows})
 
 
@@ -27,13 +29,13 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     sweep = get_object_or_404(Sweep, pk=pk)
     runs = list(sweep.runs.defer("pins").order_by("pk"))
     results = SweepResults(sweep, runs)
-    done = [run.pk for run in runs if run.status == Status.SUCCEEDED]
+    succeeded_ids = [run.pk for run in runs if run.status == Status.SUCCEEDED]
     context = {
         "sweep": sweep,
         "page": paginate(request, runs),
-        "done": done,
-        "comparable": 0 < len(done) <= MAX_RUNS,
-        "live": any(run.is_active for run in runs),
+        "succeeded_ids": succeeded_ids,
+        "is_comparable": 0 < len(succeeded_ids) <= MAX_RUNS,
+        "has_active_runs": any(run.is_active for run in runs),
         "tables": list(results.tables()),
         "plots": list(results.plots()),
     }

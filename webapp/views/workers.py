@@ -1,4 +1,4 @@
-"""The workers and the queue."""
+"""The page that shows the workers and the queue."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -7,15 +7,16 @@ from jobs.models import Run, Worker
 from jobs.models.base import Status
 from jobs.scheduling import dispatch
 
-_QUEUE_SHOWN = 20
+_MAX_QUEUED_RUNS_SHOWN = 20
 
 
 def index(request: HttpRequest) -> HttpResponse:
     running = {run.worker_id: run for run in Run.objects.filter(status=Status.RUNNING)}
-    queued, queue = dispatch.queued_runs().select_related("owner"), dispatch.QueueSnapshot()
+    queued = dispatch.queued_runs().select_related("owner")
+    queue = dispatch.QueueSnapshot()
     context = {
         "workers": [(worker, running.get(worker.pk)) for worker in Worker.objects.alive()],
-        "queued": [(run, queue.blocked_reason(run)) for run in queued[:_QUEUE_SHOWN]],
-        "waiting": queued.count(),
+        "queued": [(run, queue.blocked_reason(run)) for run in queued[:_MAX_QUEUED_RUNS_SHOWN]],
+        "queued_count": queued.count(),
     }
     return render(request, "workers/index.html", context)

@@ -1,0 +1,1 @@
+"""The subcommands of `errata` that belong to the web app."""

@@ -1,3 +1,5 @@
+"""The `errata serve` command, which starts and supervises all of Errata's processes."""
+
 import logging
 import os
 import signal
@@ -10,7 +12,7 @@ import urllib.request
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import redis
 from django.conf import settings
@@ -32,28 +34,44 @@ logger = logging.getLogger(__name__)
 _REAP_SECONDS = min(LEASE_RENEWAL_SECONDS, 3)
 
 
+class _Child(NamedTuple):
+    process: subprocess.Popen[bytes]
+    start: Callable[[], subprocess.Popen[bytes]]  # starts the process again if it ends
+
+
+class _WorkerConfig(NamedTuple):
+    queue: str
+    environment: dict[str, str]
+
+
 class Command(BaseCommand):
     help = "Start the dashboard, the API, a broker and workers."
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--port", type=int, default=8000)
-        parser.add_argument("--host", default="127.0.0.1", help="default: this machine only")
+        parser.add_argument(
+            "--host", default="127.0.0.1", help="Default: accept connections from this machine only"
+        )
         parser.add_argument("--demo", action="store_true", help="queue two runs on demo data")
         parser.add_argument(
-            "--gpus-per-worker", type=int, default=1, metavar="N", help="for runs on several GPUs"
+            "--gpus-per-worker",
+            type=int,
+            default=1,
+            metavar="N",
+            help="the number of GPUs that one run can use",
         )
         parser.add_argument(
-            "--no-run-workers", action="store_true", help="leave runs to `errata worker`"
+            "--no-run-workers",
+            action="store_true",
+            help="start no workers for runs; use `errata worker` to start them",
         )
 
     def handle(self, *args: object, host: str, port: int, demo: bool, **options: Any) -> None:
         self._stop = threading.Event()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda *_: self._stop.set())
-        self._children: dict[
-            str, tuple[subprocess.Popen[bytes], Callable[[], subprocess.Popen[bytes]]]
-        ] = {}
+        for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(signal_number, lambda *_: self._stop.set())
+        self._children: dict[str, _Child] = {}
         with ExitStack() as stack:
             try:
                 stack.enter_context(FileLock(settings.ERRATA_HOME / "serve.lock", timeout=0))
@@ -63,62 +81,64 @@ class Command(BaseCommand):
             stack.callback(self._stop_children)
             migrate()
             try:
-                comet_install.install(self._say)
+                comet_install.install(self._print)
             except InputError as error:
-                self._say(f"Runs that need COMET will fail: {error}")
+                self._print(f"Runs that need COMET will fail: {error}")
             admin = find_user()
-            if private := settings.REDIS_SOCKET:
-                self._start("broker", lambda: broker.start(private, self._say))
-            self._await(
+            if redis_socket := settings.REDIS_SOCKET:
+                self._start("broker", lambda: broker.start(redis_socket, self._print))
+            self._wait_until(
                 broker.is_reachable,
                 "Redis does not answer; see REDIS_URL, or broker.log in ERRATA_HOME",
             )
 
             descriptor = listener.fileno()
-            web = processes.python_command("webapp.server", descriptor)
-            self._start("web server", lambda: processes.spawn(web, pass_fds=[descriptor]))
-            # Exports and typed text must not take all of training's cores.
-            aside = {"OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // 4, 1))}
-            workers = [] if options["no_run_workers"] else _run_workers(options["gpus_per_worker"])
-            for place, (queue, own) in enumerate([*workers, ("data", aside), ("live", aside)], 1):
-                worker = processes.python_command("webapp.cli", "worker", "--queue", queue)
-                start = partial(processes.spawn, worker, env=os.environ | own)
-                self._start(f"{queue} worker ({place})", start)
+            web_command = processes.python_command("webapp.server", descriptor)
+            self._start("web server", lambda: processes.spawn(web_command, pass_fds=[descriptor]))
+            self._start_workers(
+                [] if options["no_run_workers"] else _run_workers(options["gpus_per_worker"])
+            )
             if demo:
                 try:
                     queue_demo(admin)
                 except InputError as error:
-                    self._say(f"The demo runs were not queued: {error}")
+                    self._print(f"The demo runs were not queued: {error}")
 
-            shown = (
-                "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-            )
-            url = f"http://{shown}:{listener.getsockname()[1]}"
-            self._await(lambda: _serves(url), "the web server did not start")
-            self._say(f"Errata keeps its data in {settings.ERRATA_HOME}. Ctrl-C stops it.")
-            self._say(f"Sign in as {admin.username}: {url}{sign_in_path(admin)}")
-            self._watch()
-            self._say("Stopping.")
+            url = _server_url(host, listener.getsockname()[1])
+            self._wait_until(lambda: _is_serving(url), "the web server did not start")
+            self._print(f"Errata keeps its data in {settings.ERRATA_HOME}. Ctrl-C stops it.")
+            self._print(f"Sign in as {admin.username}: {url}{sign_in_path(admin)}")
+            self._supervise()
+            self._print("Stopping.")
 
-    def _say(self, message: str) -> None:
+    def _print(self, message: str) -> None:
         self.stdout.write(message)
         self.stdout.flush()
 
     def _start(self, name: str, start: Callable[[], subprocess.Popen[bytes]]) -> None:
-        self._children[name] = (start(), start)
+        self._children[name] = _Child(start(), start)
 
-    def _await(self, ready: Callable[[], bool], otherwise: str) -> None:
+    def _start_workers(self, run_workers: list[_WorkerConfig]) -> None:
+        # Exports and interactive translation must leave most cores to training.
+        few_threads = {"OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // 4, 1))}
+        other_workers = [_WorkerConfig(queue, few_threads) for queue in ("data", "live")]
+        for number, (queue, environment) in enumerate([*run_workers, *other_workers], 1):
+            command = processes.python_command("webapp.cli", "worker", "--queue", queue)
+            start = partial(processes.spawn, command, env=os.environ | environment)
+            self._start(f"{queue} worker ({number})", start)
+
+    def _wait_until(self, is_ready: Callable[[], bool], error_message: str) -> None:
         deadline = time.monotonic() + 60
-        while not ready() and not self._stop.wait(0.05):
+        while not is_ready() and not self._stop.wait(0.05):
             if time.monotonic() > deadline or any(
-                child.poll() is not None for child, _ in self._children.values()
+                child.process.poll() is not None for child in self._children.values()
             ):
-                raise CommandError(otherwise)
+                raise CommandError(error_message)
 
-    def _watch(self) -> None:
-        # No lease could be renewed while the database was away, so workers get time to catch up.
-        grace = 3 * LEASE_RENEWAL_SECONDS + 2
-        reap_from = time.monotonic() + grace
+    def _supervise(self) -> None:
+        # Workers cannot renew leases while the database is down, so give them time afterwards.
+        grace_seconds = 3 * LEASE_RENEWAL_SECONDS + 2
+        reap_from = time.monotonic() + grace_seconds
         while True:
             try:
                 connection.cursor().execute("SELECT 1")
@@ -130,32 +150,42 @@ class Command(BaseCommand):
                 logger.warning("The queue cannot be checked: %s", error)
                 connection.close()
                 if not isinstance(error, redis.RedisError):
-                    reap_from = time.monotonic() + _REAP_SECONDS + grace
+                    reap_from = time.monotonic() + _REAP_SECONDS + grace_seconds
             if self._stop.wait(_REAP_SECONDS):
                 return
             for name, (child, start) in self._children.items():
                 if child.poll() is not None:
-                    self._say(
+                    self._print(
                         f"The {name} ended with status {child.returncode}; starting it again."
                     )
                     self._start(name, start)
 
     def _stop_children(self) -> None:
-        """The broker goes last, since the workers need it to say goodbye."""
-        children = [child for child, _ in self._children.values()]
-        first = children[1:] if settings.REDIS_SOCKET else children
-        for child in first:
+        """Stop the broker last, because the workers need it while they shut down."""
+        children = [child.process for child in self._children.values()]
+        broker_clients = children[1:] if settings.REDIS_SOCKET else children
+        for child in broker_clients:
             child.terminate()
         for child in reversed(children):
-            processes.stop(child, CHECKPOINT_GRACE_SECONDS + 15, send_sigterm=child not in first)
+            is_broker = child not in broker_clients
+            processes.stop(child, CHECKPOINT_GRACE_SECONDS + 15, send_sigterm=is_broker)
 
 
-def _run_workers(each: int) -> list[tuple[str, dict[str, str]]]:
-    """Each one's queue and environment: one for every `each` GPUs, and one for the CPU."""
-    gpus, each = [gpu["id"] for gpu in devices.visible_gpus()], max(each, 1)
-    shares = [",".join(gpus[start : start + each]) for start in range(0, len(gpus), each)]
-    on_gpus = [("runs", {"CUDA_VISIBLE_DEVICES": share}) for share in shares]
-    return [*on_gpus, ("cpu" if gpus else "runs", {})]
+def _run_workers(gpus_per_worker: int) -> list[_WorkerConfig]:
+    """The workers that execute runs: one for each group of GPUs, and one for the CPU."""
+    gpus = [gpu["id"] for gpu in devices.visible_gpus()]
+    group_size = max(gpus_per_worker, 1)
+    gpu_workers = [
+        _WorkerConfig("runs", {"CUDA_VISIBLE_DEVICES": ",".join(gpus[start : start + group_size])})
+        for start in range(0, len(gpus), group_size)
+    ]
+    return [*gpu_workers, _WorkerConfig("cpu" if gpus else "runs", {})]
+
+
+def _server_url(host: str, port: int) -> str:
+    if host in ("0.0.0.0", "::"):
+        return f"http://127.0.0.1:{port}"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -169,10 +199,10 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from error
 
 
-def _serves(url: str) -> bool:
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+def _is_serving(url: str) -> bool:
+    opener_without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with direct.open(f"{url}/health/", timeout=5):
+        with opener_without_proxy.open(f"{url}/health/", timeout=5):
             return True
     except OSError as error:
         return isinstance(error, urllib.error.HTTPError)

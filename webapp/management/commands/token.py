@@ -1,3 +1,5 @@
+"""The `errata token` command."""
+
 from django.core.management import BaseCommand, CommandParser
 from knox.models import AuthToken
 
@@ -9,8 +11,9 @@ class Command(BaseCommand):
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("user", nargs="?", help="default: the first admin")
+        parser.add_argument("user", nargs="?", help="Default: the first admin")
 
     def handle(self, *args: object, user: str | None, **options: object) -> None:
         migrate()
-        self.stdout.write(AuthToken.objects.create(find_user(user))[1])
+        _, token = AuthToken.objects.create(find_user(user))
+        self.stdout.write(token)
