@@ -63,7 +63,7 @@ def _train_and_save(run: RunContext[TrainingMethod], data: TrainingData) -> None
     if not trainer.step:  # so few sources may give no preference pair
         [segment] = data.next(1)
         sft_update(trainer, [(segment, run.policy.family.target_ids(segment.source))])
-    trainer.policy.trained_steps = 0
+    trainer.policy.trained_steps = 0  # at a learning rate of 0, it is still the base model
     trainer.close()
     del trainer
     if world.is_main_process:
@@ -101,9 +101,11 @@ def _with_few_samples(options: Any) -> Any:
     }
     if hasattr(options, "samples"):
         changes["samples"] = min(options.samples, _MAX_SAMPLES)
+    if hasattr(options, "stride"):
+        changes["stride"] = None  # the spec's stride may give no pair from so few samples
     return options.model_copy(update=changes)
 
 
 def _short_segments(segments: Sequence[Segment]) -> list[Segment]:
-    by_fit = sorted(segments[:100], key=lambda segment: abs(len(segment.source) - _SOURCE_LENGTH))
-    return by_fit[:_SEGMENT_COUNT]
+    closest = sorted(segments[:100], key=lambda segment: abs(len(segment.source) - _SOURCE_LENGTH))
+    return closest[:_SEGMENT_COUNT]

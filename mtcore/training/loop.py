@@ -7,7 +7,7 @@ skips the finished steps, and restores the checkpoint when it reaches the checkp
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 import torch
@@ -53,7 +53,8 @@ class TrainingLoop:
         total_steps: int,
         validator: Validator,
     ) -> None:
-        self.step, self.total_steps = 0, total_steps
+        self.step = 0
+        self.total_steps = total_steps
         self.rng = np.random.default_rng([run.spec.seed, 1])
         self.weights = {
             name: weight for name, weight in model.named_parameters() if weight.requires_grad
@@ -92,7 +93,8 @@ class TrainingLoop:
     def steps(self, count: int | None = None, stage: str = "Train") -> Iterator[int]:
         """The next `count` step numbers, or all of them. Validation may stop training early."""
         count = self.total_steps if count is None else count
-        last_step, checkpoints = self.step + count, self._run.checkpoints
+        last_step = self.step + count
+        checkpoints = self._run.checkpoints
         with self._run.reporter.stage(stage, count) as progress:
             if self._pending_state:
                 skipped = min(self._pending_state["step"], last_step) - self.step
@@ -110,6 +112,12 @@ class TrainingLoop:
                         self._validate()
                     if world.broadcast(checkpoints.is_due(self._options.checkpoint_seconds)):
                         self._save_checkpoint()
+
+    def stop_early(self, reason: str) -> NoReturn:
+        """Stop between steps. The last step is validated first, so that it can be kept."""
+        if self.step and not self._validator.is_due(self.step, self.total_steps):
+            self._validator.check(self.step)
+        raise StopTraining(reason)
 
     def optimizer_step(self, stats: dict[str, float]) -> dict[str, float]:
         """Apply the accumulated gradients of `stats["loss"]`. Returns `stats` with their norm."""

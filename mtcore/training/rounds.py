@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from mtcore.core.errors import StopTraining
 from mtcore.core.segments import Segment
 
 if TYPE_CHECKING:
@@ -35,42 +34,52 @@ class Round:
     """Call `draw_sources`, build examples from the sources, and then iterate over `batches`."""
 
     def __init__(
-        self, trainer: Trainer, number: int = 1, count: int = 1, steps: int | None = None
+        self, trainer: Trainer, number: int = 1, round_count: int = 1, steps: int | None = None
     ) -> None:
         self.number = number
-        self.suffix = f", round {number}" if count > 1 else ""  # for the names of its stages
-        self._trainer, self._spec, self._count = trainer, trainer.run.spec, count
+        self.suffix = f", round {number}" if round_count > 1 else ""  # for the names of its stages
+        self._trainer = trainer
+        self._spec = trainer.run.spec
+        self._round_count = round_count
         self._planned_steps = steps or trainer.loop.total_steps
+        # Whether `epochs` sets the length of the run. Otherwise the planned steps are final.
         self._counts_epochs = not (self._spec.max_steps or trainer.loop.fixed_total_steps)
 
     def draw_sources(self, examples_per_source: int = 1) -> list[Segment]:
         """Only as many sources as the round can use, because sampling for them is expensive."""
+        data = self._trainer.data
         count = self._planned_steps * self._spec.batch_size
         if not self._counts_epochs:
-            count = ceil(count / examples_per_source)
-        return self._trainer.data.next(min(count, len(self._trainer.data)))
+            return data.next(min(ceil(count / examples_per_source), len(data)))
+        sources = data.next(min(count, len(data)))
+        # `next` replaces segments that are too long with repeats from the next epoch. Drop those.
+        return sources[: len(data) - data.too_long]
 
     def batches(self, examples: Sequence[T]) -> Iterator[list[T]]:
         """One batch per step. The first epoch is in the given order; later ones are shuffled."""
+        trainer = self._trainer
         if not examples:
-            raise StopTraining("no source gave an example to learn from")
-        trainer, first_step = self._trainer, self._trainer.step
-        batch_size, steps = min(self._spec.batch_size, len(examples)), self._planned_steps
+            trainer.loop.stop_early("no source gave an example to learn from")
+        first_step = trainer.step
+        batch_size = min(self._spec.batch_size, len(examples))
+        steps = self._planned_steps
         if self._counts_epochs:
             # A round of less than one epoch has drawn only its share of the sources.
-            passes = max(self._spec.epochs / self._count, 1)
-            steps = ceil(passes * len(examples) / batch_size)
+            epochs = max(self._spec.epochs / self._round_count, 1)
+            steps = ceil(epochs * len(examples) / batch_size)
             # Later rounds are expected to be as long as this one.
-            trainer.loop.set_total_steps(first_step + steps * (self._count - self.number + 1))
-        rng, stream = np.random.default_rng([self._spec.seed, 1, first_step]), None
+            rounds_left = self._round_count - self.number + 1
+            trainer.loop.set_total_steps(first_step + steps * rounds_left)
+        rng = np.random.default_rng([self._spec.seed, 1, first_step])
+        stream = None
         for step in trainer.steps(steps, f"Train{self.suffix}"):
             if stream is None:  # a resumed run skips the examples of its finished steps
                 skipped = (step - first_step - 1) * batch_size
-                stream = islice(_epochs(examples, rng), skipped, None)
+                stream = islice(_repeat_shuffled(examples, rng), skipped, None)
             yield list(islice(stream, batch_size))
 
 
-def _epochs(examples: Sequence[T], rng: np.random.Generator) -> Iterator[T]:
+def _repeat_shuffled(examples: Sequence[T], rng: np.random.Generator) -> Iterator[T]:
     yield from examples
     while True:
         yield from (examples[index] for index in rng.permutation(len(examples)))

@@ -71,7 +71,7 @@ class Trainer:
     def steps(self, count: int | None = None, stage: str = "Train") -> Iterator[int]:
         """The next `count` step numbers, or all of them. See `TrainingLoop.steps`."""
         for step in self.loop.steps(count, stage):
-            self.policy.trained_steps = step - 1
+            self.policy.trained_steps = step - 1  # a resumed run has skipped the earlier steps
             yield step
         self.policy.trained_steps = self.step
 
@@ -85,6 +85,8 @@ class Trainer:
         """One optimiser step on a batch. Returns the loss and the other values to log."""
         stats = self.accumulator.backward(segments, targets, loss, temperature)
         all_reduce_gradients(self.loop.weights.values())
+        # From here on, the policy's results must not go in the cache that all runs share.
+        self.policy.trained_steps = self.step
         return self.loop.optimizer_step(stats)
 
     def report(self, stats: dict[str, float]) -> None:
@@ -112,7 +114,8 @@ def train(
     """Train with a method's `fit`, and leave the run's policy at the step that the guard keeps."""
     trainer = Trainer(run, data)
     stop_reason = trainer.fit(method)
-    kept_weights, kept_step = trainer.loop.finish(), trainer.guard.kept_step
+    kept_weights = trainer.loop.finish()
+    kept_step = trainer.guard.kept_step
     verdict = trainer.guard.verdict()
     if stop_reason:
         position = f"step {trainer.step} of {trainer.loop.total_steps}"

@@ -51,10 +51,15 @@ def test_the_dry_run_changes_nothing_in_the_run(launch, monkeypatch, method, opt
     with_dry_run = launch(method, **options)
     monkeypatch.setattr(translation_model, "dry_run", lambda *_: None)
     without_dry_run = launch(method, **options)
-    for kind in ("step", "check", "samples", "note", "finished"):
-        assert with_dry_run.of(kind) == without_dry_run.of(kind)
+    for event_type in ("step", "check", "samples", "note", "finished"):
+        assert with_dry_run.of(event_type) == without_dry_run.of(event_type)
     weights = (
         load_file(done.run.folder.model / "model.safetensors")
         for done in (with_dry_run, without_dry_run)
     )
     torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+def test_a_stride_above_the_dry_runs_number_of_samples_is_allowed(launch):
+    options = {"pairs": "cps", "samples": 8, "stride": 4, "batch_unit": "pairs", "max_length": 24}
+    assert len(launch("dpo_mbr", **options, decode="greedy").of("step")) == 2

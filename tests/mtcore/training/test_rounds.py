@@ -10,6 +10,8 @@ from mtcore.config.sweeps import SWEEP_PRESETS, grid_cells, spec_for_cell
 from mtcore.methods import dpo_mbr, parse_spec
 from mtcore.pipelines import translation_model
 from mtcore.policy.policy import Policy
+from mtcore.training.data import TrainingData
+from mtcore.training.supervised import sft_update
 from mtcore.training.trainer import Trainer
 from tests.support.launching import LANGUAGES, die_at
 from tests.support.texts import TEST, TRAIN, tsv
@@ -74,6 +76,40 @@ def test_an_epoch_trains_once_on_each_source_that_gave_an_example(
         [1e-3 * (steps - step) / steps for step in range(steps)]
     )
     assert done.of("check")[-1].step == done.finished.summary.kept_step == steps
+
+
+def test_sources_that_are_too_long_are_not_replaced_by_repeats(
+    launch, batches, few_usable_sources, monkeypatch
+):
+    monkeypatch.setattr(TrainingData, "_fits", lambda _, segment: segment.source in USABLE)
+    launch("dpo_mbr", **few_usable_sources("dpo_mbr"))
+    uses = Counter(segment.source for segments, _ in batches for segment in segments)
+    assert uses == dict.fromkeys(USABLE, 1)
+
+
+def test_an_earlier_round_is_kept_if_a_later_one_has_no_examples(launch, batches, monkeypatch):
+    drop_sources = dpo_mbr.drop_sources_without_pairs
+    monkeypatch.setattr(
+        dpo_mbr,
+        "drop_sources_without_pairs",
+        lambda *arguments: [] if batches else drop_sources(*arguments),
+    )
+    done = launch("dpo_mbr", **QUICK, max_steps=8, rounds=8)  # the first check is due at step 2
+    assert done.finished.summary.stop_reason == "no source gave an example to learn from"
+    assert [check.step for check in done.of("check")] == [0, 1]
+    assert done.finished.summary.kept_step == 1
+
+
+def test_samples_drawn_after_the_first_update_stay_out_of_the_shared_cache(prepare):
+    run = prepare("sft", **QUICK).run
+    trainer = Trainer(run, TrainingData(run, []))
+    trainer.guard.check(0)
+    [segment] = trainer.data.next(1)
+    shared_files = set(run.cache.root.iterdir())
+    for _ in trainer.steps(1):
+        sft_update(trainer, [(segment, run.policy.family.target_ids(segment.reference))])
+        dpo_mbr.sample_translations(run, [segment], "a source", count=2, temperature=1)
+    assert set(run.cache.root.iterdir()) == shared_files
 
 
 def test_rounds_divide_an_epoch_and_can_be_resumed(prepare, batches, few_usable_sources):
