@@ -1,3 +1,5 @@
+"""Settings and fixtures that all tests share."""
+
 import gc
 import os
 from functools import cache

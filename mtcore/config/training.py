@@ -90,7 +90,7 @@ class TrainingSpec(OptimizerOptions, RunSpec):
 
     @property
     def reference_dtype(self) -> Literal["float32", "bfloat16"] | None:
-        """The type of the frozen copy of the model, if the method needs one for full tuning."""
+        """The dtype of the frozen copy of the model, if the method needs one for full tuning."""
         return None
 
     def references_for(self) -> str | None:

@@ -65,7 +65,9 @@ def _training_state_to_2(state: Json) -> Json:
     parts = {part_names.get(name, name): part for name, part in state["parts"].items()}
     if "accumulator" in parts:  # an annotator has no accumulator and no guard
         parts["accumulator"] = {"min_micro_batches": parts["accumulator"]["least"]}
-        parts["validator"] = {guard_names.get(k, k): v for k, v in parts["validator"].items()}
+        parts["validator"] = {
+            guard_names.get(name, name): value for name, value in parts["validator"].items()
+        }
     return state | {"parts": parts, "fixed_total_steps": True}
 
 

@@ -104,7 +104,8 @@ class DpoMbrSpec(MbrOptions, TrainingMethod):
         from mtcore.training.preference.updates import dpo_update
         from mtcore.training.reference_model import ReferenceModel
 
-        run, counts_pairs = trainer.run, self.batch_unit == "pairs"
+        run = trainer.run
+        counts_pairs = self.batch_unit == "pairs"
         held_out = trainer.data.held_out[:_HELD_OUT_SOURCES]
         margins = HeldOutMargins(
             trainer, self.build_examples(trainer, held_out, "held-out sources"), self.beta
@@ -122,7 +123,7 @@ class DpoMbrSpec(MbrOptions, TrainingMethod):
             # 4. Compute log π_ref(y|x) once for each translation in a pair. Shapes: (candidates,).
             # In the first round the policy still is the reference model, so no copy is needed.
             needs_start_model = self.reference_model == "start" and round_.number > 1
-            references = reference_log_probs(
+            log_probs = reference_log_probs(
                 run,
                 f"Score under the reference model{round_.suffix}",
                 examples,
@@ -133,7 +134,7 @@ class DpoMbrSpec(MbrOptions, TrainingMethod):
             # 5. Minimise -log σ(M), averaged over the batch's pairs (equation 4). The margin is
             #    M = β (log π(y_w|x) / π_ref(y_w|x) - log π(y_l|x) / π_ref(y_l|x)) (equation 5).
             #    Shape of M: (pairs,).
-            for batch in round_.batches(list(zip(examples, references, strict=True))):
+            for batch in round_.batches(list(zip(examples, log_probs, strict=True))):
                 trainer.report(dpo_update(trainer, batch, self.beta))
                 if trainer.should_show_samples:
                     first_example, _ = batch[0]

@@ -65,7 +65,8 @@ def aligned_translations(test: Corpus, system: Corpus) -> list[str]:
                 f"it has no translation of segment {texts.index('') + 1} of the test set"
             )
         return texts
-    lines, blank = (row.source for row in system), {unit.position for unit in skipped}
+    lines = (row.source for row in system)
+    blank_lines = {unit.position for unit in skipped}
     count = len(system) + len(skipped)
     if count != len(test):
         raise InputError(
@@ -73,4 +74,4 @@ def aligned_translations(test: Corpus, system: Corpus) -> list[str]:
             "has gaps, or the last translation is empty, give the translations in a table "
             "with their sources"
         )
-    return ["" if number in blank else next(lines) for number in range(1, count + 1)]
+    return ["" if number in blank_lines else next(lines) for number in range(1, count + 1)]

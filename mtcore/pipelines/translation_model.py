@@ -75,13 +75,13 @@ def _train_and_evaluate(run: RunContext[TrainingMethod], tests: list[TestSet]) -
     if not world.detach():
         return None
 
-    verdict, prompt = _verdict(run, outcome, tests), run.policy.family.prompt
+    verdict = _verdict(run, outcome, tests)
     write_model_card(run, [result for test in tests for result in result_rows(run, test)], verdict)
     finished = write_test_results(
         run,
         tests,
         verdict=verdict,
-        prompt=prompt,
+        prompt=run.policy.family.prompt,
         kept_step=outcome.kept_step,
         stop_reason=outcome.stop_reason,
         export_error=_verify_saved_model(run, data),

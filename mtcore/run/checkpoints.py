@@ -81,7 +81,8 @@ class Checkpoints:
         return self.stop_requested or time.monotonic() - self._last_save_time >= interval_seconds
 
     def save(self, step: int, write_state: Callable[[Path], None]) -> Path:
-        older, folder = self.all(), self._root / f"checkpoint-{step:09}"
+        older = self.all()
+        folder = self._root / f"checkpoint-{step:09}"
         with atomic_directory(folder) as building:
             shutil.copytree(self.work, building / "work", copy_function=_link_or_copy)
             self._launch.write(building / "launch.json")

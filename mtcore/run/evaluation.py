@@ -76,7 +76,7 @@ def evaluate(
                         f"{metric.title} needs references, and {test.label} has none."
                     )
                 continue
-            key = ["scores", run.metrics[name].cache_key, segments, texts]
+            key = ["scores", metric.cache_key, segments, texts]
             scores[name], _ = run.cache.get_or_compute(
                 key, CorpusScore, partial(metric.score_corpus, segments, texts)
             )

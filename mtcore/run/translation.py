@@ -10,7 +10,8 @@ from mtcore.run.policy_cache import cached_map
 
 
 def translate_and_score(run: RunContext[RunSpec], test: TestSet, system: str) -> SystemOutput:
-    label, options = f"{test.label} ({system})", run.spec.decode
+    label = f"{test.label} ({system})"
+    options = run.spec.decode
     if options.strategy == "mbr":
         rankings = sample_and_rank(run, test.segments, label, options)
         hypotheses = [ranking[0].hypothesis for ranking in rankings]

@@ -28,7 +28,8 @@ class TrainingData:
         self._corpora = [(run.datasets.corpus(use), use.direction) for use in uses]
         self._starts = np.cumsum([0, *(len(corpus) for corpus, _ in self._corpora)])
         self._rng = np.random.default_rng(spec.seed)
-        self.too_long = self._position = 0
+        self.too_long = 0  # the number of rows skipped so far in the first epoch
+        self._position = 0  # the number of rows read so far, in all epochs
 
         dev = [
             row
@@ -82,7 +83,8 @@ class TrainingData:
 
     def post_edit_drafts(self, segments: Sequence[Segment]) -> dict[Segment, list[str]]:
         """For each segment that is a post-edit, the machine translations that it corrects."""
-        wanted, drafts = set(segments), defaultdict(list)
+        wanted = set(segments)
+        drafts = defaultdict(list)
         for corpus, direction in self._corpora:
             if corpus.is_post_edits:
                 rows = find_sources(corpus, (segment.source for segment in wanted))

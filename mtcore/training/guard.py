@@ -47,9 +47,9 @@ class Guard:
         self._run, self._options, self._segments = run, run.spec.guard, segments
         self._metric = _choose_metric(run, segments)
         # Each language pair is scored with its own tokenizer, and is weighted by its size.
-        self._rows: dict[Direction, list[int]] = defaultdict(list)
+        self._rows_by_direction: dict[Direction, list[int]] = defaultdict(list)
         for row, segment in enumerate(segments):
-            self._rows[segment.direction].append(row)
+            self._rows_by_direction[segment.direction].append(row)
         self._base_stats: DegenerationStats | None = None
         self.kept_step = 0
         self.scores: dict[int, float] = {}  # by step
@@ -86,17 +86,19 @@ class Guard:
             self.expected_length = sum(len(segment.reference or text) for segment, text in pairs)
         stats = measure_degeneration(self._segments, hypotheses, self.expected_length)
         self._base_stats = self._base_stats or stats
-        regressions, values = stats.regressions(self._base_stats, len(texts)), asdict(stats)
+        regressions = stats.regressions(self._base_stats, len(texts))
+        values = asdict(stats)
         is_best = True
         if self._metric:
             values["score"] = self._record_score(self._metric, step, texts)
             current, base, kept = self._metric.normalize(
-                [self.scores[at] for at in (step, 0, self.kept_step)]
+                [self.scores[step], self.scores[0], self.scores[self.kept_step]]
             )
             is_best = current > kept
             # Fewer than 100 segments give a noisier score, so they get a wider margin.
             if current < base - _MAX_SCORE_DROP * max(1, (100 / len(texts)) ** 0.5):
-                before, after = (self._metric.display(self.scores[at]) for at in (0, step))
+                before = self._metric.display(self.scores[0])
+                after = self._metric.display(self.scores[step])
                 regressions.append(
                     f"held-out {self._metric.title} has gone from {before} to {after}"
                 )
@@ -104,7 +106,9 @@ class Guard:
             self.kept_step = step
         is_kept = self.kept_step == step
         self.statistics = {
-            at: rows for at, rows in self.statistics.items() if at in (0, self.kept_step)
+            checked_step: statistics
+            for checked_step, statistics in self.statistics.items()
+            if checked_step in (0, self.kept_step)
         }
         self.bad_checks = self.bad_checks + 1 if regressions else 0
         self.checks_since_best = 0 if is_kept else self.checks_since_best + 1
@@ -123,7 +127,8 @@ class Guard:
 
     def verdict(self) -> str:
         """Which step was kept and why, for the run's summary."""
-        step, metric = self.kept_step, self._metric
+        step = self.kept_step
+        metric = self._metric
         if not step:
             return "No checkpoint beat the base model, so the tuned model is the base model."
         if not self._segments:
@@ -149,18 +154,18 @@ class Guard:
     def _record_score(self, metric: Metric, step: int, texts: Sequence[str]) -> float:
         scores = [
             metric.score_corpus([self._segments[i] for i in rows], [texts[i] for i in rows])
-            for rows in self._rows.values()
+            for rows in self._rows_by_direction.values()
         ]
         self.statistics[step] = [score.statistics for score in scores]
         self.scores[step] = float(self._weighted_mean([score.score for score in scores]))
         return self.scores[step]
 
     def _weighted_mean(self, by_direction: Sequence[Any]) -> Any:
-        return np.average(by_direction, 0, list(map(len, self._rows.values())))
+        return np.average(by_direction, 0, list(map(len, self._rows_by_direction.values())))
 
     def _p_value(self, metric: Metric) -> float:
-        """For the kept step's gain. The same data chose that step, so the true value is higher."""
-        reducers = [partial(metric.reduce, target=target) for _, target in self._rows]
+        """The p-value of the kept step's gain. It is too low, as the same data chose that step."""
+        reducers = [partial(metric.reduce, target=target) for _, target in self._rows_by_direction]
         base, kept = (
             self._weighted_mean(
                 list(map(resampled_scores, map(np.array, self.statistics[step]), reducers))

@@ -29,8 +29,8 @@ class Launched:
         self.finished = execute(self.run)
         return self
 
-    def of(self, kind):
-        return [event for event in self.events if event.type == kind]
+    def of(self, event_type):
+        return [event for event in self.events if event.type == event_type]
 
     def curve(self, name):
         return [step.values[name] for step in self.of("step")]
@@ -45,6 +45,8 @@ class Died(BaseException):
 
 
 def die_at(launched, step):
+    """Execute the run, make it crash at this step, and return its last checkpoint."""
+
     def emit(event):
         if event.type == "step" and event.step == step:
             raise Died

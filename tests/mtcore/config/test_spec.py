@@ -39,12 +39,12 @@ def test_a_bad_spec_names_its_field(change, field, message):
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_a_preset_needs_only_data_and_survives_being_stored(preset):
+def test_a_preset_needs_only_data_and_is_the_same_after_it_is_stored(preset):
     spec = parse_spec({"preset": preset, **{name: SPEC[name] for name in SPEC if name != "method"}})
     assert parse_spec(spec.model_dump(mode="json")) == spec
 
 
-def test_the_wrl_preset_is_the_papers_and_the_spec_overrides_it():
+def test_the_wrl_preset_has_the_papers_values_and_a_spec_can_override_them():
     spec = parse_spec(SPEC | {"preset": "wrl", "method": "ppo", "reward": {"severity_map": "mqm"}})
     assert (spec.reward.metric, spec.reward.level, spec.reward.severity_map) == (
         "xcomet",
@@ -55,7 +55,7 @@ def test_the_wrl_preset_is_the_papers_and_the_spec_overrides_it():
     assert spec.max_steps * spec.batch_size == 10_000
 
 
-def test_faults_that_need_no_model_are_found_at_launch(prepare, write, tiny):
+def test_problems_that_need_no_model_are_reported_at_launch(prepare, write, tiny):
     sources = write("sources.tsv", tsv([pair[:1] for pair in TRAIN], "en"))
     with pytest.raises(SpecError, match=r"train: .* the reward reference_spans needs references"):
         prepare("ppo", train=sources, reward={"metric": "reference_spans"})

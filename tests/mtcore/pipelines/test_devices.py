@@ -84,7 +84,7 @@ def test_two_processes_stop_resume_and_complete_a_ppo_run(launch, start, options
     )
 
 
-def test_the_death_of_a_second_process_ends_the_run_with_the_reason(start):
+def test_the_run_ends_with_the_reason_when_its_second_process_is_killed(start):
     with start("ppo", **PPO | {"max_steps": 10**5}, devices=2) as process:
         events_until(process, "step")
         psutil.Process(process.pid).children()[0].kill()

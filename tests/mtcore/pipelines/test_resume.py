@@ -40,8 +40,8 @@ def test_a_resumed_run_has_the_same_weights_and_curves(prepare, method, options)
     second.run.checkpoints.resume_from = die_at(first, 11)
     whole.execute()
     second.execute()
-    for kind in ("step", "check", "margins"):
-        assert first.of(kind) + second.of(kind) == whole.of(kind)
+    for event_type in ("step", "check", "margins"):
+        assert first.of(event_type) + second.of(event_type) == whole.of(event_type)
     assert second.finished == whole.finished
     weights = (load_file(done.run.folder.model / "model.safetensors") for done in (whole, second))
     torch.testing.assert_close(*weights, atol=0, rtol=0)

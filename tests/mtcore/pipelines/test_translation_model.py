@@ -32,7 +32,7 @@ def test_mbr_decoding_is_a_baseline_with_its_own_signature(launch):
     assert "decode:mbr4(chrf,t=0.7,e=0)" in done.finished.results[0].signature
 
 
-def test_with_no_test_set_the_held_out_slice_is_reported(launch):
+def test_with_no_test_set_the_held_out_data_is_reported(launch):
     results = launch("sft", test=[]).finished.results
     assert {(result.test, result.system) for result in results} == {
         ("held-out", "base"),
@@ -83,7 +83,7 @@ def test_the_command_line_runs_a_spec_and_never_overwrites_a_run(tmp_path, tiny,
     assert "holds an earlier run" in command(tmp_path, spec).stderr
 
 
-def test_the_command_line_names_a_fault_without_a_traceback(tmp_path):
+def test_the_command_line_reports_an_error_without_a_traceback(tmp_path):
     done = command(
         tmp_path,
         {

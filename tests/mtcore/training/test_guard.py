@@ -80,7 +80,7 @@ def test_one_bad_check_is_allowed_and_two_in_a_row_stop_the_run(run_guard):
     assert "held-out chrF has gone from" in reasons[4]
 
 
-def test_training_that_has_stopped_helping_ends_early(run_guard):
+def test_training_ends_early_when_the_score_stops_improving(run_guard):
     guard, reasons = run_guard([GOOD, misspelt(1), misspelt(1)], guard={"patience": 2})
     assert reasons[2] == "held-out chrF has not improved in 2 checks"
     assert guard.verdict().startswith("No checkpoint beat the base model")
@@ -107,7 +107,7 @@ def weights(folder):
     return load_file(folder / "model.safetensors")
 
 
-def test_a_run_that_only_harms_succeeds_and_gives_back_the_base_model(launch, tiny):
+def test_a_run_with_no_better_checkpoint_succeeds_and_saves_the_base_model(launch, tiny):
     done = launch("sft", learning_rate=5, max_steps=8, guard={"every": 1})
     summary = done.finished.summary
     assert summary.kept_step == 0

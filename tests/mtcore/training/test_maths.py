@@ -85,7 +85,7 @@ def test_pair_strategies(strategy, count, ranks):
     assert [(a + 1, b + 1) for a, b in pair_ranks(strategy, count)] == ranks
 
 
-def test_a_sample_is_its_own_evidence_and_duplicates_keep_their_weight():
+def test_mbr_compares_a_sample_with_itself_and_counts_duplicates():
     scores = expected_utilities(METRICS["chrf"](), segment(), ["aaa", "bbb", "aaa", "aaa"])
     assert scores == pytest.approx([75, 25, 75, 75])
 

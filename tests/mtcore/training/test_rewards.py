@@ -49,7 +49,7 @@ def test_without_spaces_only_the_marked_characters_are_penalised(policy_of):
     assert rewards == [("我", 8), ("们", 8), ("去", 8), ("公", 1), ("园", 1), ("<end_of_turn>", 8)]
 
 
-def test_the_token_written_in_an_omissions_place_pays_for_it(policy_of):
+def test_an_omission_is_penalised_on_the_next_token(policy_of):
     annotation = Annotation(
         omissions=(Omission(3, "sehr schöne", "major"), Omission(8, "!", "minor"))
     )
@@ -86,7 +86,7 @@ def test_a_sentence_that_t5_drops_is_shown_and_costs_reward(prepare):
 @pytest.mark.parametrize(
     ("text", "word_count"), [("aa bb cc dd ee", 0), ("x" * 13, 0), ("aa bb", 3)]
 )
-def test_the_end_token_pays_for_the_words_by_which_a_rollout_is_too_short(text, word_count):
+def test_missing_words_of_a_short_rollout_are_penalised_on_the_end_token(text, word_count):
     """Against 5 words in 14 characters, `aa bb` lacks 9/14 of them: 3.2."""
     annotation = add_length_omission(Annotation(), text, "aa bb cc dd ee")
     ranges = [(0, len(text)), (len(text), len(text))]
@@ -104,7 +104,7 @@ def test_the_end_token_pays_for_the_words_by_which_a_rollout_is_too_short(text, 
         (False, True, {"half_reference": True}),
     ],
 )
-def test_a_span_model_does_not_let_a_rollout_say_less(
+def test_a_short_rollout_is_penalised_when_the_span_model_marks_no_omissions(
     prepare, tiny, write, references, infer, options
 ):
     columns = tsv(TRAIN) if references else tsv([pair[:1] for pair in TRAIN], "en")
@@ -152,13 +152,13 @@ def rewards_with(prepare):
 
 
 @pytest.mark.parametrize("metric", ["chrf", "ter"])
-def test_a_sentence_reward_is_on_the_last_token_and_least_when_cut_off(rewards_with, metric):
+def test_a_sentence_reward_is_on_the_last_token_and_lowest_when_cut_off(rewards_with, metric):
     per_token = rewards_with(level="sentence", metric=metric).per_token
     assert not any(row[:-1].any() for row in per_token)
     assert per_token[0][-1] > per_token[1][-1] > per_token[2][-1]
 
 
-def test_token_rewards_are_standardised_unless_asked_for_raw(rewards_with):
+def test_token_rewards_are_standardised_unless_normalize_is_off(rewards_with):
     flat = np.concatenate(rewards_with(metric="reference_spans").per_token)
     assert (flat.mean(), flat.std()) == (pytest.approx(0), pytest.approx(1))
     assert set(rewards_with(metric="reference_spans", normalize=False).per_token[0]) == {8}
