@@ -13,3 +13,5 @@ os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 # oneDNN caches a kernel of about 1 MB for each tensor shape, and our shapes change in every batch.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "24")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "24")
+# Loading weights in threads fragments the heap, by hundreds of megabytes for a second model.
+os.environ.setdefault("HF_DEACTIVATE_ASYNC_LOAD", "1")

@@ -10,7 +10,7 @@ from jobs.models import Run, Worker
 from jobs.scheduling import dispatch
 from jobs.services import runs
 from jobs.worker import devices
-from webapp.management.commands.serve import _run_workers
+from webapp.management.commands.serve import _run_worker_configs
 
 GPU = {"id": "GPU-a", "name": "Card", "total": 8 * 10**9, "used": 0}
 
@@ -106,9 +106,10 @@ def test_the_server_starts_a_worker_for_each_gpu_that_the_driver_lists(tmp_path,
         "used": 1 << 30,
     }
     assigned_devices = [
-        environment.get("CUDA_VISIBLE_DEVICES", queue) for queue, environment in _run_workers(1)
+        environment.get("CUDA_VISIBLE_DEVICES", queue)
+        for queue, environment in _run_worker_configs(1)
     ]
     assert assigned_devices == ["GPU-a", "GPU-b", "cpu"]
-    assert _run_workers(2)[0] == ("runs", {"CUDA_VISIBLE_DEVICES": "GPU-a,GPU-b"})
+    assert _run_worker_configs(2)[0] == ("runs", {"CUDA_VISIBLE_DEVICES": "GPU-a,GPU-b"})
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
     assert [gpu["name"] for gpu in devices.visible_gpus()] == ["Other, with a comma"]

@@ -96,7 +96,7 @@ class Command(BaseCommand):
             web_command = processes.python_command("webapp.server", descriptor)
             self._start("web server", lambda: processes.spawn(web_command, pass_fds=[descriptor]))
             self._start_workers(
-                [] if options["no_run_workers"] else _run_workers(options["gpus_per_worker"])
+                [] if options["no_run_workers"] else _run_worker_configs(options["gpus_per_worker"])
             )
             if demo:
                 try:
@@ -171,7 +171,7 @@ class Command(BaseCommand):
             processes.stop(child, CHECKPOINT_GRACE_SECONDS + 15, send_sigterm=is_broker)
 
 
-def _run_workers(gpus_per_worker: int) -> list[_WorkerConfig]:
+def _run_worker_configs(gpus_per_worker: int) -> list[_WorkerConfig]:
     """The workers that execute runs: one for each group of GPUs, and one for the CPU."""
     gpus = [gpu["id"] for gpu in devices.visible_gpus()]
     group_size = max(gpus_per_worker, 1)
