@@ -56,9 +56,9 @@ def pin(spec: Spec, resolver: Resolver, pinned_models: Mapping[str, hub.ModelPin
             if not is_target_only and not all(map(same_language, corpus.direction, use.direction)):
                 actual, expected = (" → ".join(pair) for pair in (corpus.direction, use.direction))
                 raise InputError(f"this dataset is {actual}, but the run translates {expected}")
-            if use.references_for and not corpus.has_references:
+            if use.references_needed_by and not corpus.has_references:
                 raise InputError(
-                    f"this data has sources only, and {use.references_for} needs references"
+                    f"this data has sources only, and {use.references_needed_by} needs references"
                 )
             pins.corpora[use.field] = CorpusPin(path=path, digest=corpus.digest)
     spec.check_data(corpora)

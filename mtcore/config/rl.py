@@ -83,7 +83,7 @@ class RlSpec(TrainingSpec):
     def trained_on(self) -> list[str]:
         return list(filter(None, [self.reward.metric, self.reward.sentence_metric]))
 
-    def references_for(self) -> str | None:
+    def references_needed_by(self) -> str | None:
         names = (name for name in self.trained_on() if METRICS[name].needs_reference)
         return next((f"the reward {name}" for name in names), None)
 

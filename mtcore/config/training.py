@@ -93,16 +93,18 @@ class TrainingSpec(OptimizerOptions, RunSpec):
         """The dtype of the frozen copy of the model, if the method needs one for full tuning."""
         return None
 
-    def references_for(self) -> str | None:
+    def references_needed_by(self) -> str | None:
         """The name of whatever needs references in the training data, for an error message."""
         return None
 
     def data_uses(self) -> Iterator[DatasetUse]:
-        yield DatasetUse("train", "train", self.train, self.direction, self.references_for())
+        yield DatasetUse("train", "train", self.train, self.direction, self.references_needed_by())
         for index, pair in enumerate(self.other_pairs):
             if pair.train is not None:
                 field = f"other_pairs.{index}.train"
-                yield DatasetUse(field, "train", pair.train, pair.direction, self.references_for())
+                yield DatasetUse(
+                    field, "train", pair.train, pair.direction, self.references_needed_by()
+                )
         if self.dev is not None:
             yield DatasetUse("dev", "dev", self.dev, self.direction)
         yield from super().data_uses()

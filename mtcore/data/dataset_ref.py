@@ -48,4 +48,6 @@ class DatasetUse(NamedTuple):
     role: Literal["train", "dev", "test", "system"]
     data: DatasetRef
     direction: Direction
-    references_for: str | None = None  # If references are required, the name of what needs them.
+    references_needed_by: str | None = (
+        None  # If references are required, the name of what needs them.
+    )

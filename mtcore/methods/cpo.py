@@ -43,7 +43,7 @@ class CpoSpec(TrainingMethod):
     nll_weight: float = Field(1, ge=0, le=100)
     """The weight of the supervised loss on the chosen translation."""
 
-    def references_for(self) -> str | None:
+    def references_needed_by(self) -> str | None:
         return "CPO"
 
     @property

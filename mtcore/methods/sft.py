@@ -37,7 +37,7 @@ class SftSpec(TrainingMethod):
     max_sources: int | None = Field(None, ge=1)
     """Train on a random sample of at most this many segments. Default: all of them."""
 
-    def references_for(self) -> str | None:
+    def references_needed_by(self) -> str | None:
         return "SFT on references" if self.targets == "references" else None
 
     @property

@@ -35,9 +35,8 @@ class TokenScores:
     """The model's outputs for each token of one translation."""
 
     log_probs: Tensor  # (tokens,)
-    hidden_states: Tensor | None = (
-        None  # (tokens, hidden_size) the state before each token, detached
-    )
+    # (tokens, hidden_size) the state before each token, detached
+    hidden_states: Tensor | None = None
     entropy: Tensor | None = None  # (tokens,)
 
     def to(self, device: torch.device) -> "TokenScores":
@@ -208,7 +207,7 @@ class Policy:
     ) -> _Scores:
         """The log-probability of each token of each segment's targets, from one forward pass.
 
-        With `states`, the result also has the hidden states and the entropy.
+        With `with_states`, the result also has the hidden states and the entropy.
         """
         self._set_training(torch.is_grad_enabled())
         output = self.network.teacher_force(list(map(self.prompt, segments)), targets)

@@ -35,7 +35,7 @@ def is_complete_checkpoint(folder: Path) -> bool:
 
 class Checkpoints:
     def __init__(self, root: Path, launch: Launch) -> None:
-        self.work = root / "work"
+        self.work_dir = root / "work"
         self.resume_from: Path | None = None
         # On a server, the worker removes a checkpoint after it has recorded the next one.
         self.keep_all = False
@@ -48,7 +48,7 @@ class Checkpoints:
         return checkpoints_in(self._root)
 
     def open(self) -> Path | None:
-        """Restore `work` from the checkpoint to resume from, and return its state file, if any."""
+        """Restore `work_dir` from `resume_from`, and return that checkpoint's state file."""
         checkpoint = self.resume_from
         if checkpoint and not self._launch.matches_checkpoint(checkpoint):
             raise InputError(
@@ -56,10 +56,10 @@ class Checkpoints:
                 "choose another folder, or remove it"
             )
         if world.is_main_process:
-            shutil.rmtree(self.work, ignore_errors=True)
+            shutil.rmtree(self.work_dir, ignore_errors=True)
             if checkpoint:
-                shutil.copytree(checkpoint / "work", self.work, copy_function=_link_or_copy)
-            self.work.mkdir(parents=True, exist_ok=True)
+                shutil.copytree(checkpoint / "work", self.work_dir, copy_function=_link_or_copy)
+            self.work_dir.mkdir(parents=True, exist_ok=True)
         return checkpoint / _STATE_FILE if checkpoint else None
 
     @contextmanager
@@ -84,7 +84,7 @@ class Checkpoints:
         older = self.all()
         folder = self._root / f"checkpoint-{step:09}"
         with atomic_directory(folder) as building:
-            shutil.copytree(self.work, building / "work", copy_function=_link_or_copy)
+            shutil.copytree(self.work_dir, building / "work", copy_function=_link_or_copy)
             self._launch.write(building / "launch.json")
             write_state(building / _STATE_FILE)
             files = list(filter(Path.is_file, building.rglob("*")))
@@ -101,7 +101,7 @@ class Checkpoints:
         return folder
 
     def clear(self) -> None:
-        for folder in [self.work] if self.keep_all else [self.work, *self.all()]:
+        for folder in [self.work_dir] if self.keep_all else [self.work_dir, *self.all()]:
             shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -26,7 +26,7 @@ def cached_map(
     Each chunk is cached separately, so a crash loses at most one. The base model's results go in
     the cache that all runs share. A trained model's results go in this run's checkpoints.
     """
-    cache = Cache(run.checkpoints.work) if run.policy.trained_steps else run.cache
+    cache = Cache(run.checkpoints.work_dir) if run.policy.trained_steps else run.cache
     chunk_type: Any = list[result_type]  # type: ignore[valid-type]
     results: list[T] = []
     with run.reporter.stage(stage, len(items)) as progress:

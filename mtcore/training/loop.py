@@ -62,7 +62,7 @@ class TrainingLoop:
         self._run, self._options, self._validator = run, options, validator
         self._optimizer = build_optimizer(options, list(self.weights.values()), default_rate)
         self._scheduler = build_scheduler(options, self._optimizer, total_steps)
-        self._best_weights_file = run.checkpoints.work / "kept.safetensors"
+        self._best_weights_file = run.checkpoints.work_dir / "kept.safetensors"
         self._registered: dict[str, Stateful] = {"validator": validator}
         self._pending_state = _read_state(run.checkpoints.open())
         # A run that was started by Errata 0.1 keeps the number of steps that it started with.

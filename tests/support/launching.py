@@ -29,31 +29,31 @@ class Launched:
         self.finished = execute(self.run)
         return self
 
-    def of(self, event_type):
+    def events_of(self, event_type):
         return [event for event in self.events if event.type == event_type]
 
     def curve(self, name):
-        return [step.values[name] for step in self.of("step")]
+        return [step.values[name] for step in self.events_of("step")]
 
     @property
     def notes(self):
-        return "\n".join(note.message for note in self.of("note"))
+        return "\n".join(note.message for note in self.events_of("note"))
 
 
-class Died(BaseException):
+class SimulatedCrash(BaseException):
     pass
 
 
-def die_at(launched, step):
+def crash_at(launched, step):
     """Execute the run, make it crash at this step, and return its last checkpoint."""
 
     def emit(event):
         if event.type == "step" and event.step == step:
-            raise Died
+            raise SimulatedCrash
         launched.events.append(event)
 
     launched.run.reporter._emit = emit
-    with pytest.raises(Died):
+    with pytest.raises(SimulatedCrash):
         launched.execute()
     [checkpoint] = launched.run.checkpoints.all()
     return checkpoint
@@ -103,7 +103,7 @@ def launch(prepare):
 
 
 @pytest.fixture(scope="session")
-def policy_of(tiny):
+def load_test_policy(tiny):
     def load(family, **options):
         from mtcore.policy.loading import load_policy
 

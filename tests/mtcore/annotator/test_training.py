@@ -8,7 +8,7 @@ import torch
 
 from mtcore.core.errors import InputError, SpecError
 from mtcore.reporting.results import SegmentOutputs
-from tests.support.launching import die_at
+from tests.support.launching import crash_at
 from tests.support.shorthand import T5_SMALL, marked_spans, segment
 from tests.support.texts import TEST, TRAIN, WRONG_WORD, rated_jsonl, tsv
 
@@ -82,12 +82,12 @@ def test_an_annotator_learns_loads_in_comet_and_rewards_ppo_without_references(
     assert "synthetic errors" in ppo.notes
     assert all(result.trained_on for result in ppo.finished.results)
     # The guard does not validate with the metric that gives the reward.
-    assert {check.metric for check in ppo.of("check")} == {None}
+    assert {check.metric for check in ppo.events_of("check")} == {None}
     assert {(row.own_name, row.signature.split("@")[0]) for row in ppo.finished.results} == {
         ("birds", "model:birds")
     }
     assert ppo.finished.results[0].signature.count("ref:no") == 1  # it was trained without any
-    assert {event.span_model for event in ppo.of("samples")} == {"birds"}
+    assert {event.span_model for event in ppo.events_of("samples")} == {"birds"}
 
     continued = launch(
         "annotator", **options | {"model": str(moved), "max_steps": 1, "learning_rate": 1e-6}
@@ -119,9 +119,9 @@ def test_an_annotator_trained_with_references_works_with_and_without_one(
 def test_a_resumed_annotator_has_the_same_weights(prepare, options):
     options |= {"max_steps": 12, "checkpoint_seconds": 0, "test": []}
     uninterrupted, killed, resumed = (prepare("annotator", **options) for _ in range(3))
-    resumed.run.checkpoints.resume_from = die_at(killed, 8)
+    resumed.run.checkpoints.resume_from = crash_at(killed, 8)
     assert uninterrupted.execute().finished == resumed.execute().finished
-    assert killed.of("step") + resumed.of("step") == uninterrupted.of("step")
+    assert killed.events_of("step") + resumed.events_of("step") == uninterrupted.events_of("step")
     expected, actual = (
         torch.load(launched.run.folder.model / "checkpoints/model.ckpt")["state_dict"]
         for launched in (uninterrupted, resumed)
@@ -138,9 +138,9 @@ def test_post_edits_train_an_annotator_and_cpo(launch, options, write):
     trained = launch("annotator", **options | {"train": edits, "planted": 0, "max_steps": 40})
     assert trained.finished.results[3].score > 0.8
     cpo = launch("cpo", train=edits, max_steps=10)
-    for chosen, rejected in (event.samples for event in cpo.of("samples")):
+    for chosen, rejected in (event.samples for event in cpo.events_of("samples")):
         assert (chosen.text, rejected.text) in [(edit, draft) for _, draft, edit in rows[:36]]
-    assert not [stage for stage in cpo.of("stage") if stage.name.startswith("Sample")]
+    assert not [stage for stage in cpo.events_of("stage") if stage.name.startswith("Sample")]
 
 
 def test_an_unsuitable_model_or_dataset_is_refused_at_launch(prepare, options, tiny, write):
@@ -167,4 +167,4 @@ def test_a_span_model_that_marks_nothing_or_everything_is_refused_as_a_reward(
     )
     with pytest.raises(InputError, match=f"constant@.* cannot be a reward: it {message}"):
         run.execute()
-    assert run.of("step") == []
+    assert run.events_of("step") == []

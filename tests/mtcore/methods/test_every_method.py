@@ -43,8 +43,8 @@ def assert_trained(done, base):
     assert done.finished.summary.export_error is None
     assert before.keys() == after.keys()
     assert any(not torch.equal(before[name], after[name].float()) for name in before)
-    assert len(done.of("step")) == done.run.spec.max_steps
-    assert all(isfinite(value) for step in done.of("step") for value in step.values.values())
+    assert len(done.events_of("step")) == done.run.spec.max_steps
+    assert all(isfinite(value) for step in done.events_of("step") for value in step.values.values())
 
 
 def test_this_file_covers_every_method():
@@ -78,7 +78,7 @@ def test_every_method_trains_every_family(launch, tiny, method, family):
     assert [(row["system"], row["metric"]) for row in results] == [
         (system, metric) for system in ("base", "tuned") for metric in ("bleu", "chrf")
     ]
-    first = done.of("step")[0].values
+    first = done.events_of("step")[0].values
     if method == "dpo_mbr":
         assert (first["loss"], first["margin"]) == (
             pytest.approx(log(2)),
@@ -167,7 +167,7 @@ def test_dpo_mbr_learns_from_sources_alone(launch, write):
     done = launch("dpo_mbr", train=sources, **QUICK | options | {"guard": {"enabled": False}})
     base, tuned = (result.score for result in done.finished.results if result.metric == "chrf")
     assert tuned > base + 1
-    assert fmean(done.of("margins")[-1].margins) > 0  # on pairs that it did not train on
+    assert fmean(done.events_of("margins")[-1].margins) > 0  # on pairs that it did not train on
 
 
 def test_token_level_reinforce_raises_its_reward(launch):
@@ -207,15 +207,15 @@ def test_the_first_dpo_loss_on_t5_small_is_ln_2_at_default_precision(launch):
 def test_characters_that_the_model_cannot_write_are_reported_before_training(prepare, write):
     train = write("accents.tsv", tsv([("One", "ñ{ab}"), ("Two", "čabcd")]))
     done = prepare("sft", model=T5_SMALL, train=train, test=[], max_steps=1).execute()
-    [warning] = [event for event in done.of("note") if "cannot write" in event.message]
+    [warning] = [event for event in done.events_of("note") if "cannot write" in event.message]
     assert "40.00% of the characters" in warning.message
-    assert done.events.index(warning) < done.events.index(done.of("step")[0])
+    assert done.events.index(warning) < done.events.index(done.events_of("step")[0])
 
 
 def test_margins_on_held_out_pairs_come_at_five_checkpoints(launch):
     done = launch("dpo_mbr", **QUICK | {"max_steps": 8})
-    assert [event.step for event in done.of("margins")] == [0, 2, 4, 6, 8]
-    assert set(done.of("margins")[0].margins) == {0}
+    assert [event.step for event in done.events_of("margins")] == [0, 2, 4, 6, 8]
+    assert set(done.events_of("margins")[0].margins) == {0}
     assert "more were identical or tied" in done.notes
 
 
@@ -242,7 +242,7 @@ def test_a_saved_model_translates_into_the_runs_language_by_itself(launch, famil
     )
     assert model.config.dropout == 0.1
     rollout = next(
-        event for event in done.of("samples") if event.samples[0].label == "rollout"
+        event for event in done.events_of("samples") if event.samples[0].label == "rollout"
     ).samples[0]
     assert rollout.tokens[0].end > 0  # the first rewarded token is text, and not the tag
 
@@ -267,7 +267,7 @@ def test_one_run_trains_on_several_language_pairs(launch, write):
     done = launch("ppo", "nllb", reward=SPANS, other_pairs=[back], **QUICK | {"max_steps": 4})
     shown = [
         sample
-        for event in done.of("samples")
+        for event in done.events_of("samples")
         for sample in event.samples
         if sample.label == "rollout"
     ]

@@ -34,11 +34,13 @@ def test_an_error_in_a_late_stage_appears_in_the_dry_run(
     monkeypatch.setattr(part, fail)
     with pytest.raises(OSError, match="injected"):
         launched.execute()
-    assert (launched.of("stage")[-1].name, launched.of("stage")[-1].state) == (
+    assert (launched.events_of("stage")[-1].name, launched.events_of("stage")[-1].state) == (
         DRY_RUN_STAGE,
         "stopped",
     )
-    assert not any(stage.name.startswith(("Translate", "Sample")) for stage in launched.of("stage"))
+    assert not any(
+        stage.name.startswith(("Translate", "Sample")) for stage in launched.events_of("stage")
+    )
     assert not list(launched.run.folder.root.iterdir())
 
 
@@ -52,7 +54,7 @@ def test_the_dry_run_changes_nothing_in_the_run(launch, monkeypatch, method, opt
     monkeypatch.setattr(translation_model, "dry_run", lambda *_: None)
     without_dry_run = launch(method, **options)
     for event_type in ("step", "check", "samples", "note", "finished"):
-        assert with_dry_run.of(event_type) == without_dry_run.of(event_type)
+        assert with_dry_run.events_of(event_type) == without_dry_run.events_of(event_type)
     weights = (
         load_file(done.run.folder.model / "model.safetensors")
         for done in (with_dry_run, without_dry_run)
@@ -62,4 +64,4 @@ def test_the_dry_run_changes_nothing_in_the_run(launch, monkeypatch, method, opt
 
 def test_a_stride_above_the_dry_runs_number_of_samples_is_allowed(launch):
     options = {"pairs": "cps", "samples": 8, "stride": 4, "batch_unit": "pairs", "max_length": 24}
-    assert len(launch("dpo_mbr", **options, decode="greedy").of("step")) == 2
+    assert len(launch("dpo_mbr", **options, decode="greedy").events_of("step")) == 2

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from mtcore.cli.main import _explain
 from mtcore.core.errors import InputError
 from mtcore.policy.policy import Policy
-from tests.support.launching import die_at
+from tests.support.launching import crash_at
 
 SPANS = {"reward": {"metric": "reference_spans"}}
 SETTINGS = {
@@ -37,11 +37,13 @@ SETTINGS = {
 )
 def test_a_resumed_run_has_the_same_weights_and_curves(prepare, method, options):
     whole, first, second = (prepare(method, **SETTINGS, **options) for _ in range(3))
-    second.run.checkpoints.resume_from = die_at(first, 11)
+    second.run.checkpoints.resume_from = crash_at(first, 11)
     whole.execute()
     second.execute()
     for event_type in ("step", "check", "margins"):
-        assert first.of(event_type) + second.of(event_type) == whole.of(event_type)
+        assert first.events_of(event_type) + second.events_of(event_type) == whole.events_of(
+            event_type
+        )
     assert second.finished == whole.finished
     weights = (load_file(done.run.folder.model / "model.safetensors") for done in (whole, second))
     torch.testing.assert_close(*weights, atol=0, rtol=0)
@@ -50,7 +52,7 @@ def test_a_resumed_run_has_the_same_weights_and_curves(prepare, method, options)
 
 def test_a_checkpoint_of_another_spec_is_refused(prepare):
     other = prepare("sft", **SETTINGS, seed=1)
-    other.run.checkpoints.resume_from = die_at(prepare("sft", **SETTINGS), 2)
+    other.run.checkpoints.resume_from = crash_at(prepare("sft", **SETTINGS), 2)
     with pytest.raises(InputError, match="another spec"):
         other.execute()
 

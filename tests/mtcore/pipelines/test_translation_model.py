@@ -10,7 +10,7 @@ from tests.support.texts import TEST, TRAIN, tsv
 
 
 def cached(done):
-    return {stage.name for stage in done.of("stage") if stage.cached}
+    return {stage.name for stage in done.events_of("stage") if stage.cached}
 
 
 def test_a_second_beta_reuses_the_samples_and_ends_as_an_uncached_run_would(launch, tmp_path):
@@ -58,7 +58,9 @@ def test_a_language_that_the_model_lacks_is_refused_before_any_work(prepare, wri
     )
     with pytest.raises(InputError, match="no tag for Breton"):
         launched.execute()
-    assert [stage.name for stage in launched.of("stage")] == ["Start"] * 2 + ["Load the model"] * 2
+    assert [stage.name for stage in launched.events_of("stage")] == ["Start"] * 2 + [
+        "Load the model"
+    ] * 2
 
 
 def command(tmp_path, spec):

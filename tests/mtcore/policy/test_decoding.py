@@ -38,8 +38,8 @@ def generate_with_transformers(policy, source_segment, num_beams):
 
 @pytest.mark.parametrize("num_beams", [1, 4])
 @pytest.mark.parametrize("family", [*FAMILIES, T5_SMALL])
-def test_a_batch_decodes_as_transformers_does_one_by_one(policy_of, family, num_beams):
-    policy = policy_of(family)
+def test_a_batch_decodes_as_transformers_does_one_by_one(load_test_policy, family, num_beams):
+    policy = load_test_policy(family)
     actual, expected = [], []
     for source_segment, hypothesis in zip(
         SEGMENTS, policy.search(SEGMENTS, num_beams), strict=True
@@ -55,9 +55,9 @@ def test_a_batch_decodes_as_transformers_does_one_by_one(policy_of, family, num_
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_log_probabilities_are_the_same_batched_alone_and_with_dropout_configured(
-    policy_of, family
+    load_test_policy, family
 ):
-    policy = policy_of(family)
+    policy = load_test_policy(family)
     targets = [
         [policy.family.target_ids(text) for text in ("Ja.", TEST[0][1])],
         [policy.family.target_ids(TEST[1][1] * 3)],
@@ -83,8 +83,8 @@ def first_token_probabilities(policy, temperature):
     return (logits / temperature).softmax(-1)
 
 
-def test_sampling_is_ancestral_even_if_the_checkpoint_asks_for_beams_and_top_k(policy_of):
-    policy = policy_of("marian", max_length=1)
+def test_sampling_is_ancestral_even_if_the_checkpoint_asks_for_beams_and_top_k(load_test_policy):
+    policy = load_test_policy("marian", max_length=1)
     assert policy.model.generation_config.num_beams > 1
     counts = Counter(sample.ids[0] for sample in policy.sample(SEGMENTS[:1], 20_000, 3.0)[0])
     expected = first_token_probabilities(policy, 3.0)
@@ -92,8 +92,8 @@ def test_sampling_is_ancestral_even_if_the_checkpoint_asks_for_beams_and_top_k(p
     assert max(abs(counts[token] / 20_000 - p) for token, p in enumerate(expected.tolist())) < 0.01
 
 
-def test_samples_that_share_a_row_are_still_independent(policy_of):
-    policy = policy_of("gemma", max_length=3)
+def test_samples_that_share_a_row_are_still_independent(load_test_policy):
+    policy = load_test_policy("gemma", max_length=3)
     counts = Counter(sample.ids for sample in policy.sample(SEGMENTS[2:3], 6000, 1.0)[0])
     most_common = [ids for ids, _ in counts.most_common(8)]
     for ids, scores in zip(
@@ -102,8 +102,8 @@ def test_samples_that_share_a_row_are_still_independent(policy_of):
         assert counts[ids] / 6000 == pytest.approx(scores.log_probs.sum().exp().item(), abs=0.015)
 
 
-def test_epsilon_sampling_never_selects_an_unlikely_token(policy_of):
-    policy = policy_of("marian", max_length=1)
+def test_epsilon_sampling_never_selects_an_unlikely_token(load_test_policy):
+    policy = load_test_policy("marian", max_length=1)
     sampled_ids = {
         sample.ids[0] for sample in policy.sample(SEGMENTS[:1], 2000, 2.0, epsilon=0.02)[0]
     }
@@ -112,8 +112,8 @@ def test_epsilon_sampling_never_selects_an_unlikely_token(policy_of):
     )
 
 
-def test_the_seed_decides_the_samples(policy_of):
-    policy = policy_of("t5")
+def test_the_seed_decides_the_samples(load_test_policy):
+    policy = load_test_policy("t5")
     first, same_seed, other_seed = (
         policy.sample(SEGMENTS, 4, 1.0, seed=seed) for seed in (1, 1, 2)
     )
@@ -121,13 +121,15 @@ def test_the_seed_decides_the_samples(policy_of):
 
 
 @pytest.mark.parametrize("family", ["marian", "mbart50"])
-def test_a_truncated_sample_is_unfinished_even_if_the_config_forces_an_end(policy_of, family):
-    [sample] = policy_of(family, max_length=2).search(SEGMENTS[2:3], 1)
+def test_a_truncated_sample_is_unfinished_even_if_the_config_forces_an_end(
+    load_test_policy, family
+):
+    [sample] = load_test_policy(family, max_length=2).search(SEGMENTS[2:3], 1)
     assert (len(sample.ids), sample.finished) == (2, False)
 
 
-def test_a_source_longer_than_the_model_allows_is_truncated_and_translated(policy_of):
-    policy = policy_of("marian")
+def test_a_source_longer_than_the_model_allows_is_truncated_and_translated(load_test_policy):
+    policy = load_test_policy("marian")
     long_segment = segment("We see a bird. " * 200)
     assert not policy.fits(long_segment)
     assert 200 < len(policy.prompt(long_segment).ids) <= 256

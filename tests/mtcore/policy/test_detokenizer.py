@@ -19,8 +19,8 @@ WORDS_IN_MANY_SCRIPTS = [*WORDS, "😀", "مرحبا", "园", "č"]
 
 
 @pytest.fixture(scope="module")
-def cached_policy_of(policy_of):
-    return cache(policy_of)
+def cached_policy_of(load_test_policy):
+    return cache(load_test_policy)
 
 
 @for_each_tokenizer_type

@@ -30,8 +30,8 @@ def ordinary_code(tag, tags):
     ("family", "tags", "tag_format"),
     [("nllb", NLLB, "{}"), ("m2m100", M2M100["m2m100"], "__{}__"), ("mbart50", MBART50, "{}")],
 )
-def test_every_tag_is_selected_by_its_ordinary_code(policy_of, family, tags, tag_format):
-    model_family = policy_of(family).family
+def test_every_tag_is_selected_by_its_ordinary_code(load_test_policy, family, tags, tag_format):
+    model_family = load_test_policy(family).family
     assert len(tags) >= 52
     for tag in tags:
         code = validate_code(ordinary_code(tag, tags))

@@ -79,8 +79,8 @@ def test_an_architecture_without_a_packed_backend_trains_and_translates(
     torch.testing.assert_close(decoder.logits, torch.stack(expected), atol=1e-3, rtol=1e-3)
 
 
-def test_a_recurrent_state_limits_the_rows_that_are_decoded_at_once(policy_of, monkeypatch):
-    policy = policy_of("qwen3_5", max_length=2)
+def test_a_recurrent_state_limits_the_rows_that_are_decoded_at_once(load_test_policy, monkeypatch):
+    policy = load_test_policy("qwen3_5", max_length=2)
     policy.search([segment("Hi.")], 1)
     assert policy.network.state_bytes_per_row() > 2 * 8 * 8 * 4
 
@@ -99,8 +99,10 @@ def test_a_recurrent_state_limits_the_rows_that_are_decoded_at_once(policy_of, m
 
 @pytest.mark.parametrize("family", ["translategemma", "gemma4", "qwen3_5"])
 @pytest.mark.parametrize("tuning", ["full", "lora"])
-def test_only_the_text_model_of_a_multimodal_checkpoint_is_trained(policy_of, family, tuning):
-    weights = dict(policy_of(family, tuning=tuning).model.named_parameters())
+def test_only_the_text_model_of_a_multimodal_checkpoint_is_trained(
+    load_test_policy, family, tuning
+):
+    weights = dict(load_test_policy(family, tuning=tuning).model.named_parameters())
     trained = {name for name, weight in weights.items() if weight.requires_grad}
     assert trained
     assert all("language_model" in name or "lm_head" in name for name in trained)
@@ -122,8 +124,8 @@ def test_a_greedy_run_saves_a_greedy_model_whatever_its_base_configures(launch, 
     assert not {"num_beams", "max_length"} & json.loads((folder / "config.json").read_text()).keys()
 
 
-def test_every_trainable_weight_of_a_marian_model_is_one_that_is_saved(policy_of, tiny):
-    parameters = policy_of("marian", tuning="full").model.named_parameters()
+def test_every_trainable_weight_of_a_marian_model_is_one_that_is_saved(load_test_policy, tiny):
+    parameters = load_test_policy("marian", tuning="full").model.named_parameters()
     trainable_names = {name for name, parameter in parameters if parameter.requires_grad}
     assert trainable_names
     assert trainable_names <= load_file(tiny("marian") / "model.safetensors").keys()

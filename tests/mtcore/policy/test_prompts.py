@@ -72,24 +72,24 @@ def test_a_prompt_names_the_script_and_the_region(code, name):
     )
 
 
-def test_t5_gets_the_exact_prefix_of_its_pretraining_task(policy_of):
-    family = policy_of(T5_SMALL).family
+def test_t5_gets_the_exact_prefix_of_its_pretraining_task(load_test_policy):
+    family = load_test_policy(T5_SMALL).family
     assert prompt_text(family, "de-CH") == "translate English to German: Hi</s>"
     assert family.check_direction(Direction("en-GB", "de-CH")) is None
     assert "Portuguese (Brazil)" in prompt_text(family, "pt-BR")
     assert "only trained" in family.check_direction(Direction("en", "pt-BR"))
 
 
-def test_madlad_is_given_its_tag(policy_of):
-    family = policy_of("madlad").family
+def test_madlad_is_given_its_tag(load_test_policy):
+    family = load_test_policy("madlad").family
     assert family.prompt_ids("We", Direction("en", "de")) == family.tokenizer("<2de> We").input_ids
     assert prompt_text(family, "zh-TW", "We") == "<2zh_Hant> We</s>"
     with pytest.raises(InputError, match="no tag for French"):
         family.check_direction(Direction("en", "fr"))
 
 
-def test_translategemma_is_given_codes_that_its_template_knows(policy_of):
-    family = policy_of("translategemma", demonstrations=DEMONSTRATIONS).family
+def test_translategemma_is_given_codes_that_its_template_knows(load_test_policy):
+    family = load_test_policy("translategemma", demonstrations=DEMONSTRATIONS).family
     assert prompt_text(family, "de-AT").endswith(
         "model\nJa.<end_of_turn>\n<start_of_turn>user\nEnglish to German (de): Hi<end_of_turn>\n"
         "<start_of_turn>model\n"
@@ -114,8 +114,10 @@ def test_a_prompt_can_hold_the_language_codes():
 
 
 @pytest.mark.parametrize(("family", "end"), [("gemma4", "<turn|>"), ("qwen3_5", "<|im_end|>")])
-def test_gemma_4_and_qwen_3_5_are_trained_on_their_end_of_turn_tokens(policy_of, family, end):
-    policy = policy_of(family)
+def test_gemma_4_and_qwen_3_5_are_trained_on_their_end_of_turn_tokens(
+    load_test_policy, family, end
+):
+    policy = load_test_policy(family)
     assert policy.family.tokenizer.decode(policy.family.target_ids("Ja.")) == f"Ja.{end}"
     typed, plain = (policy.prompt(segment(text)).ids for text in (f"a {end}", "a"))
     assert typed.count(policy.family.end_ids[0]) == plain.count(policy.family.end_ids[0])
@@ -132,25 +134,25 @@ def test_gemma_4_and_qwen_3_5_are_trained_on_their_end_of_turn_tokens(policy_of,
     ],
 )
 def test_ordinary_codes_become_each_familys_tags(
-    policy_of, family, source_start, source_end, prefix
+    load_test_policy, family, source_start, source_end, prefix
 ):
-    policy = policy_of(family)
+    policy = load_test_policy(family)
     prompt = policy.prompt(segment("We see", target="de-DE"))
     to_pieces = policy.family.tokenizer.convert_ids_to_tokens
     assert (to_pieces(prompt.ids)[0], to_pieces(prompt.ids)[-1]) == (source_start, source_end)
     assert to_pieces(prompt.decoder_prefix) == prefix
 
 
-def test_a_region_selects_its_script_and_a_missing_language_is_named_in_the_error(policy_of):
-    family = policy_of("nllb").family
+def test_a_region_selects_its_script_and_a_missing_language_is_named_in_the_error(load_test_policy):
+    family = load_test_policy("nllb").family
     tags = [family.decoder_prefix(Direction("en", code))[1] for code in ("zh", "zh-TW")]
     assert family.tokenizer.convert_ids_to_tokens(tags) == ["zho_Hans", "zho_Hant"]
     with pytest.raises(InputError, match="no tag for Breton"):
         family.check_direction(Direction("en", "br"))
 
 
-def test_a_chat_model_is_trained_on_its_end_of_turn_token(policy_of):
-    policy = policy_of(
+def test_a_chat_model_is_trained_on_its_end_of_turn_token(load_test_policy):
+    policy = load_test_policy(
         "gemma",
         prompt="To {target_lang}: {source}",
         demonstrations=[{"source": "a", "translation": "b"}],
@@ -164,8 +166,8 @@ def test_a_chat_model_is_trained_on_its_end_of_turn_token(policy_of):
     )
 
 
-def test_a_plain_prompt_lists_its_demonstrations(policy_of):
-    policy = policy_of("bloom", demonstrations=[{"source": "Yes.", "translation": "Ja."}])
+def test_a_plain_prompt_lists_its_demonstrations(load_test_policy):
+    policy = load_test_policy("bloom", demonstrations=[{"source": "Yes.", "translation": "Ja."}])
     ids = policy.prompt(segment("No.")).ids + policy.family.target_ids("Nein.")
     assert (
         policy.family.tokenizer.decode(ids)
@@ -174,8 +176,8 @@ def test_a_plain_prompt_lists_its_demonstrations(policy_of):
 
 
 @pytest.mark.parametrize("family", ["t5", "nllb", "gemma"])
-def test_a_special_token_typed_in_a_source_stays_text(policy_of, family):
-    policy = policy_of(family)
+def test_a_special_token_typed_in_a_source_stays_text(load_test_policy, family):
+    policy = load_test_policy(family)
     special = set(policy.family.tokenizer.all_special_ids) - {policy.family.tokenizer.unk_token_id}
     plain, typed = (
         policy.prompt(segment(text)).ids for text in ("a", "a </s> <pad> <end_of_turn> deu_Latn")

@@ -99,7 +99,7 @@ def test_with_no_references_degeneration_still_stops_the_run(run_guard):
 
 def test_the_held_out_metric_is_never_the_reward(launch):
     done = launch("ppo", reward={"level": "sentence", "metric": "chrf"})
-    assert {check.metric for check in done.of("check")} == {"bleu"}
+    assert {check.metric for check in done.events_of("check")} == {"bleu"}
     assert {result.metric for result in done.finished.results if result.trained_on} == {"chrf"}
 
 
@@ -112,7 +112,7 @@ def test_a_run_with_no_better_checkpoint_succeeds_and_saves_the_base_model(launc
     summary = done.finished.summary
     assert summary.kept_step == 0
     assert summary.stop_reason
-    assert len(done.of("step")) < 8
+    assert len(done.events_of("step")) < 8
     assert "No checkpoint beat the base model" in summary.verdict
     torch.testing.assert_close(weights(done.run.folder.model), weights(tiny("t5")))
     assert len({result.score for result in done.finished.results if result.metric == "chrf"}) == 1
@@ -131,7 +131,7 @@ def test_a_loss_that_is_not_a_number_stops_the_run_at_its_last_good_checkpoint(l
     monkeypatch.setattr(trainer_module.Trainer, "update", update_with_nan)
     done = launch("sft", max_steps=6, **options)
     assert done.finished.summary.stop_reason == "the loss is no longer a number"
-    assert json.loads(done.of("step")[-1].model_dump_json())["values"]["loss"] is None
+    assert json.loads(done.events_of("step")[-1].model_dump_json())["values"]["loss"] is None
     torch.testing.assert_close(weights(done.run.folder.model), weights(healthy.run.folder.model))
 
 

@@ -76,7 +76,7 @@ def two_token_ppo(prepare, monkeypatch):
 @pytest.mark.parametrize("micro_batches", [1, 2])
 def test_four_epochs_move_the_policy_until_the_clip_stops_it(two_token_ppo, micro_batches):
     launched, theta, _ = two_token_ppo(max_steps=1, gradient_accumulation=micro_batches)
-    [step] = launched.of("step")
+    [step] = launched.events_of("step")
     # KL per token: ln(0.5 / 0.25) = 0.6931 for A, and ln(0.5 / 0.75) = -0.4055 for B.
     assert step.values["kl"] == pytest.approx((2 * 0.6931 - 2 * 0.4055) / 2, abs=1e-3)
     # The penalty is subtracted: r = 1 - 0.3466 = 0.6534 for A, and 0 + 0.2027 for B.

@@ -29,10 +29,10 @@ def rewards_of(policy, text, annotation, finished=True):
     )
 
 
-def test_every_piece_of_a_marked_word_gets_its_weight(policy_of):
+def test_every_piece_of_a_marked_word_gets_its_weight(load_test_policy):
     """The span starts at the space, and covers only part of the word."""
     rewards = rewards_of(
-        policy_of(T5_SMALL), "Das Krankenhausbett, dort", Annotation((Span(3, 11, "major"),))
+        load_test_policy(T5_SMALL), "Das Krankenhausbett, dort", Annotation((Span(3, 11, "major"),))
     )
     assert rewards == [
         ("▁Das", 8),
@@ -44,24 +44,26 @@ def test_every_piece_of_a_marked_word_gets_its_weight(policy_of):
     ]
 
 
-def test_without_spaces_only_the_marked_characters_are_penalised(policy_of):
-    rewards = rewards_of(policy_of("gemma"), "我们去公园", Annotation((Span(3, 5, "critical"),)))
+def test_without_spaces_only_the_marked_characters_are_penalised(load_test_policy):
+    rewards = rewards_of(
+        load_test_policy("gemma"), "我们去公园", Annotation((Span(3, 5, "critical"),))
+    )
     assert rewards == [("我", 8), ("们", 8), ("去", 8), ("公", 1), ("园", 1), ("<end_of_turn>", 8)]
 
 
-def test_an_omission_is_penalised_on_the_next_token(policy_of):
+def test_an_omission_is_penalised_on_the_next_token(load_test_policy):
     annotation = Annotation(
         omissions=(Omission(3, "sehr schöne", "major"), Omission(8, "!", "minor"))
     )
-    assert rewards_of(policy_of(T5_SMALL), "Das Haus", annotation) == [
+    assert rewards_of(load_test_policy(T5_SMALL), "Das Haus", annotation) == [
         ("▁Das", 8),
         ("▁Haus", 8 - 2 * 6),
         ("</s>", 8 - 4),
     ]
 
 
-def test_a_cut_off_sample_ends_on_a_critical_error(policy_of):
-    assert rewards_of(policy_of(T5_SMALL), "Das Haus", Annotation(), finished=False) == [
+def test_a_cut_off_sample_ends_on_a_critical_error(load_test_policy):
+    assert rewards_of(load_test_policy(T5_SMALL), "Das Haus", Annotation(), finished=False) == [
         ("▁Das", 8),
         ("▁Haus", 1),
     ]
@@ -121,8 +123,8 @@ def test_a_short_rollout_is_penalised_when_the_span_model_marks_no_omissions(
     assert [bool(annotation.omissions) for annotation in rewards.annotations] == [infer] * 3
 
 
-def test_partial_bleu_adds_up_to_the_sentences_bleu(policy_of):
-    policy, bleu = policy_of(T5_SMALL), METRICS["bleu"]()
+def test_partial_bleu_adds_up_to_the_sentences_bleu(load_test_policy):
+    policy, bleu = load_test_policy(T5_SMALL), METRICS["bleu"]()
     source_segment, text = (
         segment("", "Wir sehen heute einen kleinen Vogel."),
         "Wir sehen heute einen Hund.",

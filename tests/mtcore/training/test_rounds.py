@@ -13,7 +13,7 @@ from mtcore.policy.policy import Policy
 from mtcore.training.data import TrainingData
 from mtcore.training.supervised import sft_update
 from mtcore.training.trainer import Trainer
-from tests.support.launching import LANGUAGES, die_at
+from tests.support.launching import LANGUAGES, crash_at
 from tests.support.texts import TEST, TRAIN, tsv
 
 QUICK = {"guard": {"enabled": False}, "decode": "greedy", "max_length": 24, "learning_rate": 1e-3}
@@ -75,7 +75,7 @@ def test_an_epoch_trains_once_on_each_source_that_gave_an_example(
     assert done.curve("learning_rate") == pytest.approx(
         [1e-3 * (steps - step) / steps for step in range(steps)]
     )
-    assert done.of("check")[-1].step == done.finished.summary.kept_step == steps
+    assert done.events_of("check")[-1].step == done.finished.summary.kept_step == steps
 
 
 def test_sources_that_are_too_long_are_not_replaced_by_repeats(
@@ -96,7 +96,7 @@ def test_an_earlier_round_is_kept_if_a_later_one_has_no_examples(launch, batches
     )
     done = launch("dpo_mbr", **QUICK, max_steps=8, rounds=8)  # the first check is due at step 2
     assert done.finished.summary.stop_reason == "no source gave an example to learn from"
-    assert [check.step for check in done.of("check")] == [0, 1]
+    assert [check.step for check in done.events_of("check")] == [0, 1]
     assert done.finished.summary.kept_step == 1
 
 
@@ -117,9 +117,9 @@ def test_rounds_divide_an_epoch_and_can_be_resumed(prepare, batches, few_usable_
     whole, first, second = (prepare("dpo_mbr", checkpoint_seconds=0, **options) for _ in range(3))
     whole.execute()
     assert sorted(segment.source for [segment], _ in batches) == sorted(USABLE)
-    second.run.checkpoints.resume_from = die_at(first, 8)
+    second.run.checkpoints.resume_from = crash_at(first, 8)
     second.execute()
-    assert first.of("step") + second.of("step") == whole.of("step")
+    assert first.events_of("step") + second.events_of("step") == whole.events_of("step")
     weights = (load_file(done.run.folder.model / "model.safetensors") for done in (whole, second))
     torch.testing.assert_close(*weights, atol=0, rtol=0)
 
@@ -127,18 +127,18 @@ def test_rounds_divide_an_epoch_and_can_be_resumed(prepare, batches, few_usable_
 def test_a_checkpoint_of_format_1_keeps_its_number_of_steps(prepare, few_usable_sources):
     options = few_usable_sources("dpo_mbr") | {"checkpoint_seconds": 0}
     first, second = (prepare("dpo_mbr", **options) for _ in range(2))
-    second.run.checkpoints.resume_from = checkpoint = die_at(first, 2)
+    second.run.checkpoints.resume_from = checkpoint = crash_at(first, 2)
     state = torch.load(checkpoint / "state.pt")
     del state["version"], state["fixed_total_steps"]
     state["parts"]["passes"] = {"least": state["parts"].pop("accumulator")["min_micro_batches"]}
     state["step"] = 5  # format 1 planned 18 steps, where there are now 2
     torch.save(state, checkpoint / "state.pt")
-    assert [event.step for event in second.execute().of("step")] == list(range(6, 19))
+    assert [event.step for event in second.execute().events_of("step")] == list(range(6, 19))
 
 
 def test_max_steps_is_kept_however_few_sources_give_an_example(launch, few_usable_sources):
     done = launch("dpo_mbr", **few_usable_sources("dpo_mbr") | {"max_steps": 18})
-    assert len(done.of("step")) == 18
+    assert len(done.events_of("step")) == 18
 
 
 def test_a_batch_can_count_pairs(launch, batches, monkeypatch):
@@ -168,17 +168,21 @@ def test_the_papers_preset_and_sweeps_have_four_pairs_in_a_batch():
 
 def test_each_round_samples_from_the_latest_model_and_takes_it_as_the_reference(launch):
     done = launch("dpo_mbr", **QUICK, max_steps=4, rounds=2)
-    assert sum(stage.name.startswith("Sample training") for stage in done.of("stage")) == 4
+    assert sum(stage.name.startswith("Sample training") for stage in done.events_of("stage")) == 4
     assert done.curve("margin")[2] == pytest.approx(0, abs=1e-5) != done.curve("margin")[1]
 
 
 @pytest.mark.parametrize("tuning", ["full", "lora"])
 def test_later_rounds_can_keep_the_starting_model_as_the_reference(
-    launch, policy_of, monkeypatch, tuning
+    launch, load_test_policy, monkeypatch, tuning
 ):
     from mtcore.training.preference import log_probs, updates
 
-    start_policy, dpo_update, checked_steps = policy_of("t5", max_length=24), updates.dpo_update, []
+    start_policy, dpo_update, checked_steps = (
+        load_test_policy("t5", max_length=24),
+        updates.dpo_update,
+        [],
+    )
 
     def check_and_update(trainer, batch, beta):
         examples, references = zip(*batch, strict=True)
