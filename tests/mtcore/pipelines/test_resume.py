@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from mtcore.cli.main import _explain
+from mtcore.cli.main import _error_message
 from mtcore.core.errors import InputError
 from mtcore.policy.policy import Policy
 from tests.support.launching import crash_at
@@ -68,7 +68,7 @@ def test_a_full_disk_is_reported_and_keeps_the_last_checkpoint(prepare, monkeypa
     monkeypatch.setattr(torch, "save", save_to_full_disk)
     with pytest.raises(OSError) as raised:
         launched.execute()
-    assert "the disk is full" in _explain(raised.value)
+    assert "the disk is full" in _error_message(raised.value)
     assert [path.name for path in launched.run.folder.root.glob("checkpoint*")] == [
         "checkpoint-000000002"
     ]
