@@ -48,6 +48,7 @@ _BY_TOKEN = {
         "metric": "xcomet",
         "severity_map": "graded",
         "infer_omissions": False,
+        "penalize_untranslated": False,
     }
 }
 _BY_SENTENCE = {"reward": {"level": "sentence", "metric": "xcomet"}}

@@ -33,6 +33,9 @@ def _spec_to_2(spec: Json) -> Json:
     method = spec.get("method", spec.get("preset"))
     if method == "dpo_mbr":
         spec = {"batch_unit": "sources", "reference_model": "round"} | spec
+    rl_presets = ("fix_errors", "wrl", "srl", "wreinforce", "sreinforce")
+    if method in ("ppo", "reinforce", "grpo", *rl_presets) and _is_object(spec.get("reward", {})):
+        spec = spec | {"reward": {"penalize_untranslated": False} | spec.get("reward", {})}
     if method in ("score", "annotator"):
         return spec
     # Version 1 left a language's script and region out of prompts, and took the nearest tag.
@@ -129,7 +132,8 @@ def checkpoint_launch(folder: Path) -> Json | None:
 
 def matches_checkpoint_hash(folder: Path, spec: BaseModel, inputs: list[Any]) -> bool:
     """On the command line, version 1 stored only this hash of a checkpoint's launch."""
-    options = spec.model_dump(mode="json", exclude_defaults=True, exclude={"language_variants"})
+    added_in_2: Any = {"language_variants": True, "reward": {"penalize_untranslated"}}
+    options = spec.model_dump(mode="json", exclude_defaults=True, exclude=added_in_2)
     data, models, maps = inputs
     launch = [dict(spec)["method"], sorted(options.items()), [*data.values()], [*models.values()]]
     return (folder / "launch").read_text() == hashlib.sha256(to_json([*launch, maps])).hexdigest()

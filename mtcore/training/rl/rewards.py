@@ -13,7 +13,12 @@ from mtcore.metrics.base import Metric, SpanMetric
 from mtcore.run.context import RunContext
 from mtcore.training.rl.advantages import whiten
 from mtcore.training.rl.rollouts import Rollouts
-from mtcore.training.rl.token_rewards import add_length_omission, partial_scores, span_rewards
+from mtcore.training.rl.token_rewards import (
+    add_length_omission,
+    add_untranslated_omissions,
+    partial_scores,
+    span_rewards,
+)
 
 # How far an empty or cut-off rollout is placed below complete ones that it would otherwise tie
 # with, as a share of the metric's range.
@@ -53,13 +58,16 @@ class RewardFunction:
             return None
         texts = [rollout.text for rollout in rollouts.hypotheses]
         annotations = metric.annotate(rollouts.flat_segments, texts)
-        if not infers_omissions:
-            return annotations
-        length_references = self._length_references(rollouts.segments)
-        return [
-            add_length_omission(annotation, text, length_references[row // rollouts.group_size])
-            for row, (annotation, text) in enumerate(zip(annotations, texts, strict=True))
-        ]
+        if infers_omissions:
+            length_references = self._length_references(rollouts.segments)
+            annotations = [
+                add_length_omission(annotation, text, length_references[row // rollouts.group_size])
+                for row, (annotation, text) in enumerate(zip(annotations, texts, strict=True))
+            ]
+        if self._options.penalize_untranslated:
+            sources = [segment.source for segment in rollouts.flat_segments]
+            annotations = list(map(add_untranslated_omissions, annotations, texts, sources))
+        return annotations
 
     def compute(self, rollouts: Rollouts, annotations: list[Annotation] | None) -> Rewards:
         """`annotations` is the result of `find_error_spans`."""

@@ -16,7 +16,7 @@ from mtcore.core.segments import (
     SeverityMap,
     worst_severity,
 )
-from mtcore.core.text import SPACED_WORD, TOKEN_PATTERN
+from mtcore.core.text import SPACED_WORD, TOKEN_PATTERN, words
 from mtcore.metrics.base import Metric
 
 Offsets = Sequence[tuple[int, int]]
@@ -79,6 +79,24 @@ def add_length_omission(annotation: Annotation, text: str, length_reference: str
         return annotation
     placeholders = " ".join(["…"] * word_count)
     return replace(annotation, omissions=(Omission(len(text), placeholders, "major"),))
+
+
+def add_untranslated_omissions(annotation: Annotation, text: str, source: str) -> Annotation:
+    """Mark an omission at each major or critical error that is a word copied from the source.
+
+    A copy has the right names, numbers, punctuation and length. If its other words cost only as
+    much as wrong translations do, a weak model gets its best reward by not translating at all.
+    """
+    source_words = set(words(source.casefold()))
+    serious_spans = [span for span in annotation.spans if span.severity != "minor"]
+    omissions = [
+        Omission(word.start(), "…", "major")
+        for word in SPACED_WORD.finditer(text)
+        if word[0].casefold() in source_words
+        and any(span.start < word.end() and word.start() < span.end for span in serious_spans)
+    ]
+    in_order = sorted([*annotation.omissions, *omissions], key=lambda omission: omission.at)
+    return replace(annotation, omissions=tuple(in_order))
 
 
 def partial_scores(metric: Metric, segment: Segment, text: str, offsets: Offsets) -> np.ndarray:

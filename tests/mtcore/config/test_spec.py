@@ -77,3 +77,10 @@ def test_a_preset_in_a_spec_of_version_1_keeps_its_old_values():
     assert (old.precision, old.language_variants) == ("fp32", "loose")
     assert (old.batch_size, old.batch_unit, old.reference_model) == (2, "sources", "round")
     assert (new.precision, new.language_variants) == ("tf32", None)
+
+
+@pytest.mark.parametrize("start", [PPO, {"preset": "fix_errors"}])
+def test_a_reward_of_version_1_has_no_penalty_for_untranslated_words(start):
+    spec = {name: SPEC[name] for name in SPEC if name != "method"} | start
+    assert parse_spec(spec).reward.penalize_untranslated
+    assert not parse_spec(spec | {"version": 1}).reward.penalize_untranslated
