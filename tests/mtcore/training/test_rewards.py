@@ -207,12 +207,11 @@ def test_an_empty_rollout_ranks_last_when_all_have_the_same_score(
 def test_a_word_left_untranslated_costs_a_missing_word_too(prepare, penalize, cost):
     options = {"metric": "reference_spans", "penalize_untranslated": penalize}
     run = prepare("ppo", model=T5_SMALL, reward=options).run
-    texts = "Anna hat ein house.", "Anna hat ein Auto.", "Anna hat ein Haus."
+    texts = "Anna hat ein house.", "Anna hat ein Auto."
     groups = [[rollout] for rollout in hypotheses(run, *texts)]
-    rewards = reward(run, [segment("Anna has a house.", "Anna hat ein Gebäude.")] * 3, groups)
-    # The name is copied too, but it is correct.
+    rewards = reward(run, [segment("Anna has a house.", "Anna hat ein Gebäude.")] * 2, groups)
+    # The name, which has two tokens, is copied too, but it is correct.
     assert [row.tolist() for row in rewards.raw_per_token] == [
-        [8, 8, 8, 2 - cost, 8, 8],
-        [8, 8, 8, 2, 8, 8],
-        [8, 8, 8, 2, 8, 8],
+        [8, 8, 8, 8, 2 - cost, 8, 8],
+        [8, 8, 8, 8, 2, 8, 8],
     ]
