@@ -122,7 +122,11 @@ def main():
             "test": ["unseen.tsv"],
             "max_steps": 80,
             "seed": seed,
-            "reward": {"metric": "annotator", "infer_omissions": infer},
+            "reward": {
+                "metric": "annotator",
+                "infer_omissions": infer,
+                "penalize_untranslated": False,
+            },
             "metrics": ["bleu", "chrf", "annotator_mqm"],
             "metric_options": {"annotator": {"model": "annotator/model"}},
         }
