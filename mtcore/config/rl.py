@@ -27,9 +27,9 @@ class RewardOptions(Options):
     infer_omissions: bool = True
     """Treat the words by which a rollout is too short as an omission. This is for xCOMET and
     annotators, which do not mark omissions."""
-    penalize_untranslated: bool = True
+    penalize_untranslated: bool | None = None
     """Count a wrong word that is copied from the source as a missing word too. Without this, a weak
-    model can learn to copy the source."""
+    model can learn to copy the source. Default: only for decoder-only models."""
     sentence_metric: MetricName | None = None
     """Add this metric's sentence reward to the token rewards."""
     sentence_weight: float = Field(0.25, gt=0, le=100)

@@ -122,11 +122,7 @@ def main():
             "test": ["unseen.tsv"],
             "max_steps": 80,
             "seed": seed,
-            "reward": {
-                "metric": "annotator",
-                "infer_omissions": infer,
-                "penalize_untranslated": False,
-            },
+            "reward": {"metric": "annotator", "infer_omissions": infer},
             "metrics": ["bleu", "chrf", "annotator_mqm"],
             "metric_options": {"annotator": {"model": "annotator/model"}},
         }

@@ -18,8 +18,7 @@ from statistics import fmean
 from mtcore.data.leakage import source_key
 from tests.support.texts import tsv
 
-DEFAULT_SPANS = {"metric": "reference_spans"}
-SPANS = DEFAULT_SPANS | {"penalize_untranslated": False}
+SPANS = {"metric": "reference_spans"}
 SPANS_WITHOUT_OMISSIONS = SPANS | {"omission_weight": 0}
 CHRF = {"level": "sentence", "metric": "chrf"}
 PPO = {"method": "ppo", "max_steps": 80, "reward": SPANS}
@@ -29,7 +28,7 @@ SHORT = {"max_steps": 30, "test": ["first-300.tsv"], "guard": {"size": 50}}
 # Name: (number of seeds, spec). A run must be listed before the runs that start from its model.
 RUNS = {
     "sft": (1, {"method": "sft", "max_steps": 80}),
-    "ppo-token": (3, PPO | {"reward": DEFAULT_SPANS}),
+    "ppo-token": (3, PPO),
     "dpo-mbr": (3, {"method": "dpo_mbr", "train": "sources.txt", "max_steps": 100}),
     "ppo-mixed": (3, PPO | {"reward": SPANS | {"sentence_metric": "chrf"}}),
     "mbr-decoding": (1, {"method": "translate", "decode": {"strategy": "mbr"}}),

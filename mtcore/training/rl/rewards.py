@@ -64,7 +64,10 @@ class RewardFunction:
                 add_length_omission(annotation, text, length_references[row // rollouts.group_size])
                 for row, (annotation, text) in enumerate(zip(annotations, texts, strict=True))
             ]
-        if self._options.penalize_untranslated:
+        penalizes_untranslated = self._options.penalize_untranslated
+        if penalizes_untranslated is None:  # it stops a language model copying, but costs T5 chrF
+            penalizes_untranslated = not self._run.policy.network.has_encoder
+        if penalizes_untranslated:
             sources = [segment.source for segment in rollouts.flat_segments]
             annotations = list(map(add_untranslated_omissions, annotations, texts, sources))
         return annotations

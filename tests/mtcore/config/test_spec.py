@@ -82,5 +82,5 @@ def test_a_preset_in_a_spec_of_version_1_keeps_its_old_values():
 @pytest.mark.parametrize("start", [PPO, {"preset": "fix_errors"}])
 def test_a_reward_of_version_1_has_no_penalty_for_untranslated_words(start):
     spec = {name: SPEC[name] for name in SPEC if name != "method"} | start
-    assert parse_spec(spec).reward.penalize_untranslated
-    assert not parse_spec(spec | {"version": 1}).reward.penalize_untranslated
+    assert parse_spec(spec).reward.penalize_untranslated is None
+    assert parse_spec(spec | {"version": 1}).reward.penalize_untranslated is False

@@ -215,3 +215,13 @@ def test_a_word_left_untranslated_costs_a_missing_word_too(prepare, penalize, co
         [8, 8, 8, 8, 2 - cost, 8, 8],
         [8, 8, 8, 8, 2, 8, 8],
     ]
+
+
+@pytest.mark.parametrize(("family", "omission_count"), [("gemma", 1), ("t5", 0)])
+def test_only_decoder_only_models_pay_for_untranslated_words_by_default(
+    prepare, family, omission_count
+):
+    run = prepare("ppo", family, reward={"metric": "reference_spans"}).run
+    rollouts = hypotheses(run, "Wir sehen einen bird.")
+    rewards = reward(run, [segment("We see a bird.", "Wir sehen einen Vogel.")], [rollouts])
+    assert len(rewards.annotations[0].omissions) == omission_count
