@@ -141,7 +141,8 @@ def test_neural_metrics_drive_training(launch, tiny, method, options, metric):
     [
         ("sft", {}),
         ("cpo", {}),
-        ("ppo", {"reward": SPANS}),
+        # With fewer and larger steps, the gain depends too much on the seed and the processor.
+        ("ppo", {"reward": SPANS, "max_steps": 60, "learning_rate": 2e-3}),
         ("ppo", {"reward": SENTENCE}),
         ("reinforce", {"reward": SENTENCE}),
         ("grpo", {"reward": SPANS, "batch_size": 12, "max_steps": 40, "learning_rate": 3e-3}),
