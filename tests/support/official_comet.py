@@ -13,8 +13,9 @@ _REQUIREMENTS = Path(__file__).with_name("official-comet.txt")
 def packages():
     """The folder to put on PYTHONPATH. The first call installs the packages under `build/`."""
     key = hashlib.sha256(_REQUIREMENTS.read_bytes() + sys.version.encode()).hexdigest()[:12]
-    folder = Path(__file__).parents[2] / "build" / f"official-comet-{key}"
-    folder.parent.mkdir(exist_ok=True)
+    # dill, which the benchmark's peers use, treats a module as a library only in `site-packages`.
+    folder = Path(__file__).parents[2] / "build" / "site-packages" / f"official-comet-{key}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
             staging = folder.with_suffix(".partial")
