@@ -185,7 +185,7 @@ def ppo(name):
     def work():
         ends = []
         trainer.report = lambda values: ends.append(time.perf_counter())
-        trainer.spec.fit(trainer)
+        trainer.run.spec.fit(trainer)
         policy, sources = trainer.policy, segments(rows)
         typical = [[policy.family.target_ids(row["reference"])] for row in rows]
         flops = 5 * count_flops(policy, sources, typical) / len(ends)
