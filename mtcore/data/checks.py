@@ -1,7 +1,7 @@
 """Flags the suspicious rows of a dataset, and makes a copy without them."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Literal, get_args
@@ -13,6 +13,7 @@ import regex
 from pydantic import BaseModel
 
 from mtcore.core.errors import InputError
+from mtcore.core.inline_codes import remove_inline_codes
 from mtcore.core.languages import same_language
 from mtcore.data.arrow_file import ArrowFileReader, ArrowFileWriter
 from mtcore.data.corpus import (
@@ -115,18 +116,19 @@ def _run_checks(
     scorer = PairScorer(corpus) if corpus.has_references else None
     for start, batch in corpus.scan(progress):
         rows = slice(start, start + len(batch))
-        sources = batch["source"].to_pylist()
-        references = batch["references"].flatten()
-        source_counts += _length_histogram(batch["source"])
-        reference_counts += _length_histogram(references)
-        row_hashes[rows] = _hash_rows(sources, batch, corpus.is_rated)
+        sources = _without_codes(batch["source"].to_pylist())
+        references = list(map(_without_codes, batch["references"].to_pylist()))
+        pair_targets = [text for texts in references for text in texts]
+        source_counts += _length_histogram(sources)
+        reference_counts += _length_histogram(pair_targets)
+        ratings = batch["rating"].to_pylist() if corpus.is_rated else None
+        row_hashes[rows] = _hash_rows(sources, references, ratings)
         masks["wrong_language"][rows] = wrong_language(sources, corpus.direction.source)
         if not scorer:
             continue
         # Each reference is checked with its source. A row is flagged if any of its pairs is.
         pair_rows = pc.list_parent_indices(batch["references"]).to_numpy()
         pair_sources = [sources[row] for row in pair_rows.tolist()]
-        pair_targets = references.to_pylist()
         copied = _are_copies(pair_sources, pair_targets) & (not same_language(*corpus.direction))
         foreign = np.array(wrong_language(pair_targets, corpus.direction.target)) & ~copied
         masks["untranslated"][start + pair_rows[copied]] = True
@@ -154,18 +156,22 @@ def _are_copies(sources: Sequence[str], targets: Sequence[str]) -> np.ndarray:
     )
 
 
-def _hash_rows(sources: Sequence[str], batch: pa.RecordBatch, is_rated: bool) -> np.ndarray:
-    rows = [
-        [source, *references]
-        for source, references in zip(sources, batch["references"].to_pylist(), strict=True)
-    ]
-    if is_rated:  # A row with another translation or another rater is not a duplicate.
-        for row, rating in zip(rows, batch["rating"].to_pylist(), strict=True):
+def _without_codes(texts: Iterable[str]) -> list[str]:
+    """Inline codes are equal in every language, so they would hide a fault of the words."""
+    return list(map(remove_inline_codes, texts))
+
+
+def _hash_rows(
+    sources: Sequence[str], references: Sequence[Sequence[str]], ratings: Sequence[str] | None
+) -> np.ndarray:
+    rows = [[source, *texts] for source, texts in zip(sources, references, strict=True)]
+    if ratings:  # A row with another translation or another rater is not a duplicate.
+        for row, rating in zip(rows, ratings, strict=True):
             row.append(rating)
     digests = (hashlib.blake2b("\0".join(row).encode(), digest_size=8).digest() for row in rows)
     return np.frombuffer(b"".join(digests), np.uint64)
 
 
-def _length_histogram(texts: pa.Array) -> np.ndarray:
-    bins = np.searchsorted(_BIN_STARTS, pc.utf8_length(texts).to_numpy(), side="right") - 1
+def _length_histogram(texts: Sequence[str]) -> np.ndarray:
+    bins = np.searchsorted(_BIN_STARTS, list(map(len, texts)), side="right") - 1
     return np.bincount(bins, minlength=len(_BIN_STARTS))

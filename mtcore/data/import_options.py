@@ -8,8 +8,9 @@ from mtcore.core.errors import InputError
 from mtcore.core.options import Options
 
 FormatName = Literal[
-    "text", "tsv", "csv", "xlsx", "jsonl", "parquet", "tmx", "xliff", "po", "mo", "wmt"
-]
+    "text", "tsv", "csv", "xlsx", "jsonl", "keyed_json", "parquet",
+    "tmx", "xliff", "tbx", "po", "mo", "wmt",
+]  # fmt: skip
 
 
 def validate_encoding(name: str) -> str:
@@ -31,10 +32,13 @@ class ImportOptions(Options):
     """The reference columns. To import sources only, set the source column and leave this empty."""
 
     machine_column: str | None = None
-    """For post-edits, the column of machine translations that the target column corrects."""
+    """For post-edits, the column (or aligned file) of the machine translations that were edited."""
 
     header: bool | None = None
     """Whether a table's first row names its columns. Default: yes, if the names are recognised."""
+
+    header_row: Annotated[int, Field(ge=1)] | None = None
+    """The number of the row that names the columns, if a title is above it. Default: detected."""
 
     sheet: str | None = None
     """The name of the worksheet to read, if a workbook has several."""
@@ -55,8 +59,16 @@ class Preview(BaseModel):
     columns: list[str]
     """Values for `source_column` and `target_columns`: names, or numbers if there is no header."""
     rows: list[list[str]]
+    row_numbers: list[int] = []
+    """Values for `header_row`: the number of each of `rows`, if the file is a table."""
+    header_row: int | None = None
+    """The number of the row that was taken as the header."""
     sheets: list[str] = []
     """Values for `sheet`, if the user must choose one. `rows` then comes from the first sheet."""
+
+    def numbered_rows(self) -> list[tuple[int | None, list[str]]]:
+        numbers = iter(self.row_numbers)
+        return [(next(numbers, None), row) for row in self.rows]
 
 
 class AmbiguousColumnsError(InputError):

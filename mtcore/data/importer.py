@@ -14,7 +14,6 @@ from mtcore.data.archive import extract_if_archive
 from mtcore.data.corpus import CorpusWriter, ProgressCallback, side_file
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.input_file import InputFile
-from mtcore.data.ratings import Rating
 from mtcore.data.readers.base import ImportContext, TranslationUnit
 from mtcore.data.readers.registry import FORMATS, detect_format
 from mtcore.data.skipped import SkippedUnitsWriter, skipped_units_path
@@ -107,17 +106,18 @@ class _CorpusBuilder:
         references = [text for text in map(str.strip, unit.references) if text]
         if (references or unit.rating) and not unit.skip_reason:
             self.saw_target = True
-        if reason := unit.skip_reason or self._skip_reason(source, references, unit.rating):
+        if reason := unit.skip_reason or self._skip_reason(source, references, unit):
             self.skipped.add(unit.position, reason, source or " ".join(references))
         else:
             self._writer.add(source, references, unit.rating)
             self.segment_count += 1
 
-    def _skip_reason(self, source: str, references: list[str], rating: Rating | None) -> str | None:
+    def _skip_reason(self, source: str, references: list[str], unit: TranslationUnit) -> str | None:
+        rating = unit.rating
         if not source:
             return "no source" if references else "empty"
         if self._requires_target and not references and (not rating or rating.is_post_edit):
-            return "no target"
+            return unit.no_target_reason or "no target"
         texts = (source, *references, rating.translation if rating else "")
         if max(map(len, texts)) > limits.MAX_SEGMENT_CHARACTERS:
             return f"over {limits.MAX_SEGMENT_CHARACTERS:,} characters"

@@ -16,6 +16,7 @@ import numpy as np
 import regex
 from scipy import sparse
 
+from mtcore.core.inline_codes import remove_inline_codes
 from mtcore.core.text import UNSPACED_CHARACTER, normalized_numbers
 from mtcore.data.corpus import Corpus
 
@@ -136,7 +137,8 @@ def _sample_pairs(corpus: Corpus) -> list[tuple[str, str]]:
     # `Corpus.take` would bring most of the file into resident memory, so this scans it.
     for start, batch in corpus.scan():
         for row in batch.take(np.arange(-start % step, len(batch), step)).to_pylist():
-            pairs[row["source"], row["references"][0]] = None
+            source, target = map(remove_inline_codes, (row["source"], row["references"][0]))
+            pairs[source, target] = None
     return list(pairs)
 
 

@@ -74,7 +74,7 @@ def test_choosing_columns_then_cleaning_and_splitting(page):
     expect(page.get_by_role("heading", name="Which columns?")).to_be_visible()
     page.get_by_label("Source column").select_option(index=3)
     page.locator("[name=target_columns]").first.check()
-    page.get_by_label("Header").select_option("Yes")
+    page.get_by_label("Header", exact=True).select_option("Yes")
     page.get_by_role("button", name="Import").click()
     expect(page.locator(".rows td").nth(1)).to_have_text(PAIRS[0][0])
     page.get_by_role("button", name="Make a cleaned copy").click()

@@ -165,3 +165,14 @@ def test_downloaded_sources_have_one_line_for_each_segment(api, download):
     table = 'en,de\n"Two\r\nlines",Zwei\nA\u2028B,C\n- Grüße,Gruß\n'
     dataset = upload(api, file=file("a.csv", table)).json()
     assert download(f"{URL}{dataset['id']}/sources/") == "Two lines\nA B\n- Grüße\n"
+
+
+def test_the_page_asks_for_the_header_row_and_then_names_the_columns_taken(pages):
+    table = "Client\tAcme\tWeb\nleft\tmiddle\tright\nYes\tx\tJa\n"
+    asked = pages.post("/datasets/new/", LANGUAGES | {"file": file("a.tsv", table)})
+    assert "header_row" in [field.name for field in asked.context["form"].asked_fields()]
+    answer = {"header_row": "2", "source_column": "1", "target_columns": ["3"]}
+    staged = {"staged": asked.context["form"].upload}
+    page = pages.post("/datasets/new/", LANGUAGES | answer | staged, follow=True)
+    assert Dataset.objects.get().segments == 1
+    assert "references from the column &#x27;right&#x27;" in page.text

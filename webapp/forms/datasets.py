@@ -78,12 +78,12 @@ class UploadForm(_OptionsForm):
 
     file = forms.FileField(
         required=False,
-        help_text="TMX, XLIFF, PO, TSV, CSV, xlsx, JSON Lines, Parquet, "
+        help_text="TMX, XLIFF, TBX, PO, TSV, CSV, xlsx, JSON, Parquet, "
         "WMT XML, MQM ratings or plain text. The file may be compressed.",
     )
     target_file = _MultipleFileField(
         required=False,
-        help_text="For a plain text file only: its translations, one on each line. "
+        help_text="If the file has only one language: its translation, line by line or by key. "
         "Choose several files to give several references.",
     )
     source_lang = _LanguageField(
@@ -144,7 +144,10 @@ class UploadForm(_OptionsForm):
         self.fields["source_column"].widget = forms.Select(choices=[("", "Choose…"), *columns])
         self.fields["target_columns"].choices = columns  # type: ignore[attr-defined]
         self.fields["source_column"].help_text = ""
-        self._asked_names = ["source_column", "target_columns", "header"]
+        self.fields["machine_column"].widget = forms.Select(choices=[("", "None"), *columns])
+        self._asked_names = ["source_column", "target_columns", "machine_column"]
+        if preview.row_numbers or preview.sheets:
+            self._asked_names += ["header_row", "header"]
         if preview.sheets:
             self.fields["sheet"].widget = forms.Select(
                 choices=[(name, name) for name in preview.sheets]

@@ -1,6 +1,5 @@
 """The input and output types that all readers share."""
 
-import re
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,8 +8,6 @@ from mtcore.core.languages import Direction
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.input_file import InputFile
 from mtcore.data.ratings import Rating
-
-_ASCII_WHITESPACE = re.compile(r"[ \t\r\n]+")
 
 
 class TranslationUnit(NamedTuple):
@@ -21,6 +18,7 @@ class TranslationUnit(NamedTuple):
     references: Sequence[str] = ()
     skip_reason: str | None = None  # Set if the reader already knows that it must be skipped.
     rating: Rating | None = None
+    no_target_reason: str | None = None  # Set if the reader left out a target that is unusable.
 
 
 UnitStream = Generator[TranslationUnit, None, None]
@@ -38,10 +36,3 @@ class ImportContext:
     @property
     def file(self) -> InputFile:
         return self.files[0]
-
-
-def collapse_whitespace(text: str) -> str:
-    """Replaces each run of ASCII white space with one space. In markup it is only layout."""
-    if "  " in text or "\n" in text or "\t" in text or "\r" in text:  # Faster than the pattern.
-        return _ASCII_WHITESPACE.sub(" ", text)
-    return text

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from mtcore.data import limits
 from mtcore.data.readers.base import ImportContext, UnitStream
+from mtcore.data.readers.header_row import HEADER_SEARCH_ROWS
 from mtcore.data.readers.headers import match_header
-from mtcore.data.readers.table import HEADER_SEARCH_ROWS, SAMPLE_ROWS, Row, read_table
+from mtcore.data.readers.table import SAMPLE_ROWS, Row, read_table
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -52,6 +52,7 @@ class HeaderMatch(NamedTuple):
 class PostEditColumns(NamedTuple):
     machine: int
     post_edit: int
+    is_machine_named: bool  # If not, `machine` has a target's name, and may be a person's work.
 
 
 class _ColumnName(NamedTuple):
@@ -87,10 +88,11 @@ def match_post_edit_columns(names: Sequence[str], targets: list[int]) -> PostEdi
     def find_columns(pattern: re.Pattern[str]) -> list[int]:
         return [i for i, name in enumerate(names) if pattern.fullmatch(" ".join(_words(name)))]
 
-    machine = find_columns(_MACHINE_TRANSLATION_NAME) or targets
+    named_machine = find_columns(_MACHINE_TRANSLATION_NAME)
+    machine = named_machine or targets
     post_edit = find_columns(_POST_EDIT_NAME)
     if len(machine) == len(post_edit) == 1:
-        return PostEditColumns(machine[0], post_edit[0])
+        return PostEditColumns(machine[0], post_edit[0], bool(named_machine))
     return None
 
 

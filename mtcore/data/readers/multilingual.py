@@ -1,13 +1,15 @@
-"""Selects the dataset's two languages from the multilingual units of TMX and WMT XML."""
+"""Selects the dataset's two languages from the multilingual units of TMX, TBX and WMT XML."""
 
 from collections.abc import Iterable, Sequence
 
 from mtcore.data.readers.base import ImportContext, TranslationUnit, UnitStream
+from mtcore.data.readers.inline_codes import TaggedText, spell_codes
 from mtcore.data.readers.language_matching import language_mismatch_error, match_languages
 
 _MAX_CODES_IN_MESSAGE = 30
+_NO_TEXT = TaggedText()
 
-Variant = tuple[str, str]  # (language code, text)
+Variant = tuple[str, TaggedText]  # (language code, text)
 MultilingualUnit = tuple[int, Sequence[Variant]]  # (position, variants)
 
 
@@ -24,11 +26,14 @@ def select_languages(context: ImportContext, units: Iterable[MultilingualUnit]) 
             seen_codes.update(codes)
         if variants and source_code is None and target_code is None:
             _, first_text = variants[0]
-            yield TranslationUnit(position, first_text, skip_reason="other languages")
+            excerpt = spell_codes(first_text, first_text)
+            yield TranslationUnit(position, excerpt, skip_reason="other languages")
         else:
-            sources = [text for code, text in variants if code == source_code]
-            references = [text for code, text in variants if code == target_code]
-            yield TranslationUnit(position, sources[0] if sources else "", references)
+            source = _NO_TEXT if source_code is None else variants[codes.index(source_code)][1]
+            references = [
+                spell_codes(text, source) for code, text in variants if code == target_code
+            ]
+            yield TranslationUnit(position, spell_codes(source, source), references)
     # Without this check, a wrong target language would import the file as sources only.
     is_monolingual = len({code.lower() for code in seen_codes}) == 1
     if seen_codes and not (has_source and (has_target or is_monolingual)):

@@ -1,6 +1,6 @@
 """Reads the records of JSON and Parquet files, whose fields may be nested or hold lists."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 
 from pydantic import BaseModel, ValidationError
@@ -8,10 +8,16 @@ from pydantic import BaseModel, ValidationError
 from mtcore.core.errors import pydantic_error_message
 from mtcore.data.ratings import Rating
 from mtcore.data.readers.base import ImportContext, TranslationUnit, UnitStream
+from mtcore.data.readers.bio_mqm import is_bio_mqm_record, read_bio_mqm_record
 from mtcore.data.readers.columns import choose_columns
+from mtcore.data.readers.headers import match_header
+from mtcore.data.readers.json_file import replace_surrogates
 from mtcore.data.readers.table import SAMPLE_ROWS
 
 Record = tuple[int, Mapping[str, object]]  # (position, fields)
+
+_RatedRecordReader = Callable[[ImportContext, int, Mapping[str, object]], TranslationUnit]
+_MAX_FIELDS_OF_LONE_RECORD = 20
 
 
 class _RatedRecord(BaseModel):
@@ -22,6 +28,15 @@ class _RatedRecord(BaseModel):
     spans: list[object]
 
 
+def is_record(context: ImportContext, fields: Mapping[str, object]) -> bool:
+    """Whether a file's only object is one row of a table, and not a program's texts by key."""
+    names = list(map(replace_surrogates, _flatten_fields(fields)))
+    return bool(context.options.source_column) or (
+        len(names) <= _MAX_FIELDS_OF_LONE_RECORD
+        and bool(match_header(names, context.direction).sources)
+    )
+
+
 def read_records(context: ImportContext, records: Iterator[Record]) -> UnitStream:
     first_record = next(records, None)
     if first_record is None:
@@ -29,17 +44,21 @@ def read_records(context: ImportContext, records: Iterator[Record]) -> UnitStrea
     _, first_fields = first_record
     records = chain([first_record], records)
     if "spans" in first_fields and not context.options.source_column:
-        yield from _read_rated_records(context, records)
+        yield from _read_rated_records(context, records, _read_record_with_spans)
+    elif is_bio_mqm_record(first_fields) and not context.options.source_column:
+        yield from _read_rated_records(context, records, read_bio_mqm_record)
     else:
         yield from _read_as_table(context, records)
 
 
-def _read_rated_records(context: ImportContext, records: Iterable[Record]) -> UnitStream:
+def _read_rated_records(
+    context: ImportContext, records: Iterable[Record], read_record: _RatedRecordReader
+) -> UnitStream:
     for position, fields in records:
         try:
-            record = _RatedRecord.model_validate(fields)
-            rating = Rating.model_validate(fields)
-            for text in (record.source, record.reference or "", rating.model_dump_json()):
+            unit = read_record(context, position, fields)
+            assert unit.rating
+            for text in (unit.source, *unit.references, unit.rating.model_dump_json()):
                 text.encode()  # Raises a ValueError for a lone surrogate.
         except ValidationError as error:
             problem = error.errors()[0]
@@ -49,7 +68,15 @@ def _read_rated_records(context: ImportContext, records: Iterable[Record]) -> Un
         except ValueError:
             yield TranslationUnit(position, "", skip_reason="broken Unicode")
         else:
-            yield TranslationUnit(position, record.source, [record.reference or ""], rating=rating)
+            yield unit
+
+
+def _read_record_with_spans(
+    context: ImportContext, position: int, fields: Mapping[str, object]
+) -> TranslationUnit:
+    record = _RatedRecord.model_validate(fields)
+    rating = Rating.model_validate(fields)
+    return TranslationUnit(position, record.source, [record.reference or ""], rating=rating)
 
 
 def _read_as_table(context: ImportContext, records: Iterator[Record]) -> UnitStream:
@@ -60,21 +87,24 @@ def _read_as_table(context: ImportContext, records: Iterator[Record]) -> UnitStr
     if not names:
         return
     sample = [
-        [_replace_surrogates(" | ".join(fields.get(name, ()))) for name in names]
+        [replace_surrogates(" | ".join(fields.get(name, ()))) for name in names]
         for _, fields in first_rows
     ]
-    source_column, target_columns, machine_column = choose_columns(
-        context, list(map(_replace_surrogates, names)), sample
-    )
+    columns = choose_columns(context, list(map(replace_surrogates, names)), sample)
     for position, fields in chain(first_rows, rows):
-        sources = fields.get(names[source_column]) or [""]
-        references = [text for column in target_columns for text in fields.get(names[column], ())]
-        machine = "" if machine_column is None else "".join(fields.get(names[machine_column], ()))
-        if any(_replace_surrogates(text) != text for text in (*sources, *references, machine)):
-            excerpt = _replace_surrogates(sources[0] or "".join(references))
+        sources = fields.get(names[columns.source]) or [""]
+        references = [text for column in columns.targets for text in fields.get(names[column], ())]
+        machine, correction = (
+            "" if column is None else "".join(fields.get(names[column], ()))
+            for column in (columns.machine, columns.correction)
+        )
+        if correction.strip():
+            references = [correction]
+        if any(replace_surrogates(text) != text for text in (*sources, *references, machine)):
+            excerpt = replace_surrogates(sources[0] or "".join(references))
             yield TranslationUnit(position, excerpt, skip_reason="broken Unicode")
         else:
-            rating = None if machine_column is None else Rating(translation=machine.strip())
+            rating = None if columns.machine is None else Rating(translation=machine.strip())
             skip_reason = "several sources" if len(sources) > 1 else None
             yield TranslationUnit(position, sources[0], references, skip_reason, rating)
 
@@ -107,8 +137,3 @@ def _group_by_language(fields: Mapping[str, object]) -> Mapping[str, object]:
 
 def _to_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _replace_surrogates(text: str) -> str:
-    """JSON can hold half of a surrogate pair, for example if a string was cut inside an emoji."""
-    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
+from mtcore.data.import_options import AmbiguousColumnsError
 from mtcore.data.ratings import Rating
 from mtcore.data.readers.base import ImportContext, TranslationUnit, UnitStream
-from mtcore.data.readers.columns import choose_columns, guess_unnamed_columns, normalize_name
-from mtcore.data.readers.headers import match_header
+from mtcore.data.readers.columns import Columns, choose_columns, guess_unnamed_columns, make_preview
+from mtcore.data.readers.header_row import count_filled, find_header, may_start_with_header
 from mtcore.data.readers.mqm import is_mqm_header, read_mqm
+from mtcore.data.readers.wmt_qe import is_wmt_qe_row, read_wmt_qe
 
 Row = tuple[int, Sequence[str]]  # (position, cells)
 
 SAMPLE_ROWS = 100
-HEADER_SEARCH_ROWS = 20
 
 
 def read_table(
@@ -24,36 +25,45 @@ def read_table(
     first_rows = list(islice(rows, SAMPLE_ROWS))
     if not first_rows:
         return
-    header_index = _find_header(context, first_rows)
+    has_chosen_source = bool(context.options.source_column)
+    header_index = find_header(context, *zip(*first_rows, strict=True))
     names: Sequence[str] = []
-    if header_index is None:
-        width = _most_common_width(first_rows)
-    else:
+    header_row = None
+    if header_index is not None:
         # A row of one cell above the header is a title. A wider row could be data, so it is listed.
         for position, cells in first_rows[:header_index]:
-            if _count_filled(cells) > 1:
+            if count_filled(cells) > 1:
                 yield TranslationUnit(position, " ".join(cells), skip_reason="above the header")
-        _, names = first_rows[header_index]
+        header_row, names = first_rows[header_index]
         first_rows = first_rows[header_index + 1 :]
-        width = len(names)
-    if is_mqm_header(names) and not context.options.source_column:
+    if is_mqm_header(names) and not has_chosen_source:
         yield from read_mqm(context, names, chain(first_rows, rows))
         return
-    sample = [cells for _, cells in first_rows]
-    if header_index is None and not context.options.source_column:
-        source, targets, machine = guess_unnamed_columns(context, sample, width)
-    else:
-        source, targets, machine = choose_columns(context, names, sample)
-        width = max(width, *(i + 1 for i in (source, *targets, machine or 0)))
-    skips_wide_rows = is_delimited or header_index is None
+    if first_rows and is_wmt_qe_row(names or first_rows[0][1]) and not has_chosen_source:
+        yield from read_wmt_qe(context, chain(first_rows, rows))
+        return
+    width = len(names) or _most_common_width(first_rows)
+    try:
+        columns = _find_columns(context, names, [cells for _, cells in first_rows], width)
+    except AmbiguousColumnsError as error:
+        preview = error.preview
+        preview.row_numbers = [position for position, _ in first_rows[: len(preview.rows)]]
+        preview.header_row = header_row
+        raise
+    source, targets, machine, correction = columns
+    width = max(width, *(i + 1 for i in (source, *targets, machine or 0)))
+    # A spreadsheet gives every row as many cells as its widest row, even if they are empty.
+    max_cells = len(names) or Counter(len(cells) for _, cells in first_rows).most_common(1)[0][0]
     for position, cells in chain(first_rows, rows):
         if len(cells) < width:
             cells = [*cells, *[""] * (width - len(cells))]
         if cells == names:
             yield TranslationUnit(position, cells[source], skip_reason="repeated header")
-        elif len(cells) > width and skips_wide_rows and _filled_width(cells) > width:
+        elif is_delimited and len(cells) > max_cells and _filled_width(cells) > width:
             # An extra delimiter has shifted some cells, and it is not possible to tell which.
             yield TranslationUnit(position, " | ".join(cells), skip_reason="too many cells")
+        elif correction is not None and cells[correction].strip():
+            yield TranslationUnit(position, cells[source], [cells[correction]])
         else:
             rating = None if machine is None else Rating(translation=cells[machine].strip())
             references = [cells[i] for i in targets]
@@ -64,34 +74,22 @@ def non_empty_rows(rows: Iterator[Row]) -> Iterator[Row]:
     return ((position, cells) for position, cells in rows if any(map(str.strip, cells)))
 
 
-def _find_header(context: ImportContext, first_rows: Sequence[Row]) -> int | None:
-    """The index of the row that names the columns."""
+def _find_columns(
+    context: ImportContext, names: Sequence[str], sample: Sequence[Sequence[str]], width: int
+) -> Columns:
     options = context.options
-    if options.header is False:
-        return None
-    rows = [cells for _, cells in first_rows[:HEADER_SEARCH_ROWS]]
-    chosen_names = {
-        normalize_name(choice)
-        for choice in (options.source_column, *options.target_columns)
-        if choice and not choice.strip().isdecimal()
-    }
-    for index, cells in enumerate(rows):
-        if chosen_names:
-            if chosen_names <= set(map(normalize_name, cells)):
-                return index
-        elif match_header(cells, context.direction).has_both_sides:
-            return index
-    # A header that names only one side must be the first row, or the first row below a title.
-    below_title = next((index for index, cells in enumerate(rows) if _count_filled(cells) > 1), 0)
-    for index in (below_title, 0):
-        match = match_header(rows[index], context.direction)
-        if match.sources or match.targets:
-            return index
-    return below_title if chosen_names or options.header else None
-
-
-def _count_filled(cells: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    if names or options.source_column:
+        columns = choose_columns(context, names, sample)
+    else:
+        columns = guess_unnamed_columns(context, sample, width)
+    is_header_known = options.header is False or options.header_row or count_filled(names) > 1
+    if not is_header_known and may_start_with_header(sample):
+        raise AmbiguousColumnsError(
+            f"{context.file.name}: the first row may be a header, but its names are not "
+            "recognised; give the number of the header row, or say that there is no header",
+            make_preview([], sample),
+        )
+    return columns
 
 
 def _filled_width(cells: Sequence[str]) -> int:
@@ -101,7 +99,7 @@ def _filled_width(cells: Sequence[str]) -> int:
 
 def _most_common_width(rows: Sequence[Row]) -> int:
     """Rows with one filled cell are ignored if possible, because they may only lack a target."""
-    widths = Counter(_filled_width(cells) for _, cells in rows if _count_filled(cells) > 1)
+    widths = Counter(_filled_width(cells) for _, cells in rows if count_filled(cells) > 1)
     if not widths:
         return max(_filled_width(cells) for _, cells in rows)
     [(width, _)] = widths.most_common(1)

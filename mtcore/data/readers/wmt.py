@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from mtcore.data.readers.base import ImportContext, UnitStream
-from mtcore.data.readers.inline_codes import plain_text
+from mtcore.data.readers.inline_codes import TaggedText
 from mtcore.data.readers.multilingual import MultilingualUnit, Variant, select_languages
+from mtcore.data.readers.whitespace import collapse_whitespace
 from mtcore.data.readers.xml_stream import Attributes, stream_elements
 
 
@@ -14,7 +15,7 @@ def read(context: ImportContext) -> UnitStream:
 
 def _read_segments(context: ImportContext) -> Iterator[MultilingualUnit]:
     # <src> and <ref> are read separately. With its <hyp>s, a <doc> could exceed the size limit.
-    sides = stream_elements(context.file, root="dataset", tags={"src", "ref"})
+    sides = stream_elements(context.file, roots=["dataset"], tags={"src", "ref"})
     document: Attributes | None = None
     segments: dict[str, tuple[int, list[Variant]]] = {}
     for line, side, ancestors in sides:
@@ -31,5 +32,6 @@ def _read_segments(context: ImportContext) -> Iterator[MultilingualUnit]:
                 )
             seen_ids.add(segment_id)
             _, variants = segments.setdefault(segment_id, (line, []))
-            variants.append((side.get("lang", ""), plain_text(segment)))
+            text = collapse_whitespace("".join(segment.itertext()))
+            variants.append((side.get("lang", ""), TaggedText(text)))
     yield from segments.values()

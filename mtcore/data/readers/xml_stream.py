@@ -5,7 +5,7 @@ builds nothing for the other elements, such as the whole document that Trados em
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -42,15 +42,17 @@ def root_tag(file: InputFile) -> str | None:
     return match[1] if match else None
 
 
-def stream_elements(file: InputFile, root: str, tags: Collection[str]) -> Iterator[StreamedElement]:
+def stream_elements(
+    file: InputFile, roots: Sequence[str], tags: Collection[str], limit: int | None = None
+) -> Iterator[StreamedElement]:
     """Yields each element that has one of `tags`, with its children.
 
     The root's namespace prefix is removed from all tags. Any other prefix is kept.
     """
     declared = _DECLARED_ENCODING.match(file.head())
-    parser = _ElementParser(file, root, tags)
+    parser = _ElementParser(file, roots, tags)
     pending = ""
-    for chunk in file.chunks(declared[1] if declared else None):
+    for chunk in file.chunks(declared[1] if declared else None, limit):
         text = pending + chunk
         # A character reference at the end may be incomplete, so it waits for the next chunk.
         cut = text.rfind("&", max(len(text) - _MAX_REFERENCE_CHARACTERS, 0))
@@ -62,9 +64,9 @@ def stream_elements(file: InputFile, root: str, tags: Collection[str]) -> Iterat
 
 
 class _ElementParser:
-    def __init__(self, file: InputFile, root: str, tags: Collection[str]) -> None:
+    def __init__(self, file: InputFile, roots: Sequence[str], tags: Collection[str]) -> None:
         self._file = file
-        self._root = root
+        self._roots = roots
         self._tags = tags
         self._root_prefix = ""
         self._ancestors: list[Attributes] = []
@@ -129,8 +131,8 @@ class _ElementParser:
 
     def _on_root(self, tag: str) -> None:
         prefix, colon, name = tag.rpartition(":")
-        if name != self._root:
-            self._fail(f"the root element is <{name}>, not <{self._root}>")
+        if name not in self._roots:
+            self._fail(f"the root element is <{name}>, not <{self._roots[0]}>")
         self._root_prefix = prefix + colon
 
     def _on_end(self, tag: str) -> None:

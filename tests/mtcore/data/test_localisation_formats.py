@@ -7,20 +7,7 @@ import pytest
 import rest_framework
 
 from mtcore.core.errors import InputError
-
-
-def tmx(*units, prolog=""):
-    body = "".join(
-        "<tu>"
-        + "".join(f'<tuv xml:lang="{code}"><seg>{text}</seg></tuv>' for code, text in unit.items())
-        + "</tu>\n"
-        for unit in units
-    )
-    return f'{prolog}<tmx version="1.4"><header/><body>\n{body}</body></tmx>'
-
-
-def xliff(body, languages='source-language="en-US" target-language="de-DE"'):
-    return f'<xliff version="1.2"><file {languages}><body>{body}</body></file></xliff>'
+from tests.support.file_content import tmx, xliff
 
 
 def test_a_utf16_tmx_is_imported_and_a_unit_without_a_target_is_skipped(import_files):
@@ -60,12 +47,12 @@ def test_one_language_variant_is_never_used_for_both_sides(import_files):
     assert result.report.skipped == {"no target": 1, "no source": 1}
 
 
-def test_inline_codes_are_dropped_and_control_characters_become_spaces(import_files):
+def test_inline_codes_are_kept_and_control_characters_become_spaces(import_files):
     source = (
         "<bpt>&lt;b></bpt>One<ept>&lt;/b></ept><ph>&lt;br/></ph>t<hi>w</hi>o&#x1F;three\x0bfour"
     )
     assert import_files({"a.tmx": tmx({"en": source, "de": "&amp;lt;"})}).rows == [
-        ("One two three four", "&lt;")
+        ('<g id="1">One</g><x id="2"/>t<g id="3">w</g>o three four', "&lt;")
     ]
 
 
@@ -95,7 +82,7 @@ def test_xliff_2_with_a_namespace_prefix_is_imported(import_files):
     content = """<x:xliff xmlns:x="urn:oasis:names:tc:xliff:document:2.0" srcLang="en" trgLang="de">
     <x:file><x:unit><x:segment><x:source><x:pc>Yes</x:pc><x:ph/></x:source><x:target>Ja</x:target>
     </x:segment><x:ignorable><x:source>-</x:source></x:ignorable></x:unit></x:file></x:xliff>"""
-    assert import_files({"a.xlf": content}).rows == [("Yes", "Ja")]
+    assert import_files({"a.xlf": content}).rows == [('<g id="1">Yes</g><x id="2"/>', "Ja")]
 
 
 def test_wmt_references_are_paired_by_id(import_files):

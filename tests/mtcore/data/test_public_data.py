@@ -6,12 +6,13 @@ import re
 import numpy as np
 import pytest
 
+from mtcore.core.inline_codes import remove_inline_codes
 from mtcore.data.checks import check_corpus, flagged_rows
 from mtcore.data.leakage import find_sources
 
 UNDECLARED_LANGUAGES = {"po/AllCasesTest.po": "fr", "po/Test_DrupalRussianCP1251.po": "ru"}
 SOURCES_ONLY = {"mqxliff/MQ-12-Test01.xlf", "xliff20/sourceOnly.xlf", "wmtxml/sample-src.xml"}
-# expected.json drops a line-break code. Errata writes a space, so that the words stay separate.
+# expected.json drops a line-break code. `remove_inline_codes` writes a space, to separate words.
 EXPECTED_WITH_SPACES = {
     "tmx/trados7-html_test.tmx": {
         "source": "This is a para graph with line breaks",
@@ -33,7 +34,8 @@ def test_files_saved_by_real_tools_are_imported(import_files, test_data):
         tricky = EXPECTED_WITH_SPACES.get(name, expected["tricky"])
         for index, pair in ((0, expected["first"]), (expected["tricky_index"], tricky)):
             if pair:
-                assert result.rows[index] == (pair["source"], pair["target"]), name
+                texts = tuple(map(remove_inline_codes, result.rows[index]))
+                assert texts == (pair["source"], pair["target"]), name
 
 
 NTREX_FILES = "ntrex/newstest2019-src.eng.txt ntrex/newstest2019-ref.{}.txt"

@@ -131,3 +131,55 @@ def test_each_rater_has_a_row_and_a_split_keeps_a_source_in_one_part(
     train, test = split_corpus(corpus, out, SplitOptions(dev=0, test=300)).values()
     assert test.is_rated
     assert not {row.source for row in train} & {row.source for row in test}
+
+
+def test_the_ends_of_bio_mqm_spans_are_inclusive(import_ratings, test_data):
+    file = test_data / "mqm/bio/TMT_run1.json"
+    records = json.loads(file.read_text())
+    corpus, ratings = import_ratings(file.read_bytes(), file.name)
+    assert (len(ratings), corpus.has_references, ratings[0].system) == (484, False, "TMT_run1")
+    skipped = {unit.position: unit.reason for unit in SkippedUnits(corpus.path)}
+    assert set(skipped.values()) == {"errors of another text"}
+    records = [record for number, record in enumerate(records, 1) if number not in skipped]
+    for record, rating in zip(records, ratings, strict=True):
+        errors = [error for error in record["target_errors"] if error["severity"] != "Neutral"]
+        marked = [rating.translation[span.start : span.end] for span in rating.spans]
+        assert [text.strip() for text in marked if text] == [e["term"].strip() for e in errors]
+    with pytest.raises(InputError, match="the file has en → de"):
+        import_ratings(file.read_bytes(), file.name, "en", "fr")
+
+
+def test_a_bio_mqm_omission_is_marked_in_the_source(import_ratings):
+    omission = {
+        "startIndex": 5,
+        "endIndex": 7,
+        "error_subcategory": "Omission",
+        "severity": "Major",
+    }
+    errors = [omission, omission | {"error_subcategory": ""}]
+    record = {"source": "Come now", "target": "Komm", "target_errors": [], "source_errors": errors}
+    corpus, [rating] = import_ratings(json.dumps([record]), "a.json")
+    assert rating.annotation(corpus[0]).omissions == (Omission(4, "now", "major"),)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "row", "errors"),
+    [
+        ("2021_en-de", 9886, 2, [("UN sagt,", "major"), ("Anti-Pakistan-Kämpfern", "major")]),
+        ("2022_en-de_dev", 1005, 0, [("Schießen", "major")]),
+        ("2022_en-de_test", 511, 0, [("zum", "major")]),
+    ],
+)
+def test_wmt_qe_tables_are_ratings(import_ratings, test_data, name, count, row, errors):
+    file = test_data / f"mqm/wmt-qe/{name}_processed.tsv"
+    corpus, ratings = import_ratings(file.read_bytes(), file.name)
+    assert len(ratings) == count
+    assert marked_spans(ratings[row].translation, ratings[row].annotation(corpus[row])) == errors
+    assert corpus[row].reference != ratings[row].translation
+    assert not any("\t" in segment.source for segment in corpus)
+
+
+def test_a_wmt_qe_row_whose_errors_are_incomplete_is_refused(import_ratings):
+    row = "A\td\t1\tr\tYes\tJa\t{}\t2\tminor\n"
+    with pytest.raises(InputError, match="line 2: a row needs a start, an end and a severity"):
+        import_ratings(row.format("0") + row.format("0 1"), "a.tsv")

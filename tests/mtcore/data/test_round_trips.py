@@ -92,22 +92,25 @@ def write_po(rows):
 
 
 def xml_writer(document, unit):
+    def escape_row(row):
+        return (escape(text, {"\r": "&#13;"}) for text in row)
+
     def write(rows):
-        return {"a.xml": document.format("".join(unit.format(*map(escape, row)) for row in rows))}
+        return {"a.xml": document.format("".join(unit.format(*escape_row(row)) for row in rows))}
 
     return write
 
 
 TMX = xml_writer(
-    "<tmx><body>{}</body></tmx>",
+    '<tmx xml:space="preserve"><body>{}</body></tmx>',
     '<tu><tuv xml:lang="en"><seg>{}</seg></tuv><tuv xml:lang="de"><seg>{}</seg></tuv></tu>',
 )
 XLIFF_1 = xml_writer(
-    '<xliff><file source-language="en" target-language="de">{}</file></xliff>',
+    '<xliff xml:space="preserve"><file source-language="en" target-language="de">{}</file></xliff>',
     "<trans-unit><source>{}</source><target>{}</target></trans-unit>",
 )
 XLIFF_2 = xml_writer(
-    '<xliff srcLang="en" trgLang="de"><file>{}</file></xliff>',
+    '<xliff srcLang="en" trgLang="de"><file xml:space="preserve">{}</file></xliff>',
     "<unit><segment><source>{}</source><target>{}</target></segment></unit>",
 )
 WMT = xml_writer(
@@ -137,6 +140,6 @@ def test_written_text_is_imported_unchanged(import_files, name, data):
     write, excluded, options = WRITERS[name]
     rows = data.draw(st.lists(st.tuples(texts(excluded), texts(excluded)), min_size=1, max_size=4))
     result = import_files(write(rows), **options)
-    if result.report.format in ("po", "tmx", "xliff", "wmt"):
+    if result.report.format == "wmt":
         rows = [tuple(re.sub(r"[ \t\r\n]+", " ", text) for text in row) for row in rows]
     assert result.rows == rows

@@ -9,10 +9,10 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import xlsxwriter
 
 from mtcore.core.errors import InputError
 from mtcore.data.import_options import AmbiguousColumnsError
+from tests.support.file_content import ENGLISH, GERMAN, csv_text, jsonl_text, workbook_bytes
 
 PAIRS = [
     ("Hello, world", "Hallo, Welt"),
@@ -34,37 +34,10 @@ LAYOUTS = {
 }
 
 
-def csv_text(rows, delimiter=",", **dialect):
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter, **dialect).writerows(rows)
-    return text.getvalue()
-
-
-def workbook_bytes(**sheets):
-    content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True, "strings_to_formulas": False}) as book:
-        date = book.add_format({"num_format": "yyyy-mm-dd"})
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for row_index, row in enumerate(rows):
-                for column_index, value in enumerate(row):
-                    sheet.write(
-                        row_index,
-                        column_index,
-                        value,
-                        date if isinstance(value, datetime.date) else None,
-                    )
-    return content.getvalue()
-
-
 def parquet_bytes(records):
     content = io.BytesIO()
     pq.write_table(pa.Table.from_pylist(records), content)
     return content.getvalue()
-
-
-def jsonl_text(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -159,10 +132,6 @@ def test_excel_numbers_dates_and_booleans_become_plain_text(import_files):
 )
 def test_columns_are_found_by_their_names(import_files, header, languages, row):
     assert import_files({"a.csv": header + "\n1,2,3\n"}, languages).rows == [row]
-
-
-ENGLISH = "The train to the airport leaves every ten minutes"
-GERMAN = "Der Zug zum Flughafen fährt alle zehn Minuten ab"
 
 
 @pytest.mark.parametrize(
