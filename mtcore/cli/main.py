@@ -17,12 +17,13 @@ from mtcore.cli.terminal import Terminal
 from mtcore.config.base import Spec
 from mtcore.config.local_resolver import LocalResolver
 from mtcore.config.pins import Pins, pin
-from mtcore.config.upgrades import checkpoint_version
+from mtcore.config.upgrades import checkpoint_version, pins_models_by_content
 from mtcore.core.errors import DISK_FULL, InputError
 from mtcore.core.paths import cache_budget, errata_home
 from mtcore.export.finished_run import open_run
 from mtcore.export.interactive import InteractiveTranslator, TranslationRequest
 from mtcore.methods import parse_spec
+from mtcore.methods.base import TrainingMethod
 from mtcore.pipelines.dispatch import execute
 from mtcore.pipelines.launcher import check_gpu, launch_on_devices
 from mtcore.reporting.events import Answer, Event, Failed
@@ -96,7 +97,8 @@ def _run(options: argparse.Namespace, reporter: Reporter) -> None:
     if options.pins:
         pins = Pins.model_validate_json(options.pins.read_bytes())
     else:
-        pins = pin(spec, LocalResolver(cache, reporter))
+        by_content = not checkpoint or pins_models_by_content(checkpoint)
+        pins = pin(spec, LocalResolver(cache, reporter), by_content=by_content)
     if not options.rank:
         cache.prune(cache_limit)
     run = RunContext.create(spec, pins, folder, cache, reporter)
@@ -108,7 +110,12 @@ def _run(options: argparse.Namespace, reporter: Reporter) -> None:
     with launch_on_devices(run, options.rank, options.rendezvous_dir):
         if spec.model_uses():  # a run with no model never imports torch
             check_gpu(reporter, options.require_gpu)
-        finished = execute(run)
+        try:
+            finished = execute(run)
+        except Exception as error:
+            if _is_out_of_memory(error):
+                error.add_note(_memory_advice(spec))
+            raise
     if finished:
         cache.release()
         reporter.emit(finished)
@@ -153,12 +160,24 @@ def _error_message(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
     print(redact("".join(traceback.format_exception(error))), file=sys.stderr)
-    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
-        return "out of memory; try LoRA, gradient accumulation or gradient checkpointing"
+    if _is_out_of_memory(error):
+        return "; ".join(["out of memory", *getattr(error, "__notes__", ())])
     causes = (error, error.__context__)
     if any(os.strerror(errno.ENOSPC) in str(cause) for cause in causes):
         return DISK_FULL
     return f"{type(error).__name__}: {error}"
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+
+
+def _memory_advice(spec: Spec) -> str:
+    if isinstance(spec, TrainingMethod):
+        return "try LoRA, gradient accumulation or gradient checkpointing"
+    if spec.model_uses():
+        return "try a smaller model, or a machine with more memory"
+    return "score fewer systems in one run, or use a smaller test set"
 
 
 def _json_lines_writer(send_heartbeats: bool) -> Callable[[Event], None]:

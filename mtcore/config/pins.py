@@ -42,10 +42,15 @@ class Pins(BaseModel):
     severity_maps: dict[str, SeverityMap] = {}
 
 
-def pin(spec: Spec, resolver: Resolver, pinned_models: Mapping[str, hub.ModelPin] = {}) -> Pins:
+def pin(
+    spec: Spec,
+    resolver: Resolver,
+    pinned_models: Mapping[str, hub.ModelPin] = {},
+    by_content: bool = True,
+) -> Pins:
     """Resolve every name, and raise SpecError for any problem that needs no model loaded.
 
-    A sweep passes the models that it has pinned already.
+    A sweep passes the models that it has pinned already. For `by_content`, see `hub.find_model`.
     """
     pins, corpora = Pins(), {}
     for use in spec.data_uses():
@@ -68,7 +73,7 @@ def pin(spec: Spec, resolver: Resolver, pinned_models: Mapping[str, hub.ModelPin
     for field, name in spec.model_uses().items():
         with _errors_for_field(field):
             pins.models[name] = pinned_models.get(name) or hub.find_model(
-                name, resolver.model_folder
+                name, resolver.model_folder, by_content
             )
             spec.check_model(field, pins.models[name])
     return pins

@@ -130,6 +130,14 @@ def checkpoint_launch(folder: Path) -> Json | None:
     return None
 
 
+def pins_models_by_content(checkpoint: Path) -> bool:
+    """Version 1 pinned a model folder by its files' dates. A run that began so continues so."""
+    launch = checkpoint_launch(checkpoint)
+    return launch is not None and all(
+        pin.get("by_content") for pin in launch["pins"]["models"].values() if pin.get("folder")
+    )
+
+
 def matches_checkpoint_hash(folder: Path, spec: BaseModel, inputs: list[Any]) -> bool:
     """On the command line, version 1 stored only this hash of a checkpoint's launch."""
     added_in_2: Any = {"language_variants": True, "reward": {"penalize_untranslated"}}

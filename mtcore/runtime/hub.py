@@ -1,6 +1,5 @@
 """Finding, pinning and downloading models, from the Hugging Face hub or a local folder."""
 
-import hashlib
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ from huggingface_hub.utils import httpx
 from pydantic import AfterValidator, BaseModel, Field
 
 from mtcore.core.errors import InputError
+from mtcore.runtime.fingerprints import hash_contents, hash_sizes_and_dates
 
 _TIMEOUT_SECONDS = 10
 _CONFIG_AND_TOKENIZER_SUFFIXES = (".json", ".model", ".spm", ".txt", ".jinja", ".yaml")
@@ -50,6 +50,7 @@ class ModelPin(BaseModel):
     name: str
     revision: str
     folder: Path | None = None  # None for a hub model
+    by_content: bool = False  # whether `revision` is the hash of the files in `folder`
     files: list[str]
     licence: str | None = None
     weight_bytes: int | None = None
@@ -72,8 +73,8 @@ class ModelPin(BaseModel):
 
     @property
     def is_missing(self) -> bool:
-        """Whether the local folder of the model, or of its base model, no longer exists."""
-        return any(pin and pin.folder and not pin.folder.exists() for pin in (self, self.base))
+        """Whether the local folder of the model, or of its base model, is deleted or changed."""
+        return any(pin and _is_deleted_or_changed(pin) for pin in (self, self.base))
 
 
 class ModelFiles(NamedTuple):
@@ -85,9 +86,15 @@ class _HubUnavailableError(InputError):
     """The hub is unreachable, overloaded or limiting our requests."""
 
 
-def find_model(name: str, local_folder: Callable[[str], Path | None]) -> ModelPin:
-    """Pin a model, and an adapter's base model. `local_folder` returns None for a hub name."""
-    pin = pin_model(name, local_folder(name))
+def find_model(
+    name: str, local_folder: Callable[[str], Path | None], by_content: bool = True
+) -> ModelPin:
+    """Pin a model, and an adapter's base model. `local_folder` returns None for a hub name.
+
+    Without `by_content`, a folder's weights are not read. That is fast enough for a preview, but
+    two different models can then have the same revision.
+    """
+    pin = pin_model(name, local_folder(name), by_content)
     if _ADAPTER_CONFIG not in pin.files:
         return pin
     if _weight_files(pin.files) != _adapter_weight_files(pin.files):
@@ -99,24 +106,43 @@ def find_model(name: str, local_folder: Callable[[str], Path | None]) -> ModelPi
     if not base_name or not isinstance(base_name, str):
         raise InputError(f"{name} is an adapter, and its {_ADAPTER_CONFIG} names no base model")
     try:
-        pin.base = pin_model(base_name, local_folder(base_name))
+        pin.base = pin_model(base_name, local_folder(base_name), by_content)
     except InputError as error:
         raise InputError(f"{name} is an adapter for {base_name}, but {error}") from error
     pin.licence = ", ".join(dict.fromkeys(filter(None, [pin.licence, pin.base.licence]))) or None
     return pin
 
 
-def pin_model(name: str, folder: Path | None = None) -> ModelPin:
+def pin_model(name: str, folder: Path | None = None, by_content: bool = True) -> ModelPin:
     if folder is not None:
-        stats = {file: (folder / file).stat() for file in _list_files(folder)}
-        fingerprint = repr([(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()])
-        revision = hashlib.sha256(fingerprint.encode()).hexdigest()
-        return _pin_from_disk(name, revision, folder, is_local=True)
+        if by_content:
+            revision = _content_revision(folder)
+        else:
+            revision = hash_sizes_and_dates(folder, _list_files(folder))
+        pin = _pin_from_disk(name, revision, folder, is_local=True)
+        pin.by_content = by_content
+        return pin
     try:
         return _pin_from_hub(name)
     except _HubUnavailableError as error:
         snapshot = _newest_snapshot(name, _has_all_weights, error)
         return _pin_from_disk(name, snapshot.name, snapshot, is_local=False)
+
+
+def _content_revision(folder: Path) -> str:
+    """Only the files that are loaded count. A model card or an optimiser's state does not."""
+    files = _list_files(folder)
+    loaded = {*_config_and_tokenizer_files(files), *_weight_files(files)}
+    loaded.update(file for file in files if file.endswith(".safetensors"))
+    return hash_contents(folder, sorted(loaded))
+
+
+def _is_deleted_or_changed(pin: ModelPin) -> bool:
+    if pin.folder is None:
+        return False
+    if not pin.folder.exists():
+        return True
+    return pin.by_content and _content_revision(pin.folder) != pin.revision
 
 
 def _pin_from_hub(name: str) -> ModelPin:
@@ -170,14 +196,18 @@ def describe_licence(licence: str) -> str:
 
 def download(pin: ModelPin) -> Path:
     """Download the model if necessary, and return its folder."""
+    if _is_deleted_or_changed(pin):
+        raise InputError(
+            f"the model {pin.name} has been changed or deleted since the run was launched; "
+            "put its files back, or launch a new run"
+        )
     if pin.folder is not None:
         return pin.folder
     weights = _weight_files(pin.files)
     if not weights:
         raise InputError(f"{pin.name} has no PyTorch weights")
-    for file in (
-        _config_and_tokenizer_files(pin) + weights
-    ):  # weights last, so that they mark a complete copy
+    # The weights come last, so that they mark a complete copy.
+    for file in _config_and_tokenizer_files(pin.files) + weights:
         path = _download_file(pin, file)
     return path.parents[weights[-1].count("/")]
 
@@ -188,7 +218,7 @@ def download_tokenizer(name: str) -> Path:
         return Path(name)
     try:
         pin = _pin_from_hub(name)
-        paths = [_download_file(pin, file) for file in _config_and_tokenizer_files(pin)]
+        paths = [_download_file(pin, file) for file in _config_and_tokenizer_files(pin.files)]
     except _HubUnavailableError as error:
         return _newest_snapshot(name, _has_tokenizer, error)
     if not paths or not _has_tokenizer(paths[0].parent):
@@ -196,11 +226,9 @@ def download_tokenizer(name: str) -> Path:
     return paths[0].parent
 
 
-def _config_and_tokenizer_files(pin: ModelPin) -> list[str]:
+def _config_and_tokenizer_files(files: list[str]) -> list[str]:
     return [
-        file
-        for file in pin.files
-        if "/" not in file and file.endswith(_CONFIG_AND_TOKENIZER_SUFFIXES)
+        file for file in files if "/" not in file and file.endswith(_CONFIG_AND_TOKENIZER_SUFFIXES)
     ]
 
 

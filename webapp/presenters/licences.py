@@ -18,7 +18,7 @@ def find_licences(model: str, metrics: Iterable[str]) -> dict[str, str]:
         if lineage := folder and Lineage.read(folder):
             licences = lineage.licences
         elif model:
-            licence = hub.find_model(model, ServerResolver().model_folder).licence
-            licences[model] = licence or licences.get(model, "not stated")
+            pin = hub.find_model(model, ServerResolver().model_folder, by_content=False)
+            licences[model] = pin.licence or licences.get(model, "not stated")
     licences |= {METRICS[name].title: METRICS[name].licence for name in metrics}
     return {name: hub.describe_licence(licence) for name, licence in licences.items()}

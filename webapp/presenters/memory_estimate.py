@@ -27,7 +27,7 @@ def estimate_memory(raw_spec: dict[str, Any], queue: str) -> dict[str, object] |
         pins = {}
         for name in spec.model_uses().values():
             with suppress(InputError):
-                pins[name] = hub.find_model(name, ServerResolver().model_folder)
+                pins[name] = hub.find_model(name, ServerResolver().model_folder, by_content=False)
         memory = estimate(spec, pins, on_gpu)
     except InputError:
         return None
