@@ -1,7 +1,7 @@
 """A run, its event log and the index of its translations."""
 
 import builtins
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
@@ -55,6 +55,8 @@ class Run(Job, OwnedModel):
     cancel_requested = models.BooleanField(default=False)
     started = models.DateTimeField(null=True)
     finished = models.DateTimeField(null=True)
+    running_since = models.DateTimeField(null=True)  # the start of the attempt in progress
+    past_duration = models.DurationField(null=True)  # the running time of the attempts that ended
     error = models.TextField(blank=True)
     progress = PydanticField(TypeAdapter(StageProgress | None), null=True)
     results = PydanticField(TypeAdapter(list[Result]), default=list)
@@ -128,7 +130,16 @@ class Run(Job, OwnedModel):
 
     @property
     def duration(self) -> timedelta | None:
-        return (self.finished or timezone.now()) - self.started if self.started else None
+        """The time spent running. It leaves out the time that a resumed run was stopped."""
+        return self.duration_until(timezone.now())
+
+    def duration_until(self, moment: datetime) -> timedelta | None:
+        if self.started is None:
+            return None
+        if self.past_duration is None:  # version 1 stored only the start and the end
+            return (self.finished or moment) - self.started
+        running = moment - self.running_since if self.running_since else timedelta()
+        return self.past_duration + max(running, timedelta())
 
     @property
     def time_left(self) -> timedelta | None:

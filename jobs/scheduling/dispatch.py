@@ -42,12 +42,16 @@ class QueueSnapshot:
     """The queue at one moment. It makes the same few queries for any number of runs."""
 
     def queue_position(self, run: Run) -> int | None:
-        """The run's position, counted from 1, or None if it is not queued."""
+        """The run's position, counted from 1, or None if it is not queued.
+
+        Only the runs that compete with it for a worker are counted. If no worker can take it, it is
+        counted among the runs that no worker can take.
+        """
         return self._positions.get(run.pk) if run.status == Status.QUEUED else None
 
     def blocked_reason(self, run: Run) -> str:
         """Why no worker can take this queued run. Empty if a worker can."""
-        if not self.queue_position(run) or run.pk in self._eligible_run_ids:
+        if not self.queue_position(run) or run.pk in self._eligible_positions:
             return ""
         if not self._workers:
             return "no worker is running"
@@ -61,24 +65,24 @@ class QueueSnapshot:
 
     @cached_property
     def _positions(self) -> dict[int, int]:
-        return {
-            pk: position
-            for position, pk in enumerate(queued_runs().values_list("pk", flat=True), 1)
-        }
+        queued = queued_runs().values_list("pk", flat=True)
+        blocked = (pk for pk in queued if pk not in self._eligible_positions)
+        return {pk: position for position, pk in enumerate(blocked, 1)} | self._eligible_positions
 
     @cached_property
     def _workers(self) -> list[Worker]:
         return [worker for worker in Worker.objects.alive() if worker.takes_runs]
 
     @cached_property
-    def _eligible_run_ids(self) -> set[int]:
+    def _eligible_positions(self) -> dict[int, int]:
+        """For each run that a worker can take, its best position in any worker's queue."""
         # Workers with the same queue and number of GPUs take the same runs, so one query is enough.
         distinct_workers = {(worker.queue, len(worker.gpus)): worker for worker in self._workers}
-        return {
-            pk
-            for worker in distinct_workers.values()
-            for pk in _eligible_runs(worker).values_list("pk", flat=True)
-        }
+        positions: dict[int, int] = {}
+        for worker in distinct_workers.values():
+            for position, pk in enumerate(_eligible_runs(worker).values_list("pk", flat=True), 1):
+                positions[pk] = min(position, positions.get(pk, position))
+        return positions
 
 
 def queued_runs() -> QuerySet[Run]:

@@ -12,7 +12,7 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from jobs.models import Event, Run
-from jobs.models.base import Status
+from jobs.models.base import LEASE_DURATION, Status
 from jobs.models.pydantic_field import to_json_data
 from jobs.models.sanitize import replace_nul
 from mtcore.reporting import events
@@ -58,6 +58,12 @@ def set_status(
     has_ended = status not in (Status.QUEUED, Status.RUNNING)
     event = StatusChanged(status=status, error=error)
     finished = timezone.now() if has_ended else None
+    if status == Status.RUNNING:
+        fields["running_since"] = timezone.now()
+    elif run := rows.defer("spec", "pins", "results", "summary").first():
+        # A worker that died was working only until it last renewed its lease.
+        last_renewal = run.lease_until - LEASE_DURATION if run.lease_until else timezone.now()
+        fields |= {"running_since": None, "past_duration": run.duration_until(last_renewal)}
     return append(
         rows,
         run_id,

@@ -9,6 +9,7 @@ import json
 import shutil
 import time
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 
 from django.conf import settings
@@ -120,8 +121,8 @@ def _prepare_attempt(run: Run) -> None:
     with transaction.atomic():
         run.renew_lease(checkpoint=run.checkpoint, checkpoint_seq=run.checkpoint_seq)
         run.events.filter(Q(seq__gt=run.checkpoint_seq) | Q(type="status")).delete()
-        started = run.started if run.checkpoint else timezone.now()
-        event_log.set_status(run.leased_row(), run.pk, Status.RUNNING, started=started)
+        clock = {} if run.checkpoint else {"started": timezone.now(), "past_duration": timedelta()}
+        event_log.set_status(run.leased_row(), run.pk, Status.RUNNING, "", **clock)
         run.refresh_from_db(fields=["last_seq"])
     _delete_unneeded_folders(run)
     run.folder.root.mkdir(parents=True)

@@ -50,6 +50,14 @@ def test_runs_start_by_priority_and_then_oldest_first(enqueue):
     assert claim_all(make_worker()) == ["d", "b", "a", "c"]
 
 
+def test_a_place_in_the_queue_counts_only_runs_that_compete_for_the_same_worker(enqueue):
+    make_worker(gpus=1)
+    make_worker(queue="cpu")
+    queued = [enqueue("too large", devices=2), enqueue("also too large", devices=2)]
+    queued += [enqueue(queue, queue=queue) for queue in ("gpu", "cpu", "auto", "cpu")]
+    assert list(map(dispatch.QueueSnapshot().queue_position, queued)) == [1, 2, 1, 1, 2, 2]
+
+
 def test_each_worker_takes_only_the_runs_that_match_its_devices(enqueue):
     cpu_worker = make_worker()
     one_gpu_worker = make_worker(gpus=1)

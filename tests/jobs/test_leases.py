@@ -7,10 +7,10 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from jobs.models import DataTask, Run
-from jobs.models.base import LeaseLost, Status
+from jobs.models.base import LEASE_DURATION, LeaseLost, Status
 from jobs.scheduling import event_log
 from jobs.services import runs
-from jobs.worker import reaper
+from jobs.worker import reaper, supervisor
 from mtcore.reporting.events import Step
 
 
@@ -53,6 +53,32 @@ def test_a_cancelled_run_whose_worker_died_is_not_run_again(stored):
     runs.cancel(Run.claim(stored.run().pk))
     expire_leases_and_reap()
     assert Run.objects.get().status == "cancelled"
+
+
+def test_a_resumed_runs_duration_is_the_time_that_it_spent_running(stored, monkeypatch):
+    pk = stored.run().pk
+    monkeypatch.setattr(supervisor, "is_complete_checkpoint", lambda folder: True)
+    start = timezone.now() - timedelta(days=3)
+
+    def work(day, minutes):
+        """An attempt whose worker last renews its lease after this many minutes."""
+        now = start + timedelta(days=day)
+        run = Run.claim(pk)
+        with monkeypatch.context() as clock:
+            clock.setattr(timezone, "now", lambda: now)
+            supervisor._prepare_attempt(run)
+        lease_until = now + timedelta(minutes=minutes) + LEASE_DURATION
+        Run.objects.update(lease_until=lease_until, checkpoint="checkpoint-1")
+        return run
+
+    event_log.set_status(work(day=0, minutes=5).leased_row(), pk, Status.CANCELLED)
+    runs.resume(Run.objects.get())
+    assert Run.objects.get().duration == timedelta(minutes=5)
+    work(day=1, minutes=7)
+    reaper.requeue_lost_jobs()
+    event_log.set_status(work(day=2, minutes=1).leased_row(), pk, Status.SUCCEEDED)
+    run = Run.objects.get()
+    assert (run.started, run.duration) == (start, timedelta(minutes=13))
 
 
 def test_a_data_task_whose_worker_died_is_run_again(stored):

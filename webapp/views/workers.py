@@ -16,7 +16,10 @@ def index(request: HttpRequest) -> HttpResponse:
     queue = dispatch.QueueSnapshot()
     context = {
         "workers": [(worker, running.get(worker.pk)) for worker in Worker.objects.alive()],
-        "queued": [(run, queue.blocked_reason(run)) for run in queued[:_MAX_QUEUED_RUNS_SHOWN]],
+        "queued": [
+            (run, queue.queue_position(run), queue.blocked_reason(run))
+            for run in queued[:_MAX_QUEUED_RUNS_SHOWN]
+        ],
         "queued_count": queued.count(),
     }
     return render(request, "workers/index.html", context)
