@@ -84,3 +84,35 @@ def test_each_preset_launches_and_can_be_cancelled_and_deleted(api, stored, pres
     assert {run["status"] for run in api.post(f"{url}cancel/").json()["runs"]} == {"cancelled"}
     assert api.delete(url).status_code == 204
     assert not Run.objects.exists()
+
+
+def test_a_cell_that_lacks_a_seed_says_how_many_it_has(api, stored, pages, download):
+    response = launch(api, stored, grid={"beta": [0.1, 0.5, 0.9], "seed": [0, 1, 2]})
+    finish_runs_with_scores(lambda spec: 50 + spec["seed"])
+    for beta, seed in ((0.5, 0), (0.9, 0), (0.9, 1)):
+        Run.objects.filter(cell__beta=beta, cell__seed=seed).update(status="failed", results=[])
+    [table] = pages.get(f"/sweeps/{response.json()['id']}/").context["tables"]
+    assert [(cell.text, cell.note) for _, cell in table.rows[1:]] == [
+        ("51.0 ± 1.0", ""),
+        ("51.5 ± 0.7", "2 of 3 seeds"),
+        ("52.0", "1 of 3 seeds"),
+    ]
+    assert "2 of 3 seeds" in download(f"/api/v1/sweeps/{response.json()['id']}/latex/")
+
+
+def test_the_systems_of_a_score_sweep_are_not_averaged(api, stored, pages):
+    systems = {name: stored.dataset("Ja", "out.txt").pk for name in ("A", "B")}
+    spec = {"method": "score", "source_lang": "en", "target_lang": "de", "systems": systems}
+    spec["test"] = [stored.dataset("en\tde\nYes\tJa").pk]
+    response = launch(api, stored, spec=spec, grid={"span_metric": [None, "reference_spans"]})
+    finish_runs_with_scores(lambda spec: 70)
+    for run in Run.objects.all():
+        for result, name in zip(run.results, systems, strict=True):
+            result.system = name
+        run.summary.kept_step = None
+        run.save()
+    assert table_texts(pages, response) == [
+        ["System", "Span metric null", "Span metric reference_spans"],
+        ["A", "50.0", "50.0"],
+        ["B", "70.0", "70.0"],
+    ]

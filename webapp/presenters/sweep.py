@@ -4,7 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import chain, product
+from math import prod
 from statistics import fmean, stdev
 from typing import NamedTuple
 
@@ -15,9 +16,10 @@ from webapp.presenters.labels import as_text, option_label
 from webapp.presenters.plots import Plot, Point
 from webapp.presenters.tables import TRAINED_ON_NOTE, Cell, Table, with_dagger
 
-CellKey = tuple[str, ...]  # a grid cell's option values as text, without its seed
+CellKey = tuple[str, ...]  # a cell's outside system and option values as text, without its seed
 
 _NO_SCORE = "–"
+_SYSTEM_AXIS = "system"
 
 
 class _RunScore(NamedTuple):
@@ -29,6 +31,8 @@ class _RunScore(NamedTuple):
 class _TestScores:
     """The scores of all the runs on one test set."""
 
+    seed_count: int
+    """The number of runs that each cell has when the sweep is complete."""
     by_cell: dict[tuple[CellKey, str], list[_RunScore]] = field(
         default_factory=lambda: defaultdict(list)
     )
@@ -51,9 +55,11 @@ class _TestScores:
         rounded = measure.normalize([float(measure.display(mean)) for mean in [point.mean, *means]])
         is_best = bool(rounded.min() < rounded.max() == rounded[0])
         text = measure.display(point.mean)
-        if len(run_scores) > 1:
-            return Cell(f"{text} ± {measure.display(point.spread)}", is_best)
-        return Cell(text, is_best, link=f"/runs/{run_scores[0].run_id}/")
+        count = len(run_scores)
+        note = f"{count} of {self.seed_count} seeds" if count < self.seed_count else ""
+        if count > 1:
+            return Cell(f"{text} ± {measure.display(point.spread)}", is_best, note)
+        return Cell(text, is_best, note, link=f"/runs/{run_scores[0].run_id}/")
 
     def point(self, key: CellKey, metric: str) -> Point:
         scores = [score for score, _ in self.by_cell[key, metric]]
@@ -75,15 +81,18 @@ class SweepResults:
     def __init__(self, sweep: Sweep, runs: Sequence[Run]) -> None:
         self._sweep = sweep
         self._runs = runs
-        self._axes = {
-            name: list(map(as_text, values))
-            for name, values in sweep.grid.items()
-            if name != "seed" or len(sweep.grid) == 1
-        }
-        self._tests: dict[TestId, _TestScores] = defaultdict(_TestScores)
+        options = [name for name in sweep.grid if name != "seed" or len(sweep.grid) == 1]
+        self._seed_count = prod(len(sweep.grid[name]) for name in sweep.grid.keys() - options)
+        self._axes = {name: list(map(as_text, sweep.grid[name])) for name in options}
+        # A `score` run can have several systems. They are one more axis, and are never averaged.
+        systems = [list(run.spec.get("systems", ())) for run in runs]
+        if has_system_axis := any(len(names) > 1 for names in systems):
+            self._axes = {_SYSTEM_AXIS: list(dict.fromkeys(chain(*systems)))} | self._axes
+        self._tests: dict[TestId, _TestScores] = defaultdict(lambda: _TestScores(self._seed_count))
         for run in runs:
-            key = tuple(self._axis_label(name, run.cell[name]) for name in self._axes)
+            labels = tuple(self._axis_label(name, run.cell[name]) for name in options)
             for result in run.results:
+                key = (result.system, *labels) if has_system_axis else labels
                 scores = self._tests[result.test]
                 if result.system != "tuned" and run.has_model:
                     scores.base[result.metric].add(result.score)
@@ -169,8 +178,11 @@ class SweepResults:
 
     def _notes(self, has_trained_on_metric: bool) -> list[str]:
         notes = []
-        if len(self._axes) < len(self._sweep.grid):
-            notes.append("Each cell shows the mean ± the standard deviation over seeds.")
+        if self._seed_count > 1:
+            notes.append(
+                f"Each cell shows the mean ± the standard deviation over {self._seed_count} seeds, "
+                "unless it gives a smaller number."
+            )
         if has_trained_on_metric:
             notes.append(TRAINED_ON_NOTE)
         return notes
