@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test gpu-check gpu-wheels screenshots lock quality quality-models annotator bench bench-service bench-features bench-pages bench-import
+.PHONY: demo test gpu-check gpu-wheels screenshots lock quality quality-models annotator bench bench-service bench-features bench-pages bench-import bench-score
 
 # `exec`, so that a signal to make reaches the server.
 demo: $(READY)
@@ -61,6 +61,9 @@ bench-pages: $(READY)
 
 bench-import: $(READY)
 	$(BIN)/python tests/benchmarks/import_size.py 1000000 10000000
+
+bench-score: $(READY)
+	$(BIN)/python -m tests.benchmarks.score_size 10000 100000
 
 $(READY): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 14) else \

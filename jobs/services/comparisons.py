@@ -20,12 +20,13 @@ from mtcore.analysis.comparison import (
     compare_to_baseline,
 )
 from mtcore.analysis.glossary import TermUse, check_terms
-from mtcore.analysis.system_stats import Profile
+from mtcore.analysis.system_stats import ErrorRates, Profile, measure_error_rates
 from mtcore.core.errors import InputError
 from mtcore.core.languages import same_language
+from mtcore.core.segments import Segment
 from mtcore.methods import parse_spec
 from mtcore.metrics import METRICS
-from mtcore.reporting.results import HELD_OUT, SegmentOutputs
+from mtcore.reporting.results import HELD_OUT, Output, SegmentOutputs
 from mtcore.runtime.cache import Cache
 
 MAX_RUNS = 16
@@ -89,9 +90,12 @@ class RunSystem(SystemResults):
 
     def translations(self) -> Iterator[tuple[str, str]]:
         """Yield the source and this system's translation of each segment."""
+        return ((segment.source, output.text) for segment, output in self.outputs())
+
+    def outputs(self) -> Iterator[tuple[Segment, Output]]:
         with self.run.folder.translations(self.test_index).open("rb") as lines:
             for row in map(SegmentOutputs.model_validate_json, lines):
-                yield row.source, row.outputs[self.name_in_run].text
+                yield row.segment, row.outputs[self.name_in_run]
 
 
 class SharedTest(NamedTuple):
@@ -182,7 +186,21 @@ def _load_systems(runs: Sequence[Run], test: str) -> list[RunSystem]:
             is_name_taken = any(other.name == system.name for other in systems)
             name = f"{system.name} (run {run.pk})" if is_name_taken else system.name
             systems.append(replace(system, name=name))
+    if len({system.profile.words_counted_in for system in systems}) > 1:
+        return list(map(_with_current_error_rates, systems))
     return systems
+
+
+def _with_current_error_rates(system: RunSystem) -> RunSystem:
+    """Version 1 divided errors by other words, so its rates cannot stand beside newer ones."""
+    if system.profile.words_counted_in != "translations":
+        return system
+    rows = ((segment, output.annotation) for segment, output in system.outputs())
+    key = ["error rates", str(system.run.folder.root), system.test_index, system.profile.digest]
+    rates, _ = Cache(settings.ERRATA_HOME / "cache").get_or_compute(
+        key, ErrorRates, partial(measure_error_rates, rows)
+    )
+    return replace(system, profile=system.profile.model_copy(update=dict(rates)))
 
 
 def _systems_of_run(run: Run, test: str) -> Iterator[RunSystem]:

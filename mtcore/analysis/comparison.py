@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from mtcore.analysis.glossary import TermUse
 from mtcore.analysis.significance import ALPHA, half_interval, p_value
-from mtcore.analysis.system_stats import Bucket, Profile
+from mtcore.analysis.system_stats import Bucket, CountedSide, Profile
 from mtcore.core.segments import Severity
 from mtcore.metrics import METRICS
 from mtcore.reporting.results import Result
@@ -50,6 +50,8 @@ class System(BaseModel):
     scores: dict[str, Score]
     errors: dict[Severity, float] | None
     """The errors that `span_metric` marks, per 100 words."""
+    words_counted_in: CountedSide
+    """The texts whose words `errors` is relative to."""
     span_metric: str | None
     trained_on_spans: bool
     lost: dict[str, int]
@@ -85,6 +87,7 @@ def compare_to_baseline(baseline: SystemResults, entry: SystemResults) -> System
         name=entry.name,
         scores=scores,
         errors=entry.profile.errors,
+        words_counted_in=entry.profile.words_counted_in,
         span_metric=entry.span_metric,
         trained_on_spans=entry.trained_on_spans,
         lost=entry.profile.lost,

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -18,6 +19,8 @@ from mtcore.metrics.base import CorpusScore
 # The label of each bucket, and the largest number of source words in it.
 _LENGTH_BUCKETS = {"1–5": 5, "6–10": 10, "11–20": 20, "21–40": 40, "41+": np.inf}
 _PRESERVED_KINDS = "number", "placeholder"  # the kinds of token that a translation must keep
+
+CountedSide = Literal["references", "sources", "translations"]
 
 
 class Bucket(BaseModel):
@@ -34,30 +37,35 @@ class Profile(BaseModel):
     """For each metric, the scores on the bootstrap resamples."""
     by_length: dict[str, Bucket]
     errors: dict[Severity, float] | None
-    """Spans and omissions per 100 words of the translations; None if no metric marked errors."""
+    """Spans and omissions per 100 words; None if no metric marked errors."""
+    words_counted_in: CountedSide = "translations"
+    """The texts whose words `errors` is relative to. Only version 1 counted the translations."""
     lost: dict[str, int]
     """The number of translations that lack a `number` or a `placeholder` that both the source and
     the reference have."""
+
+
+class ErrorRates(BaseModel):
+    errors: dict[Severity, float] | None
+    words_counted_in: CountedSide
 
 
 def build_profile(
     segments: Sequence[Segment],
     texts: Sequence[str],
     scores: Mapping[str, CorpusScore],
-    annotations: Sequence[Annotation | None],
+    annotations: Iterable[Annotation | None],
 ) -> Profile:
     target = segments[0].direction.target
     statistics = {name: np.array(score.statistics, float) for name, score in scores.items()}
     reducers = {name: partial(METRICS[name].reduce, target=target) for name in scores}
 
     source_lengths = []
-    word_count = 0
     lost = dict.fromkeys(_PRESERVED_KINDS, 0)
     for segment, text in zip(segments, texts, strict=True):
-        source_tokens, tokens = tokenize(segment.source), tokenize(text)
+        source_tokens = tokenize(segment.source)
         source_lengths.append(_count_words(source_tokens))
-        word_count += _count_words(tokens)
-        for token_kind in _lost_token_kinds(source_tokens, segment.reference, tokens):
+        for token_kind in _lost_token_kinds(source_tokens, segment.reference, text):
             lost[token_kind] += 1
 
     bucket_indices = np.searchsorted(list(_LENGTH_BUCKETS.values()), source_lengths)
@@ -69,11 +77,13 @@ def build_profile(
         for index, label in enumerate(_LENGTH_BUCKETS)
         if (in_bucket := bucket_indices == index).any()
     }
+    error_rates = measure_error_rates(zip(segments, annotations, strict=True))
     return Profile(
         digest=hashlib.sha256(to_json(texts)).hexdigest(),
         resamples={name: resampled_scores(statistics[name], reducers[name]) for name in scores},
         by_length=by_length,
-        errors=_errors_per_100_words(annotations, word_count),
+        errors=error_rates.errors,
+        words_counted_in=error_rates.words_counted_in,
         lost=lost,
     )
 
@@ -83,7 +93,7 @@ def _count_words(tokens: Sequence[TextToken]) -> int:
 
 
 def _lost_token_kinds(
-    source_tokens: Sequence[TextToken], reference: str | None, tokens: Sequence[TextToken]
+    source_tokens: Sequence[TextToken], reference: str | None, text: str
 ) -> set[str]:
     """The kinds of which the translation lacks a token that it should have kept."""
 
@@ -98,15 +108,25 @@ def _lost_token_kinds(
         required &= count_preserved(tokenize(reference))
     if not required:
         return set()
-    return {token_kind for token_kind, _ in required - count_preserved(tokens)}
+    return {token_kind for token_kind, _ in required - count_preserved(tokenize(text))}
 
 
-def _errors_per_100_words(
-    annotations: Sequence[Annotation | None], word_count: int
-) -> dict[Severity, float] | None:
-    if not any(annotations):
-        return None
-    counts = Counter(
-        severity for annotation in annotations if annotation for severity in annotation.severities
+def measure_error_rates(rows: Iterable[tuple[Segment, Annotation | None]]) -> ErrorRates:
+    """Errors per 100 words of the references, or of the sources if there are no references.
+
+    The translation's own words are not counted, or a system could lower its rate by writing more.
+    """
+    counts = Counter[Severity]()
+    word_count = 0
+    is_marked = has_references = False
+    for segment, annotation in rows:
+        word_count += _count_words(tokenize(segment.reference or segment.source))
+        has_references |= bool(segment.references)
+        if annotation:
+            is_marked = True
+            counts.update(annotation.severities)
+    rates = {severity: 100 * counts[severity] / max(word_count, 1) for severity in SEVERITIES}
+    return ErrorRates(
+        errors=rates if is_marked else None,
+        words_counted_in="references" if has_references else "sources",
     )
-    return {severity: 100 * counts[severity] / max(word_count, 1) for severity in SEVERITIES}

@@ -10,6 +10,9 @@ from pydantic import AfterValidator, Field
 # In langcodes, regional variants are within this distance. Other scripts and languages are not.
 _MAX_VARIANT_DISTANCE = 9
 _RIGHT_TO_LEFT_SCRIPTS = {"Adlm", "Arab", "Hebr", "Nkoo", "Rohg", "Syrc", "Thaa"}
+# The scripts that are written without spaces between words.
+HAN_SCRIPTS = {"Hani", "Hans", "Hant", "Jpan"}
+UNSPACED_ALPHABETS = {"Khmr", "Lana", "Laoo", "Mymr", "Thai", "Tibt"}
 
 
 class Direction(NamedTuple):
@@ -66,5 +69,10 @@ def english_name(code: str) -> str:
 
 
 @lru_cache(maxsize=4096)
+def likely_script(code: str) -> str | None:
+    """The script that the code names, or else the language's usual script: `Thai` for `th`."""
+    return langcodes.Language.get(code).maximize().script
+
+
 def is_right_to_left(code: str) -> bool:
-    return langcodes.Language.get(code).maximize().script in _RIGHT_TO_LEFT_SCRIPTS
+    return likely_script(code) in _RIGHT_TO_LEFT_SCRIPTS

@@ -1,7 +1,7 @@
 """The base classes of metrics. Importing a metric never imports torch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import ClassVar, Protocol, Self, runtime_checkable
@@ -9,6 +9,7 @@ from typing import ClassVar, Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mtcore.core.languages import Direction
 from mtcore.core.options import Options
 from mtcore.core.segments import Annotation, Segment
 from mtcore.runtime.hub import ModelPin
@@ -98,6 +99,15 @@ class Metric(Measure, ABC):
     def score_corpus(self, segments: Sequence[Segment], texts: Sequence[str]) -> CorpusScore:
         """The score of a test set whose segments all have the same direction."""
         return CorpusScore.from_mean(self.score_sentences(segments, texts), self.name)
+
+    def count_unreferenced(
+        self, score: CorpusScore, direction: Direction, texts: Mapping[int, list[str]]
+    ) -> CorpusScore:
+        """The score with the text that a system wrote on lines whose reference is blank.
+
+        `texts` lists those lines by the index of the nearest segment. Only sacreBLEU counts them.
+        """
+        return score
 
     def score_pairwise(self, segment: Segment, texts: Sequence[str]) -> np.ndarray:
         """A matrix in which [i, j] is the score of text i with text j as its reference."""

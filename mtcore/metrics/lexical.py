@@ -1,16 +1,21 @@
 """The base class of the metrics that sacreBLEU computes."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import zip_longest
 
 import numpy as np
 from sacrebleu.metrics.base import Metric as SacreBleuMetric
 
-from mtcore.core.languages import primary_language
+from mtcore.core.languages import Direction, standardize_language
 from mtcore.core.segments import Segment
 from mtcore.metrics.base import CorpusScore, Metric
+from mtcore.runtime.heartbeat import heartbeat
+
+# sacreBLEU holds the n-grams of all the references that it is given: 55 KB for each sentence.
+_CHUNK_SEGMENTS = 64
 
 
 class LexicalMetric(Metric):
@@ -39,10 +44,16 @@ class LexicalMetric(Metric):
         target = segments[0].direction.target
         corpus_scorer = _cached_scorer(type(self), target, sentence_level=False)
         sentence_scorer = _cached_scorer(type(self), target, sentence_level=True)
-        references = list(zip_longest(*(segment.references for segment in segments)))
+        statistics = []
         # sacreBLEU's public methods would extract the statistics twice: once for the corpus
         # score, and once for the sentence scores.
-        statistics = corpus_scorer._extract_corpus_statistics(texts, references)
+        for start in range(0, len(segments), _CHUNK_SEGMENTS):
+            chunk = slice(start, start + _CHUNK_SEGMENTS)
+            references = list(zip_longest(*(segment.references for segment in segments[chunk])))
+            statistics += corpus_scorer._extract_corpus_statistics(texts[chunk], references)
+            heartbeat()
+        reference_counts = {len(segment.references) for segment in segments}
+        corpus_scorer.num_refs = reference_counts.pop() if len(reference_counts) == 1 else -1
         return CorpusScore(
             score=corpus_scorer._aggregate_and_compute(statistics).score,
             signature=str(corpus_scorer.get_signature()),
@@ -50,9 +61,20 @@ class LexicalMetric(Metric):
             statistics=statistics,
         )
 
+    def count_unreferenced(
+        self, score: CorpusScore, direction: Direction, texts: Mapping[int, list[str]]
+    ) -> CorpusScore:
+        # No rows are added, so that the bootstrap resamples stay paired with other systems'.
+        statistics = list(score.statistics)
+        for row, lines in texts.items():
+            extra = self.score_corpus([Segment("", ("",), direction)] * len(lines), lines)
+            statistics[row] = np.sum([statistics[row], *extra.statistics], 0).tolist()
+        total = self.reduce(np.sum(statistics, 0), direction.target)
+        return replace(score, score=total, statistics=statistics)
+
 
 @cache
 def _cached_scorer(
     metric_class: type[LexicalMetric], target: str, *, sentence_level: bool
 ) -> SacreBleuMetric:
-    return metric_class.build_scorer(primary_language(target), sentence_level)
+    return metric_class.build_scorer(standardize_language(target), sentence_level)

@@ -1,11 +1,12 @@
 """Scores a system's translations of a test set, and writes a run's results to its folder."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from mtcore.analysis.system_stats import Profile, build_profile
@@ -18,13 +19,18 @@ from mtcore.reporting.events import Finished
 from mtcore.reporting.results import Output, Result, SegmentOutputs, Summary, TestSummary
 from mtcore.run.context import RunContext
 from mtcore.run.metric_set import can_score
+from mtcore.runtime.compressed_list import CompressedList
+from mtcore.runtime.heartbeat import heartbeat
+
+_ANNOTATIONS_ADAPTER = TypeAdapter(list[Annotation | None])
+_ANNOTATION_CHUNK_SEGMENTS = 4096
 
 
 @dataclass
 class SystemOutput:
     texts: list[str]
-    scores: dict[str, CorpusScore]
-    annotations: Sequence[Annotation | None]
+    scores: dict[str, CorpusScore]  # without their statistics, which only the profile needs
+    annotations: Iterable[Annotation | None]
     profile: Profile
     # These are known only when the run's own model made the translations.
     decoding_signature: str = ""
@@ -63,8 +69,13 @@ def load_test_sets(run: RunContext[ScoringSpec]) -> list[TestSet]:
 
 
 def evaluate(
-    run: RunContext[ScoringSpec], test: TestSet, system: str, texts: list[str]
+    run: RunContext[ScoringSpec],
+    test: TestSet,
+    system: str,
+    texts: list[str],
+    unreferenced: Mapping[int, list[str]] = {},
 ) -> SystemOutput:
+    """For `unreferenced`, see `Metric.count_unreferenced`."""
     segments, label = test.segments, f"{test.label} ({system})"
     scores = {}
     with run.reporter.stage(f"Score {label}"):
@@ -80,15 +91,30 @@ def evaluate(
             scores[name], _ = run.cache.get_or_compute(
                 key, CorpusScore, partial(metric.score_corpus, segments, texts)
             )
+            if unreferenced:
+                scores[name] = metric.count_unreferenced(
+                    scores[name], segments[0].direction, unreferenced
+                )
             if truncated := metric.count_truncated(segments, texts):
                 run.reporter.warn(
                     f"{metric.title} reads {metric.max_tokens} tokens, so it saw only "
                     f"the start of {truncated} segments of {label}."
                 )
-        annotations = run.metrics.annotate(segments, texts)
-        return SystemOutput(
-            texts, scores, annotations, build_profile(segments, texts, scores, annotations)
-        )
+        annotations = _annotate(run, segments, texts)
+        profile = build_profile(segments, texts, scores, annotations)
+    scores = {name: replace(score, statistics=[]) for name, score in scores.items()}
+    return SystemOutput(texts, scores, annotations, profile)
+
+
+def _annotate(
+    run: RunContext[ScoringSpec], segments: Sequence[Segment], texts: Sequence[str]
+) -> Iterable[Annotation | None]:
+    annotations = CompressedList(_ANNOTATIONS_ADAPTER)
+    for start in range(0, len(segments), _ANNOTATION_CHUNK_SEGMENTS):
+        chunk = slice(start, start + _ANNOTATION_CHUNK_SEGMENTS)
+        annotations.extend(run.metrics.annotate(segments[chunk], texts[chunk]))
+        heartbeat()
+    return annotations
 
 
 def result_rows(run: RunContext[ScoringSpec], test: TestSet) -> list[Result]:
@@ -143,14 +169,10 @@ def _write_test_files(run: RunContext[ScoringSpec], test: TestSet, index: int) -
     profiles = {system: output.profile for system, output in test.systems.items()}
     run.folder.profiles(index).write_bytes(to_json(profiles))
     with run.folder.translations(index).open("w", encoding="utf-8") as file:
-        for row, segment in enumerate(test.segments):
-            line = SegmentOutputs.from_segment(
-                segment,
-                outputs={
-                    system: _segment_output(output, row) for system, output in test.systems.items()
-                },
-                gain=gains[row],
-            )
+        rows = zip(*map(_segment_outputs, outputs), strict=True)
+        for segment, row, gain in zip(test.segments, rows, gains, strict=True):
+            by_system = dict(zip(test.systems, row, strict=True))
+            line = SegmentOutputs.from_segment(segment, outputs=by_system, gain=gain)
             print(line.model_dump_json(), file=file)
     return TestSummary(
         test=test.name,
@@ -160,11 +182,12 @@ def _write_test_files(run: RunContext[ScoringSpec], test: TestSet, index: int) -
     )
 
 
-def _segment_output(output: SystemOutput, row: int) -> Output:
-    return Output(
-        text=output.texts[row],
-        annotation=output.annotations[row],
-        scores={name: score.sentences[row] for name, score in output.scores.items()},
-        tokens=output.token_offsets[row] if output.token_offsets else None,
-        finished=row not in output.truncated_rows,
-    )
+def _segment_outputs(output: SystemOutput) -> Iterator[Output]:
+    for row, annotation in enumerate(output.annotations):
+        yield Output(
+            text=output.texts[row],
+            annotation=annotation,
+            scores={name: score.sentences[row] for name, score in output.scores.items()},
+            tokens=output.token_offsets[row] if output.token_offsets else None,
+            finished=row not in output.truncated_rows,
+        )

@@ -26,18 +26,31 @@ TMX_UNIT = """<tu tuid="{number}" creationdate="20240101T120000Z" creationid="tr
 BOLD = '<bpt i="1">&lt;b&gt;</bpt>{}<ept i="1">&lt;/b&gt;</ept>'
 
 
-def write_tmx(path, pair_count):
-    """Writes sentences of 5 to 30 words, translated word for word. One in five has inline codes."""
-    rng = random.Random(0)
-    vocabularies = [
+def make_vocabularies(rng):
+    """The words of the source language, and their translations."""
+    return [
         ["".join(rng.choices(letters, k=rng.randint(2, 9))) for _ in range(20_000)]
         for letters in (string.ascii_lowercase, string.ascii_lowercase + "äöüß")
     ]
+
+
+def sample_ranks(rng):
+    """A sentence of 5 to 30 words, whose frequencies follow Zipf's law."""
+    return [int(20_000 ** rng.random()) - 1 for _ in range(rng.randint(5, 30))]
+
+
+def peak_megabytes(usage):
+    return usage.ru_maxrss / 1e6 * (1 if sys.platform == "darwin" else 1024)
+
+
+def write_tmx(path, pair_count):
+    """Writes sentences that are translated word for word. One in five has inline codes."""
+    rng = random.Random(0)
+    vocabularies = make_vocabularies(rng)
     with path.open("w", encoding="utf-8") as file:
         file.write('<?xml version="1.0" encoding="UTF-8"?>\n<tmx version="1.4"><header/><body>\n')
         for number in range(pair_count):
-            # The words' frequencies follow Zipf's law.
-            ranks = [int(20_000 ** rng.random()) - 1 for _ in range(rng.randint(5, 30))]
+            ranks = sample_ranks(rng)
             source, target = (" ".join([words[rank] for rank in ranks]) for words in vocabularies)
             if number % 5 == 0:
                 source, target = BOLD.format(source), BOLD.format(target)
@@ -76,8 +89,7 @@ def measure(step, folder, pair_count):
         from mtcore.data.split import split_corpus
 
         split_corpus(Corpus(path), {part: folder / part for part in ("train", "dev", "test")})
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak / 1e6 * (1 if sys.platform == "darwin" else 1024)
+    megabytes = peak_megabytes(resource.getrusage(resource.RUSAGE_SELF))
     return time.perf_counter() - wall_start, time.process_time() - cpu_start, megabytes
 
 

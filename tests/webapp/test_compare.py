@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import pytest
 from sacrebleu import corpus_chrf
@@ -97,3 +98,16 @@ def test_runs_with_no_test_set_in_common_are_refused(api, stored):
 def test_an_id_that_is_too_large_for_the_database_is_a_bad_request(api):
     assert api.get(f"/api/v1/compare/?run={10**30}").status_code == 400
     assert api.post("/api/v1/evaluations/", {"run": [10**30], "kind": "ab"}).status_code == 400
+
+
+def test_error_rates_of_an_old_run_are_counted_again_beside_a_new_run(api, stored):
+    test = stored.dataset(tsv(ROWS), "exam.tsv")
+    old, new = (stored.scored(test, **{name: POOR}) for name in ("old", "new"))
+    profiles = json.loads(old.folder.profiles(0).read_text())
+    del profiles["old"]["words_counted_in"]
+    profiles["old"]["errors"]["major"] = 0.1
+    old.folder.profiles(0).write_text(json.dumps(profiles))
+    comparison = api.get(f"/api/v1/compare/?run={old.pk}&run={new.pk}").json()["comparison"]
+    first, second = comparison["systems"]
+    assert first["errors"] == second["errors"]
+    assert (first["errors"]["major"] > 1, first["words_counted_in"]) == (True, "references")

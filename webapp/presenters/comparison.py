@@ -111,9 +111,9 @@ def _errors_table(report: Report) -> Table:
     header = ["System", *map(str.capitalize, SEVERITIES), "Numbers lost", "Placeholders lost"]
     span_metrics = ", ".join(sorted({system.span_metric or "nothing" for system in report.systems}))
     notes = [
-        f"Errors are per 100 words, as marked by {span_metrics}. The columns for lost numbers and "
-        "placeholders count segments. An item is lost if it is in both the source and the "
-        "reference, but not in the translation."
+        f"Errors are per 100 words of the {report.systems[0].words_counted_in}, as marked by "
+        f"{span_metrics}. The columns for lost numbers and placeholders count segments. An item is "
+        "lost if it is in both the source and the reference, but not in the translation."
     ]
     if any(system.trained_on_spans for system in report.systems):
         notes.append("† Training optimised the metric that marked these errors.")

@@ -1,5 +1,6 @@
 import csv
 import json
+import tracemalloc
 from collections import defaultdict
 
 import pytest
@@ -8,6 +9,7 @@ from sacrebleu.significance import PairedTest
 
 from mtcore.analysis.glossary import check_terms
 from mtcore.analysis.significance import half_interval, p_value
+from mtcore.cli.main import main
 from mtcore.core.errors import SpecError
 from mtcore.reporting.results import SegmentOutputs
 from tests.support.shorthand import segment
@@ -122,14 +124,61 @@ def test_error_rates_lengths_and_lost_numbers_are_as_counted_by_hand(launch, wri
     result = profiles(
         launch("score", test=[write("three.tsv", tsv(THREE))], systems={"mine": mine})
     )["mine"]
-    # A changed number and a dropped placeholder, in nine words.
+    # A changed number and a dropped placeholder, for ten words of the references.
     # The 7 is not due: the reference has 19.
-    assert result["errors"] == {"minor": 0, "major": 0, "critical": pytest.approx(200 / 9)}
+    assert result["errors"] == {"minor": 0, "major": 0, "critical": pytest.approx(200 / 10)}
     assert result["lost"] == {"number": 1, "placeholder": 1}
     assert {label: bucket["segments"] for label, bucket in result["by_length"].items()} == {
         "1–5": 2,
         "6–10": 1,
     }
+
+
+@pytest.mark.parametrize("last_line", ["Hallo %s, willkommen", "Hallo %s", "Tschüs"])
+def test_a_system_that_loops_has_no_fewer_errors(launch, write, last_line):
+    texts = ["Raum 12 ist leer", "Um 19 Uhr", last_line]
+    systems = {"plain": lines(texts), "looping": "\n".join(texts) + " ja" * 200}
+    done = launch(
+        "score",
+        test=[write("three.tsv", tsv(THREE))],
+        systems={name: write(f"{name}.txt", text) for name, text in systems.items()},
+    )
+    plain, looping = (profiles(done)[name]["errors"] for name in systems)
+    assert looping["major"] > plain["major"]
+    assert sum(looping.values()) > sum(plain.values())
+
+
+def test_the_memory_of_a_score_run_is_small_for_each_segment(prepare, write, monkeypatch):
+    monkeypatch.setattr("mtcore.analysis.significance._RESAMPLE_COUNT", 1)
+    pairs = [(f"{source} {n}", f"{target} {n}") for n in range(10) for source, target in PAIRS]
+    mine = write("mine.txt", lines(target.lower() for _, target in pairs))
+    prepared = prepare("score", test=[write("exam.tsv", tsv(pairs))], systems={"mine": mine})
+    tracemalloc.start()
+    try:
+        prepared.execute()
+        _, peak_bytes = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak_bytes / len(pairs) < 5000
+
+
+def test_a_score_run_that_is_out_of_memory_gets_no_advice_about_training(
+    write, tmp_path, monkeypatch, capsys
+):
+    def execute(run):
+        raise MemoryError
+
+    monkeypatch.setenv("ERRATA_HOME", str(tmp_path))
+    monkeypatch.setattr("mtcore.cli.main.execute", execute)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("faulthandler.register", lambda *_: None)
+    test = write("three.tsv", tsv(THREE))
+    spec = {"method": "score", "source_lang": "en", "target_lang": "de", "test": [test]}
+    spec_file = write("spec.json", json.dumps(spec | {"systems": {"mine": test}}))
+    assert main(["run", spec_file, "--out", str(tmp_path / "out")]) == 1
+    printed = " ".join("".join(capsys.readouterr()).split())
+    assert "out of memory; score fewer systems" in printed
+    assert "LoRA" not in printed
 
 
 def test_a_glossary_term_is_whole_words_and_its_target_may_be_inflected():

@@ -1,6 +1,7 @@
 """BLEU, chrF and TER, checked against sacreBLEU."""
 
 import json
+import random
 import subprocess
 import sys
 
@@ -9,8 +10,9 @@ import pytest
 import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
+from sacrebleu.metrics.lib_ter import translation_edit_rate
 
-from mtcore.metrics import METRICS
+from mtcore.metrics import METRICS, ter_edits
 from tests.support.shorthand import segment
 from tests.support.texts import PAIRS
 
@@ -25,6 +27,72 @@ def test_bleu_uses_the_tokenizer_of_the_target_language(target, text, tokenizer)
     score = bleu.score_corpus([segment("", text, target=target)], [text])
     assert score.score == pytest.approx(100)
     assert f"tok:{tokenizer}" in score.signature
+
+
+@pytest.mark.parametrize(
+    ("target", "text", "tokenizer"),
+    [
+        ("th", "พรุ่งนี้เราจะไปสวนสาธารณะ", "char"),
+        ("km", "ថ្ងៃស្អែកយើងនឹងទៅសួនច្បារ", "char"),
+        ("my", "မနက်ဖြန်ပန်းခြံသွားမယ်", "char"),
+        ("lo", "ມື້ອື່ນພວກເຮົາຈະໄປສວນ", "char"),
+        ("yue", "聽日我哋一齊去公園", "zh"),
+        ("nan-Latn", "bîn-á-tsài guán beh khì kong-hn̂g", "13a"),
+    ],
+)
+def test_one_wrong_letter_does_not_spoil_a_sentence_without_spaces(target, text, tokenizer):
+    segments, texts = [segment("", text, target=target)], [text[:-1]]
+    score = bleu.score_corpus(segments, texts)
+    assert f"tok:{tokenizer}" in score.signature
+    assert score.score == sacrebleu.corpus_bleu(texts, [[text]], tokenize=tokenizer).score > 60
+    edit_rate = ter.score_corpus(segments, texts)
+    assert 0 < edit_rate.score <= 20
+    assert ("tok:char" in edit_rate.signature) == (tokenizer == "char")
+
+
+def test_a_large_test_set_with_a_varying_number_of_references_scores_as_in_sacrebleu():
+    texts = [target for _, target in PAIRS]
+    first, second = texts[1:] + texts[:1], [*texts[:3], *[None] * (len(texts) - 3)]
+    segments = [segment("", *filter(None, row)) for row in zip(first, second, strict=True)]
+    scorer = sacrebleu.BLEU()
+    actual = bleu.score_corpus(segments, texts)
+    assert actual.score == scorer.corpus_score(texts, [first, second]).score
+    assert actual.signature == str(scorer.get_signature())
+
+
+def edited(rng, words, edit_count):
+    """A copy in which some phrases are moved, deleted or repeated."""
+    words = list(words)
+    for _ in range(edit_count):
+        start, length = rng.randrange(len(words)), rng.randint(1, 4)
+        phrase = words[start : start + length]
+        if rng.random() < 0.8 and len(words) > length:
+            del words[start : start + length]
+        if rng.random() < 0.8:
+            target = max(start + rng.randint(-20, 20), 0)
+            words[target:target] = phrase
+    return words
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_fast_count_of_ter_edits_equals_sacrebleus(seed):
+    rng = random.Random(seed)
+    reference = rng.choices(list(map(str, range(rng.choice([8, 60, 500])))), k=rng.randint(1, 70))
+    words = edited(rng, reference, rng.randint(0, 4))
+    words = [words, words[:1], words[len(words) // 2 :], words + ["ja"] * 40][seed % 4]
+    assert ter_edits.count_edits(words, reference) == translation_edit_rate(words, reference)[0]
+
+
+def test_ter_of_a_long_segment_fills_few_rows_for_each_word(monkeypatch):
+    rng = random.Random(0)
+    reference = [f"w{rng.randrange(5000)}" for _ in range(1700)]
+    words = reference[:900] + reference[903:920] + reference[900:903] + reference[920:-1]
+    rows = []
+    next_row = ter_edits._next_row
+    monkeypatch.setattr(ter_edits, "_next_row", lambda *row: rows.append(1) or next_row(*row))
+    [score] = ter.score_sentences([segment("", " ".join(reference))], [" ".join(words)])
+    assert score == pytest.approx(100 * 2 / 1700)  # one shift and one deletion
+    assert 1700 < len(rows) < 5 * 1700
 
 
 def test_a_short_perfect_sentence_scores_100_bleu():

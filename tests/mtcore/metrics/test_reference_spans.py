@@ -1,6 +1,7 @@
 """The metric that marks errors by aligning a translation with its reference."""
 
-from itertools import pairwise
+import sys
+from itertools import pairwise, product
 
 import pytest
 from hypothesis import given
@@ -70,6 +71,41 @@ def test_the_score_is_computed_from_mqm_points():
 
 def test_the_closest_of_several_references_is_used():
     assert annotate("Guten Tag", "Hallo", "Guten Tag") == Annotation()
+
+
+def test_a_loop_is_an_error_of_its_own_and_hides_no_omission():
+    text = "Klingt schlecht" + " na ja" * 30
+    annotation = annotate(text, "Klingt gut so wie du es heute früh sagtest")
+    assert marked_spans(text, annotation) == [
+        ("schlecht na ja", "major"),
+        (" ".join(["na ja"] * 29), "major"),
+    ]
+    assert [omission.text for omission in annotation.omissions] == ["du es heute früh sagtest"]
+
+
+def test_a_repetition_that_the_reference_also_has_is_not_a_loop():
+    assert annotate("Inhalt " + "." * 40 + " 3", "Inhalt " + "." * 40 + " 3") == Annotation()
+
+
+@pytest.mark.parametrize("alphabets", [("abcdefghij", "nopqrstuvw"), ("αβγδεζηθικ", "αβγδεζηθικ")])
+def test_the_work_for_a_long_segment_is_linear_in_its_length(alphabets):
+    text, reference = (
+        " ".join(["".join(word) for word in product(letters, repeat=length)][:2000])
+        for letters, length in zip(alphabets, (4, 5), strict=True)
+    )
+    calls = 0
+
+    def count_call(*_):
+        nonlocal calls
+        calls += 1
+
+    sys.setprofile(count_call)
+    try:
+        annotation = annotate(text, reference)
+    finally:
+        sys.setprofile(None)
+    assert (annotation.spans[0].start, annotation.spans[-1].end) == (0, len(text))
+    assert calls < 200 * 2000
 
 
 TEXTS = st.lists(
