@@ -24,7 +24,7 @@ class DataTask(Job):
 
 
 class Dataset(OwnedModel):
-    """An imported corpus. Its segments never change: cleaning and splitting make new datasets."""
+    """An imported corpus. It never changes: cleaning, splitting and merging make new datasets."""
 
     class Status(models.TextChoices):
         IMPORTING = "importing"
@@ -40,6 +40,7 @@ class Dataset(OwnedModel):
     target_lang = models.CharField(max_length=35)
     status = models.CharField(max_length=16, choices=Status, default=Status.IMPORTING)
     error = models.TextField(blank=True)
+    error_seen = models.DateTimeField(null=True)  # by its owner; from then on it is not listed
     segments = models.PositiveBigIntegerField(default=0)
     has_references = models.BooleanField(default=False)
     ratings = models.CharField(max_length=10, choices=Ratings, blank=True)
@@ -48,7 +49,8 @@ class Dataset(OwnedModel):
     checks = PydanticField(TypeAdapter(CheckSummary | None), null=True)
     origin = models.CharField(max_length=500, blank=True)
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
-    split = models.UUIDField(null=True, db_index=True)  # shared by the parts of one split
+    # Shared by the parts of one split, and by their cleaned copies.
+    split = models.UUIDField(null=True, db_index=True)
     part = models.CharField(max_length=8, blank=True)  # train, dev or test
     task = models.ForeignKey(DataTask, models.SET_NULL, null=True, related_name="datasets")
 
@@ -81,6 +83,13 @@ class Dataset(OwnedModel):
     @property
     def progress(self) -> float | None:
         return self.task.progress if self.task else None
+
+    def siblings(self) -> dict[str, "Dataset"]:
+        """The other parts of its split. If a part has been cleaned, this is its newest copy."""
+        if not self.split:
+            return {}
+        others = Dataset.objects.filter(split=self.split, status=self.Status.READY)
+        return {other.part: other for other in others.exclude(part=self.part).order_by("pk")}
 
     def corpus(self) -> Corpus:
         return Corpus(self.path)

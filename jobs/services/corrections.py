@@ -1,7 +1,6 @@
 """Saves reviewers' corrections, and converts them into MQM data and datasets."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
@@ -15,6 +14,7 @@ from mtcore.core.languages import Direction
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.limits import MAX_SEGMENT_CHARACTERS
 from mtcore.data.ratings import Mark, Rating
+from mtcore.data.writers.jsonl import json_line
 from mtcore.reporting.results import SegmentOutputs
 
 _MQM_COLUMNS = "system doc seg_id rater source target category severity reference"
@@ -71,7 +71,7 @@ def as_json_lines(corrections: Iterable[Correction]) -> Iterator[bytes]:
             "reference": correction.reference or None,
             "edit": correction.edit or None,
         }
-        yield _json_line(texts | correction.rating.model_dump())
+        yield json_line(texts | correction.rating.model_dump())
 
 
 def as_mqm_rows(corrections: Iterable[Correction]) -> Iterator[list[str]]:
@@ -135,8 +135,4 @@ def _as_post_edit_lines(corrections: Iterable[Correction]) -> Iterator[bytes]:
     for correction in corrections:
         if correction.edit:
             texts = {"source": correction.source, "mt": correction.translation}
-            yield _json_line(texts | {"post_edit": correction.edit})
-
-
-def _json_line(record: Mapping[str, object]) -> bytes:
-    return f"{json.dumps(record, ensure_ascii=False)}\n".encode()
+            yield json_line(texts | {"post_edit": correction.edit})

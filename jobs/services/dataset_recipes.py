@@ -12,6 +12,7 @@ from mtcore.data.checks import Flag, clean_corpus
 from mtcore.data.corpus import Corpus, ProgressCallback
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.importer import ImportReport, import_corpus
+from mtcore.data.merge import merge_corpora
 from mtcore.data.sacrebleu_sets import sacrebleu_files
 from mtcore.data.split import SplitName, SplitOptions, split_corpus
 
@@ -20,11 +21,14 @@ class UploadRecipe(BaseModel):
     kind: Literal["upload"] = "upload"
     upload: UUID
     options: ImportOptions = ImportOptions()
+    aligned: bool = True  # A task that was stored in format 1 has only aligned files.
 
     def make(self, datasets: list[Dataset], progress: ProgressCallback) -> ImportReport:
         [dataset] = datasets
         files = uploads.list_files(self.upload)
-        return import_corpus(files, dataset.path, dataset.direction, self.options, progress)
+        return import_corpus(
+            files, dataset.path, dataset.direction, self.options, progress, aligned=self.aligned
+        )
 
 
 class SacrebleuRecipe(BaseModel):
@@ -65,11 +69,22 @@ class SplitRecipe(BaseModel):
         split_corpus(_parent_corpus(datasets[0]), paths, self.options, progress)
 
 
+class MergeRecipe(BaseModel):
+    kind: Literal["merge"] = "merge"
+    originals: list[int]
+
+    def make(self, datasets: list[Dataset], progress: ProgressCallback) -> None:
+        found = Dataset.objects.in_bulk(self.originals)
+        if len(found) < len(self.originals):
+            raise InputError("one of the datasets was deleted before they could be merged")
+        merge_corpora([found[pk].corpus() for pk in self.originals], datasets[0].path, progress)
+
+
 def _parent_corpus(dataset: Dataset) -> Corpus:
     if dataset.parent is None:
         raise InputError("the original dataset was deleted before this one could be made from it")
     return dataset.parent.corpus()
 
 
-Recipe = UploadRecipe | SacrebleuRecipe | CleanRecipe | SplitRecipe
+Recipe = UploadRecipe | SacrebleuRecipe | CleanRecipe | SplitRecipe | MergeRecipe
 RECIPE_ADAPTER: TypeAdapter[Recipe] = TypeAdapter(Annotated[Recipe, Field(discriminator="kind")])

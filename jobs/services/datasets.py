@@ -5,11 +5,14 @@ that turns out to be slow moves to the data queue, which is separate from the qu
 """
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from datetime import timedelta
 from uuid import UUID, uuid4
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
 
 from jobs.models import Dataset, DataTask
 from jobs.models.base import Status
@@ -19,19 +22,22 @@ from jobs.services import uploads
 from jobs.services.dataset_recipes import (
     RECIPE_ADAPTER,
     CleanRecipe,
+    MergeRecipe,
     Recipe,
     SacrebleuRecipe,
     SplitRecipe,
     UploadRecipe,
 )
 from mtcore.core.errors import InputError
-from mtcore.core.languages import Direction
+from mtcore.core.languages import Direction, same_language
 from mtcore.data.checks import Flag
-from mtcore.data.corpus import ProgressCallback, delete_corpus
-from mtcore.data.import_options import ImportOptions
+from mtcore.data.corpus import ProgressCallback, delete_corpus, delete_temporary_files
+from mtcore.data.import_options import ImportOptions, OptionNeededError
 from mtcore.data.split import SplitOptions
 
 _REQUEST_SECONDS = 2.0  # of processor time
+# A failed dataset's address works for this long after it has left the list, as a client may poll.
+_KEEP_SEEN_FAILURE = timedelta(hours=1)
 
 
 class _DeferToWorker(Exception):
@@ -41,10 +47,21 @@ class _DeferToWorker(Exception):
 def import_upload(
     owner: User, name: str, direction: Direction, upload: UUID, options: ImportOptions
 ) -> Dataset:
-    """After an InputError the upload is kept, so the user can change the options and retry."""
-    file_names = [file.name for file in uploads.list_files(upload)]
-    dataset = _new_dataset(owner, name or file_names[0], direction, ", ".join(file_names))
-    return _start_task(UploadRecipe(upload=upload, options=options), [dataset])[0]
+    """A refused upload is kept only if another option, or another aligned file, could mend it."""
+    aligned = bool(uploads.list_target_files(upload))
+    try:
+        file_names = [file.name for file in uploads.list_files(upload)]
+        if aligned and len(uploads.list_main_files(upload)) > 1:
+            raise InputError("target files are the translations of one file; give only that file")
+        if not name and not aligned and len(file_names) > 1:
+            name = f"{file_names[0][:180]} and {len(file_names) - 1} more"
+        dataset = _new_dataset(owner, name or file_names[0], direction, ", ".join(file_names))
+        recipe = UploadRecipe(upload=upload, options=options, aligned=aligned)
+        return _start_task(recipe, [dataset])[0]
+    except Exception as error:
+        if not isinstance(error, InputError if aligned else OptionNeededError):
+            uploads.discard(upload)
+        raise
 
 
 def import_sacrebleu(owner: User, name: str, direction: Direction, test_set: str) -> Dataset:
@@ -54,9 +71,25 @@ def import_sacrebleu(owner: User, name: str, direction: Direction, test_set: str
 
 def clean(owner: User, parent: Dataset, drop: Collection[Flag]) -> Dataset:
     origin = f"without rows flagged as {', '.join(drop).replace('_', ' ')}"
-    return _start_task(
-        CleanRecipe(drop=list(drop)), [_derived_dataset(owner, parent, "cleaned", origin)]
-    )[0]
+    copy = _derived_dataset(owner, parent, "cleaned", origin)
+    copy.split = parent.split
+    copy.part = parent.part
+    return _start_task(CleanRecipe(drop=list(drop)), [copy])[0]
+
+
+def merge(owner: User, name: str, originals: Sequence[Dataset]) -> Dataset:
+    """A new dataset of all their rows, in this order. It has the first one's language codes."""
+    if len(originals) < 2 or len(set(originals)) < len(originals):
+        raise InputError("choose two or more different datasets to merge")
+    first = originals[0]
+    for other in originals:
+        _check_mergeable(first, other)
+    names = [original.name for original in originals]
+    origin = f"merged from {', '.join(names)}"
+    merged = _new_dataset(owner, name or " + ".join(names), first.direction, origin)
+    if all(original.part == first.part for original in originals):
+        merged.part = first.part
+    return _start_task(MergeRecipe(originals=[original.pk for original in originals]), [merged])[0]
 
 
 def split(owner: User, parent: Dataset, options: SplitOptions) -> list[Dataset]:
@@ -83,8 +116,31 @@ def delete(dataset: Dataset) -> None:
     delete_corpus(path)
 
 
+def listed() -> QuerySet[Dataset]:
+    return Dataset.objects.filter(error_seen=None).select_related("owner", "task")
+
+
+def mark_error_seen(dataset: Dataset, user: User) -> bool:
+    """If the dataset has failed and this user owns it, take it off the list and return True."""
+    if dataset.status != Dataset.Status.FAILED or dataset.owner_id not in (user.pk, None):
+        return False
+    failed_together = Q(pk=dataset.pk)
+    if dataset.split:
+        failed_together |= Q(split=dataset.split, owner=dataset.owner, error=dataset.error)
+    Dataset.objects.filter(failed_together, status=dataset.status, error_seen=None).update(
+        error_seen=Now()
+    )
+    return True
+
+
+def delete_seen_failures() -> None:
+    for dataset in Dataset.objects.filter(error_seen__lt=Now() - _KEEP_SEEN_FAILURE):
+        delete(dataset)
+
+
 def close_task(task: DataTask, error: str) -> None:
     """Delete the task. Each unfinished dataset fails with `error`, and its file is deleted."""
+    delete_leftovers(task)
     for dataset in task.datasets.filter(status=Dataset.Status.IMPORTING):
         delete_corpus(dataset.path)
         Dataset.objects.filter(pk=dataset.pk).update(
@@ -92,6 +148,27 @@ def close_task(task: DataTask, error: str) -> None:
         )
     _discard_upload(task)
     task.delete()
+
+
+def delete_leftovers(task: DataTask) -> None:
+    """Delete the temporary files of the task's attempts that were killed."""
+    for dataset in task.datasets.all():
+        delete_temporary_files(dataset.path)
+
+
+def _check_mergeable(first: Dataset, other: Dataset) -> None:
+    if not other.is_ready:
+        raise InputError(f"the dataset “{other}” is not ready")
+    if not all(map(same_language, first.direction, other.direction)):
+        raise InputError(
+            f"“{first}” is {' → '.join(first.direction)} and “{other}” is "
+            f"{' → '.join(other.direction)}; only datasets in the same languages can be merged"
+        )
+    if first.row_noun != other.row_noun:
+        raise InputError(
+            f"“{first}” holds {first.row_noun}s and “{other}” holds {other.row_noun}s; "
+            "only datasets with the same type of rows can be merged"
+        )
 
 
 def _new_dataset(owner: User, name: str, direction: Direction, origin: str) -> Dataset:

@@ -4,7 +4,9 @@ import shutil
 import time
 import uuid
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from django.conf import settings
 from django.core.files.move import file_move_safe
@@ -12,30 +14,55 @@ from django.core.files.uploadedfile import TemporaryUploadedFile
 
 from mtcore.core.errors import InputError
 
-_KEEP_SECONDS = 24 * 3600  # time for a user to choose the file's columns and try again
+_KEEP_SECONDS = 3600  # time for a user to choose the file's columns and try again
+
+# The name of a file's folder is a prefix, which gives the file's role, and then a number.
+_Prefix = Literal["", "target-"]
+_NUMBER_PATTERN = "[0-9][0-9][0-9]"
 
 
-def save_upload(files: Sequence[TemporaryUploadedFile]) -> uuid.UUID:
+def save_upload(
+    files: Sequence[TemporaryUploadedFile],
+    target_files: Sequence[TemporaryUploadedFile],
+    earlier: uuid.UUID | None = None,
+) -> uuid.UUID:
+    """If either list is empty, those files come from the earlier upload, which is discarded."""
     upload = uuid.uuid4()
-    for index, file in enumerate(files):
-        # The name is kept because it shows the format. Django has removed any folder from it.
-        name = str(file.name).encode()[-200:].decode(errors="ignore")
-        path = _prepare_path(upload, index, name)
-        file_move_safe(file.temporary_file_path(), str(path))
+    roles: dict[_Prefix, Sequence[TemporaryUploadedFile]] = {"": files, "target-": target_files}
+    for prefix, new_files in roles.items():
+        for index, file in enumerate(new_files):
+            # The name is kept because it shows the format. Django has removed any folder from it.
+            name = str(file.name).encode()[-200:].decode(errors="ignore")
+            path = _prepare_path(upload, prefix, index, name)
+            file_move_safe(file.temporary_file_path(), str(path))
+        if earlier and not new_files:
+            for index, kept in enumerate(_find_files(earlier, prefix)):
+                kept.rename(_prepare_path(upload, prefix, index, kept.name))
+    if earlier:
+        discard(earlier)
     return upload
 
 
 def save_content(name: str, content: bytes) -> uuid.UUID:
     """Save a file that the server has generated, as if it had been uploaded."""
     upload = uuid.uuid4()
-    _prepare_path(upload, 0, name).write_bytes(content)
+    _prepare_path(upload, "", 0, name).write_bytes(content)
     return upload
 
 
 def list_files(upload: uuid.UUID) -> list[Path]:
-    if files := sorted(_folder(upload).glob("*/*")):
-        return files
+    """All the files in order, with the target files last."""
+    if files := list_main_files(upload):
+        return files + list_target_files(upload)
     raise InputError("the uploaded file is no longer on the server; choose it again")
+
+
+def list_main_files(upload: uuid.UUID) -> list[Path]:
+    return _find_files(upload, "")
+
+
+def list_target_files(upload: uuid.UUID) -> list[Path]:
+    return _find_files(upload, "target-")
 
 
 def discard(upload: uuid.UUID) -> None:
@@ -43,14 +70,24 @@ def discard(upload: uuid.UUID) -> None:
 
 
 def discard_abandoned(in_use: Container[str]) -> None:
-    for folder in (settings.ERRATA_HOME / "uploads").glob("*/"):
-        if folder.name not in in_use and time.time() - folder.stat().st_mtime > _KEEP_SECONDS:
-            shutil.rmtree(folder, ignore_errors=True)
+    """A plain file here is an upload that is arriving, or that was when the server was killed."""
+    for path in (settings.ERRATA_HOME / "uploads").glob("*"):
+        with suppress(FileNotFoundError):
+            if path.name in in_use or time.time() - path.stat().st_mtime < _KEEP_SECONDS:
+                continue
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink()
 
 
-def _prepare_path(upload: uuid.UUID, index: int, name: str) -> Path:
+def _find_files(upload: uuid.UUID, prefix: _Prefix) -> list[Path]:
+    return sorted(_folder(upload).glob(f"{prefix}{_NUMBER_PATTERN}/*"))
+
+
+def _prepare_path(upload: uuid.UUID, prefix: _Prefix, index: int, name: str) -> Path:
     """Each file gets a numbered folder, which keeps the files in order and allows equal names."""
-    folder = _folder(upload) / f"{index:03}"
+    folder = _folder(upload) / f"{prefix}{index:03}"
     folder.mkdir(parents=True)
     return folder / name
 

@@ -6,7 +6,7 @@ from django.db.models.functions import Now
 from jobs.models import Dataset, DataTask
 from jobs.models.base import LEASE_DURATION, Status
 from jobs.scheduling.job_runner import JobRunner
-from jobs.services.datasets import close_task, run_recipe
+from jobs.services.datasets import close_task, delete_leftovers, run_recipe
 from mtcore.data.checks import check_corpus
 from mtcore.data.corpus import sub_progress
 
@@ -15,6 +15,7 @@ class DataTaskRunner(JobRunner[DataTask]):
     model = DataTask
 
     def run(self) -> None:
+        delete_leftovers(self.job)
         datasets = list(self.job.datasets.order_by("pk"))
         # Small datasets were already made during the request.
         if not all(dataset.is_ready for dataset in datasets):

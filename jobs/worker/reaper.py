@@ -11,7 +11,7 @@ from jobs.models import DataTask, Worker
 from jobs.models.base import Status
 from jobs.scheduling import dispatch
 from jobs.scheduling.celery import notify_data_worker, send_task
-from jobs.services import uploads
+from jobs.services import datasets, uploads
 from jobs.worker.registry import JOB_RUNNERS
 
 
@@ -40,6 +40,7 @@ def resend_queued_jobs() -> None:
 
 
 def delete_leftovers() -> None:
-    """Delete abandoned uploads, and the rows of workers that have been gone for a day."""
+    """Delete abandoned uploads, failed datasets, and workers that have been gone for a day."""
+    datasets.delete_seen_failures()
     uploads.discard_abandoned({task.recipe.get("upload") for task in DataTask.objects.all()})
     Worker.objects.filter(seen__lt=Now() - timedelta(days=1)).delete()

@@ -64,6 +64,12 @@ class Corpus(PagedSequence[Segment]):
     def is_post_edits(self) -> bool:
         return self.is_rated and self.ratings([0])[0].is_post_edit
 
+    def rows(self) -> Iterator[tuple[str, list[str], Rating | None]]:
+        """Yields (source, references, rating) for all rows in order."""
+        for _, batch in self.scan():
+            for source, references, *rating in zip(*batch.to_pydict().values(), strict=True):
+                yield source, references, Rating.model_validate_json(*rating) if rating else None
+
     def batches(self, size: int = BATCH_ROWS) -> Iterator[list[Segment]]:
         """Yields all rows in order, in lists of `size`."""
         pending: list[Segment] = []
@@ -267,9 +273,19 @@ def side_file(corpus_path: Path, name: str) -> Path:
 def delete_corpus(path: Path) -> None:
     """Deletes a corpus, its side files, and any temporary files that a killed writer left."""
     path.unlink(missing_ok=True)
-    for file in path.parent.glob(glob.escape(side_file(path, "").name) + "*"):
+    _delete_side_files(path, "*")
+
+
+def delete_temporary_files(path: Path) -> None:
+    """Deletes what a killed process left while it was writing a corpus or one of its side files."""
+    for pattern in ("import-*", "*partial-*"):
+        _delete_side_files(path, pattern)
+
+
+def _delete_side_files(path: Path, pattern: str) -> None:
+    for file in path.parent.glob(glob.escape(side_file(path, "").name) + pattern):
         if file.is_dir():
-            shutil.rmtree(file)
+            shutil.rmtree(file, ignore_errors=True)  # The import may be removing it too.
         else:
             file.unlink(missing_ok=True)
 

@@ -41,7 +41,7 @@ class ImportOptions(Options):
     """The number of the row that names the columns, if a title is above it. Default: detected."""
 
     sheet: str | None = None
-    """The name of the worksheet to read, if a workbook has several."""
+    """The name of the only worksheet to read. Default: every sheet that holds translations."""
 
     delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
     """The character between cells in a CSV file. Default: detected (comma, semicolon, tab or |)."""
@@ -64,14 +64,18 @@ class Preview(BaseModel):
     header_row: int | None = None
     """The number of the row that was taken as the header."""
     sheets: list[str] = []
-    """Values for `sheet`, if the user must choose one. `rows` then comes from the first sheet."""
+    """Values for `sheet`, if the workbook has several."""
 
     def numbered_rows(self) -> list[tuple[int | None, list[str]]]:
         numbers = iter(self.row_numbers)
         return [(next(numbers, None), row) for row in self.rows]
 
 
-class AmbiguousColumnsError(InputError):
+class OptionNeededError(InputError):
+    """The same file may be imported with another option, or with other languages."""
+
+
+class AmbiguousColumnsError(OptionNeededError):
     """The file can be read, but the user must choose the columns to import."""
 
     def __init__(self, message: str, preview: Preview) -> None:

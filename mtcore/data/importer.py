@@ -10,16 +10,19 @@ from pydantic import BaseModel
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction, standardize_language
 from mtcore.data import limits
-from mtcore.data.archive import extract_if_archive
-from mtcore.data.corpus import CorpusWriter, ProgressCallback, side_file
-from mtcore.data.import_options import ImportOptions
+from mtcore.data.corpus import CorpusWriter, ProgressCallback, side_file, sub_progress
+from mtcore.data.import_options import AmbiguousColumnsError, ImportOptions
+from mtcore.data.import_parts import ImportPart, aligned_part, consecutive_parts
 from mtcore.data.input_file import InputFile
+from mtcore.data.notes import combine_notes, list_names
 from mtcore.data.readers.base import ImportContext, TranslationUnit
-from mtcore.data.readers.registry import FORMATS, detect_format
+from mtcore.data.readers.registry import FORMATS
 from mtcore.data.skipped import SkippedUnitsWriter, skipped_units_path
 
 _UNITS_PER_PROGRESS_CALL = 4096
 _DEFAULT_OPTIONS = ImportOptions()
+# By `Rating.is_post_edit`, or None if a row has no rating.
+_ROW_TYPES = {None: "plain pairs", True: "post-edits", False: "ratings"}
 
 
 class ImportReport(BaseModel):
@@ -35,10 +38,13 @@ def import_corpus(
     direction: Direction,
     options: ImportOptions = _DEFAULT_OPTIONS,
     progress: ProgressCallback | None = None,
+    *,
+    aligned: bool = True,
 ) -> ImportReport:
     """Writes every usable segment of `files` to `out`, in file order.
 
-    Several files are read as aligned plain text: the sources, then one file for each reference.
+    Aligned files are read side by side: the sources, then one file for each reference. Otherwise
+    they are read one after another, as the files inside one archive always are.
     On bad input it raises InputError and leaves no files behind.
     """
     if not files:
@@ -51,38 +57,71 @@ def import_corpus(
     prefix = side_file(out, "import-").name
     with ExitStack() as stack:
         temp_dir = Path(stack.enter_context(TemporaryDirectory(prefix=prefix, dir=out.parent)))
-        inputs = [
-            extract_if_archive(InputFile(Path(file), temp_dir, options.encoding), progress)
-            for file in files
-        ]
-        format_name = detect_format(inputs, options)
-        context = ImportContext(inputs, direction, options)
+        inputs = [InputFile(Path(file), temp_dir, options.encoding) for file in files]
+        notes: list[str] = []
+        if aligned and len(inputs) > 1:
+            parts = [aligned_part(inputs, options, notes, progress)]
+        else:
+            parts = consecutive_parts(inputs, direction, options, notes, progress)
         parallel = _CorpusBuilder(temp_dir / "parallel", direction, requires_target=True)
         stack.callback(parallel.close)
         monolingual = _CorpusBuilder(temp_dir / "sources", direction, requires_target=False)
         stack.callback(monolingual.close)
-        units = stack.enter_context(closing(FORMATS[format_name].read(context)))
-        for index, unit in enumerate(units):
-            parallel.add(unit)
-            # Until the first pair is found, the file may hold sources only.
-            if not (parallel.segment_count or unit.rating):
-                monolingual.add(unit)
-            if progress and index % _UNITS_PER_PROGRESS_CALL == 0:
-                progress(context.file.fraction_read)
+        notes += _read_parts(parts, direction, options, parallel, monolingual, progress)
         builder = parallel if parallel.segment_count or parallel.saw_target else monolingual
         if not builder.segment_count:
-            raise context.file.error(_no_segments_message(builder.skipped.counts))
+            names = list_names([part.name for part in parts])
+            raise InputError(f"{names}: {_no_segments_message(builder.skipped.counts)}")
         if progress:
             progress(1.0)
         builder.save_as(out)
-    if builder is monolingual and format_name != "text":
-        context.notes.append("The file has no translations, so the dataset holds sources only.")
+    formats = list(dict.fromkeys(part.format for part in parts))
+    if builder is monolingual and formats != ["text"]:
+        notes.append("The file has no translations, so the dataset holds sources only.")
+    if unused := [part.name for part in parts if part.files[0] not in builder.used_files]:
+        notes.append(f"Every unit of these files was skipped: {list_names(unused)}.")
     return ImportReport(
         segments=builder.segment_count,
         skipped=builder.skipped.counts,
-        format=format_name,
-        notes=context.notes,
+        format=", ".join(formats),
+        notes=notes,
     )
+
+
+def _read_parts(
+    parts: Sequence[ImportPart],
+    direction: Direction,
+    options: ImportOptions,
+    parallel: "_CorpusBuilder",
+    monolingual: "_CorpusBuilder",
+    progress: ProgressCallback | None,
+) -> list[str]:
+    """Gives each unit to the builders, and returns the readers' notes."""
+    notes = []
+    total_bytes = sum(part.files[0].size for part in parts)
+    end = 0.0
+    for part in parts:
+        context = ImportContext(part.files, direction, options)
+        start, end = end, min(end + context.file.size / total_bytes, 1)
+        part_progress = sub_progress(progress, start, end)
+        for builder in (parallel, monolingual):
+            builder.start_part(context, is_named=len(parts) > 1)
+        try:
+            with closing(FORMATS[part.format].read(context)) as units:
+                for index, unit in enumerate(units):
+                    parallel.add(unit)
+                    # Until the first pair is found, the files may hold sources only.
+                    if not (parallel.segment_count or unit.rating):
+                        monolingual.add(unit)
+                    if index % _UNITS_PER_PROGRESS_CALL == 0:
+                        part_progress(context.file.fraction_read)
+        except AmbiguousColumnsError as error:
+            if len(parts) == 1 and not context.sheet_label:
+                raise
+            advice = "the choice applies to every table, so import any that differ separately"
+            raise AmbiguousColumnsError(f"{error} ({advice})", error.preview) from error
+        notes.append((part.name, context.notes))
+    return combine_notes(notes)
 
 
 def _no_segments_message(skipped: Mapping[str, int]) -> str:
@@ -93,6 +132,8 @@ def _no_segments_message(skipped: Mapping[str, int]) -> str:
 class _CorpusBuilder:
     """Writes each unit either to a temporary corpus or to its list of skipped units."""
 
+    _context: ImportContext
+
     def __init__(self, path: Path, direction: Direction, *, requires_target: bool) -> None:
         self.segment_count = 0
         self.saw_target = False
@@ -100,6 +141,15 @@ class _CorpusBuilder:
         self._path = path
         self._writer = CorpusWriter(path, direction)
         self._requires_target = requires_target
+        self.used_files: set[InputFile] = set()  # Of each part that gave a row, the first file.
+        self._part_name = ""
+        self._row_type: bool | None = None  # A key of `_ROW_TYPES`.
+        self._first_used_name = ""
+
+    def start_part(self, context: ImportContext, *, is_named: bool) -> None:
+        """If `is_named`, each skipped unit records the name of its file."""
+        self._context = context
+        self._part_name = context.file.name if is_named else ""
 
     def add(self, unit: TranslationUnit) -> None:
         source = unit.source.strip()
@@ -107,10 +157,25 @@ class _CorpusBuilder:
         if (references or unit.rating) and not unit.skip_reason:
             self.saw_target = True
         if reason := unit.skip_reason or self._skip_reason(source, references, unit):
-            self.skipped.add(unit.position, reason, source or " ".join(references))
-        else:
-            self._writer.add(source, references, unit.rating)
-            self.segment_count += 1
+            origin = self._context.sheet_label or self._part_name
+            self.skipped.add(unit.position, reason, source or " ".join(references), origin)
+            return
+        row_type = unit.rating.is_post_edit if unit.rating else None
+        if not self.segment_count or row_type is not self._row_type:
+            self._set_row_type(row_type)
+        self._writer.add(source, references, unit.rating)
+        self.used_files.add(self._context.files[0])
+        self.segment_count += 1
+
+    def _set_row_type(self, row_type: bool | None) -> None:
+        name = self._context.sheet_label or self._context.file.name
+        if self.segment_count:
+            raise InputError(
+                f"{name}: it has {_ROW_TYPES[row_type]}, but {self._first_used_name} starts with "
+                f"{_ROW_TYPES[self._row_type]}; a dataset holds one type of rows, so import them "
+                "separately"
+            )
+        self._row_type, self._first_used_name = row_type, name
 
     def _skip_reason(self, source: str, references: list[str], unit: TranslationUnit) -> str | None:
         rating = unit.rating

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from mtcore.core.errors import InputError
 from mtcore.data import limits
-from mtcore.data.import_options import validate_encoding
+from mtcore.data.import_options import OptionNeededError, validate_encoding
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -27,10 +27,15 @@ _EXPANSION_CHECK_CHUNKS = 1024
 
 class InputFile:
     def __init__(
-        self, path: Path, temp_dir: Path, encoding: str | None = None, archive_size: int = 0
+        self,
+        path: Path,
+        temp_dir: Path,
+        encoding: str | None = None,
+        archive_size: int = 0,
+        name: str = "",
     ) -> None:
         self.path = path
-        self.name = path.name
+        self.name = name or path.name  # For a file from an archive, its path inside the archive.
         self.temp_dir = temp_dir
         self._chosen_encoding = encoding
         try:
@@ -55,13 +60,16 @@ class InputFile:
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
-    def open_extracted(self, path: Path) -> "InputFile":
+    def open_extracted(self, path: Path, name: str) -> "InputFile":
         """A file that was extracted from this archive. Its expansion counts from the archive."""
-        return InputFile(path, self.temp_dir, self._chosen_encoding, archive_size=self.size)
+        return InputFile(path, self.temp_dir, self._chosen_encoding, self.size, name)
 
     def error(self, message: str, line: int | None = None) -> InputError:
         location = f"{self.name}, line {line}" if line else self.name
         return InputError(f"{location}: {message}")
+
+    def option_error(self, message: str, line: int | None = None) -> OptionNeededError:
+        return OptionNeededError(str(self.error(message, line)))
 
     def check_size(self, content_size: int, limit: int | None = None) -> None:
         """Refuses the file if its content is over the limit, or has expanded too much."""
@@ -117,7 +125,7 @@ class InputFile:
             except UnicodeError as error:
                 if isinstance(error, UnicodeDecodeError):
                     line += error.object[: error.start].decode(error.encoding, "ignore").count("\n")
-                raise self.error(
+                raise self.option_error(
                     f"this is not {encoding.removesuffix('-sig').upper()} text; save the file as "
                     "UTF-8, or name its encoding (Excel in western Europe writes windows-1252)",
                     line,

@@ -1,6 +1,7 @@
 """Limits on imported files, so that no file can exhaust the memory or the disk."""
 
 MAX_FILE_BYTES = 32 * 2**30  # Applies before and after decompression.
+MAX_ARCHIVE_FILES = 2000
 MAX_LOADED_BYTES = 64 * 2**20  # For PO, MO and JSON arrays, which are parsed in memory.
 MAX_WORKBOOK_BYTES = 256 * 2**20  # After decompression.
 MAX_ROW_GROUP_BYTES = 2 * 2**30  # For Parquet.

@@ -1,8 +1,11 @@
 """Finds sacreBLEU's test sets by name. sacreBLEU downloads each one into its own cache folder."""
 
+from http.client import HTTPException
 from pathlib import Path
+from typing import Any
 
 from sacrebleu.dataset import DATASETS
+from sacrebleu.utils import get_md5sum
 
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction, same_language
@@ -26,10 +29,20 @@ def sacrebleu_files(name: str, direction: Direction) -> list[Path]:
         )
     try:
         return [Path(dataset.get_source_file(pair)), *map(Path, dataset.get_reference_files(pair))]
-    except OSError as error:
+    except (OSError, HTTPException) as error:
+        _delete_damaged_downloads(dataset)
         raise InputError(f"sacreBLEU could not download {name}: {error}") from error
     except SystemExit as error:  # sacreBLEU exits on a bad checksum or certificate.
+        _delete_damaged_downloads(dataset)
         raise InputError(f"sacreBLEU could not verify its download of {name}") from error
+
+
+def _delete_damaged_downloads(dataset: Any) -> None:
+    """sacreBLEU never downloads a file that it has, so a damaged one would fail every later try."""
+    for url, checksum in zip(dataset.data, dataset.md5 or (), strict=False):
+        path = Path(dataset._rawdir, dataset._get_tarball_filename(url))
+        if checksum and path.exists() and get_md5sum(path) != checksum:
+            path.unlink()
 
 
 def _language_pair(name: str, direction: Direction) -> str | None:

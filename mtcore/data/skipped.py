@@ -1,5 +1,6 @@
 """Stores the units that an import skipped, in a side file of the corpus."""
 
+from bisect import bisect_right
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -37,14 +38,23 @@ class SkippedUnits(PagedSequence[SkippedUnit]):
     def take(self, indices: Indices) -> list[SkippedUnit]:
         return [SkippedUnit(*row) for row in self._file.take(indices)] if self._file else []
 
+    def file_of(self, index: int) -> str:
+        """The file or sheet that a unit came from, or "" if the import read only one."""
+        files = self._file.manifest.get("files", []) if self._file else []
+        found = bisect_right(files, index, key=lambda file: file["first_unit"])
+        return str(files[found - 1]["name"]) if found else ""
+
 
 class SkippedUnitsWriter:
     def __init__(self, corpus_path: Path) -> None:
         self.counts: Counter[str] = Counter()
         self._file = ArrowFileWriter(skipped_units_path(corpus_path), _SCHEMA)
         self._pending: list[SkippedUnit] = []
+        self._files: list[dict[str, object]] = []
 
-    def add(self, position: int, reason: str, text: str) -> None:
+    def add(self, position: int, reason: str, text: str, file_name: str = "") -> None:
+        if file_name != (self._files[-1]["name"] if self._files else ""):
+            self._files.append({"name": file_name, "first_unit": self.counts.total()})
         self.counts[reason] += 1
         self._pending.append(SkippedUnit(position, reason, text[:_EXCERPT_CHARACTERS]))
         if len(self._pending) == BATCH_ROWS:
@@ -52,7 +62,7 @@ class SkippedUnitsWriter:
 
     def finish(self) -> None:
         self._flush()
-        self._file.finish({})
+        self._file.finish({"files": self._files})
 
     def close(self) -> None:
         self._file.close()

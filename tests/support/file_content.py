@@ -4,6 +4,8 @@ import csv
 import datetime
 import io
 import json
+import tarfile
+import zipfile
 
 import xlsxwriter
 
@@ -50,3 +52,21 @@ def workbook_bytes(**sheets):
 
 def jsonl_text(records):
     return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def zip_bytes(files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+def tar_bytes(files, mode="w:gz"):
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode=mode) as archive:
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return content.getvalue()

@@ -29,8 +29,13 @@ def pages(client, user, stored):
 
 
 @pytest.fixture
-def download(api):
+def body_of():
     async def read_body(response):
         return b"".join([chunk async for chunk in response])
 
-    return lambda url: asyncio.run(read_body(api.get(url))).decode("utf-8-sig")
+    return lambda response: asyncio.run(read_body(response))
+
+
+@pytest.fixture
+def download(api, body_of):
+    return lambda url: body_of(api.get(url)).decode("utf-8-sig")

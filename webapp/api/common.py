@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from django.core.exceptions import NON_FIELD_ERRORS
+from django.conf import settings
+from django.core.exceptions import NON_FIELD_ERRORS, TooManyFilesSent
 from django.forms import Form
 from rest_framework import exceptions, negotiation, pagination, permissions, serializers, views
 from rest_framework.renderers import BaseRenderer
@@ -77,6 +78,9 @@ def validate_form(form_class: type[FormT], request: Request) -> FormT:
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, AmbiguousColumnsError):
         return Response({"detail": str(error), "preview": error.preview.model_dump()}, 400)
+    if isinstance(error, TooManyFilesSent):
+        limit = settings.DATA_UPLOAD_MAX_NUMBER_FILES
+        return Response({"detail": f"send at most {limit} files, or put them in a zip file"}, 400)
     if isinstance(error, WorkerUnavailable):
         return Response({"detail": str(error)}, 503)
     if isinstance(error, SpecError):

@@ -1,27 +1,29 @@
-"""API endpoints that import, read, clean and split datasets."""
+"""API endpoints that import, read, download, clean, split and merge datasets."""
 
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, parsers, permissions, serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from jobs.models import Dataset
-from jobs.services import datasets, uploads
+from jobs.services import datasets
 from mtcore.core.errors import InputError
 from mtcore.core.segments import Segment
 from mtcore.data.checks import FLAGS, CheckSummary
 from mtcore.data.ratings import Mark, Rating
 from mtcore.data.skipped import SkippedUnits
+from mtcore.data.writers.registry import OUTPUT_FORMATS
 from webapp.accounts import signed_in_user
 from webapp.api.common import OwnedSerializer, validate_data, validate_form
 from webapp.api.schema import PydanticJSONField, TypedJSONField, file_response_schema, form_schema
-from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
-from webapp.presenters.dataset_rows import load_ratings, select_rows
-from webapp.presenters.downloads import file_response, source_lines
+from webapp.forms.datasets import CleanForm, MergeForm, SplitForm, UploadForm
+from webapp.presenters.dataset_rows import load_ratings, select_rows, skipped_rows
+from webapp.presenters.downloads import dataset_response, file_response, source_lines
 
 
 class DatasetSerializer(OwnedSerializer[Dataset]):
@@ -34,7 +36,7 @@ class DatasetSerializer(OwnedSerializer[Dataset]):
 
     class Meta:
         model = Dataset
-        exclude = ["task"]
+        exclude = ["task", "error_seen"]
 
 
 class RowQuery(serializers.Serializer[object]):
@@ -65,34 +67,55 @@ class SkippedSerializer(serializers.Serializer[object]):
     position = serializers.IntegerField(help_text="The unit's line or row number in the file.")
     reason = serializers.CharField()
     excerpt = serializers.CharField()
+    file = serializers.CharField(
+        required=False, help_text="Present only if the dataset has several files or sheets."
+    )
 
 
-# Cleaning and splitting do not change the dataset, so they are not limited to its owner.
+# Cleaning, splitting and merging do not change a dataset, so they are not limited to its owner.
 _SIGNED_IN = [permissions.IsAuthenticated]
 
 
 class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dataset]):
-    """Datasets. Their segments never change; cleaning and splitting make new datasets."""
+    """Datasets. Their segments never change; cleaning, splitting and merging make new datasets."""
 
     queryset = Dataset.objects.select_related("owner", "task")
     serializer_class = DatasetSerializer
     filterset_fields = ["status", "source_lang", "target_lang"]
     parser_classes = [parsers.MultiPartParser, parsers.FormParser, parsers.JSONParser]
 
+    def get_queryset(self) -> QuerySet[Dataset]:
+        return datasets.listed() if self.action == "list" else super().get_queryset()
+
+    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        """Get a dataset. A failed one leaves the list once its owner has got its `error` here."""
+        dataset = self.get_object()
+        datasets.mark_error_seen(dataset, signed_in_user(request))
+        return Response(self.get_serializer(dataset).data)
+
     @extend_schema(
         request={"multipart/form-data": form_schema(UploadForm)}, responses={201: DatasetSerializer}
     )
     def create(self, request: Request) -> Response:
-        """Import a file. A large file has the status `importing` at first. If its columns are
-        ambiguous, the response is a 400 with a `preview`; send the file again with `source_column`
-        and `target_columns`."""
+        """Import one or more files as one dataset, in order. A large one has the status `importing`
+        at first. If a file's columns are ambiguous, the response is a 400 with a `preview`; send
+        the files again with `source_column` and `target_columns`."""
         form = validate_form(UploadForm, request)
         try:
             return Response(self.get_serializer(form.save(signed_in_user(request))).data, 201)
         except InputError:
-            if form.upload:
-                uploads.discard(form.upload)
+            form.discard_files()
             raise
+
+    @extend_schema(
+        request={"application/json": form_schema(MergeForm)}, responses={201: DatasetSerializer}
+    )
+    @action(["POST"], detail=False, permission_classes=_SIGNED_IN)
+    def merge(self, request: Request) -> Response:
+        """Make one dataset of all the rows of several, in the order given."""
+        values = validate_form(MergeForm, request).cleaned_data
+        merged = datasets.merge(signed_in_user(request), values["name"], values["datasets"])
+        return Response(self.get_serializer(merged).data, 201)
 
     def perform_destroy(self, instance: Dataset) -> None:
         datasets.delete(instance)
@@ -118,12 +141,22 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
             raise InputError("this dataset is not ready")
         return file_response(f"errata-sources-{dataset.pk}.txt", source_lines(dataset.corpus()))
 
+    @extend_schema(
+        parameters=[OpenApiParameter("file_format", str, "path", enum=list(OUTPUT_FORMATS))],
+        responses=file_response_schema("*/*"),
+    )
+    @action(["GET"], detail=True, url_path=r"download/(?P<file_format>\w+)")
+    def download(self, request: Request, pk: str, file_format: str) -> StreamingHttpResponse:
+        """Download every row. If the format cannot hold the dataset, the response is a 400."""
+        return dataset_response(self.get_object(), file_format)
+
     @extend_schema(responses=SkippedSerializer(many=True), filters=False)
     @action(["GET"], detail=True)
     def skipped(self, request: Request, pk: str) -> Response:
         """List the units that the import skipped, with the reason for each."""
-        units: Any = self.paginate_queryset(SkippedUnits(self.get_object().path))
-        return self.get_paginated_response([unit._asdict() for unit in units])
+        units = SkippedUnits(self.get_object().path)
+        indices: Any = self.paginate_queryset(range(len(units)))
+        return self.get_paginated_response(skipped_rows(units, indices))
 
     @extend_schema(
         request={"application/json": form_schema(CleanForm)}, responses={201: DatasetSerializer}

@@ -1,4 +1,4 @@
-"""Forms that upload, clean and split datasets, shared by the pages and the API."""
+"""Forms that upload, clean, split and merge datasets, shared by the pages and the API."""
 
 from typing import Any, ClassVar
 from uuid import UUID
@@ -9,6 +9,7 @@ from django.core.files.uploadedfile import UploadedFile
 from pydantic import BaseModel, ValidationError
 
 from jobs.models import Dataset
+from jobs.models.base import MAX_ID
 from jobs.services import datasets, uploads
 from mtcore.core.errors import pydantic_error_message
 from mtcore.core.languages import Direction, standardize_language
@@ -49,6 +50,26 @@ class CleanForm(forms.Form):
     )
 
 
+class _DatasetListField(forms.ModelMultipleChoiceField):
+    """Unlike its base class, it keeps the order in which the ids were given."""
+
+    def clean(self, value: Any) -> Any:
+        ids = list(map(str, value)) if isinstance(value, list) else []
+        if not ids or not all(pk.isdecimal() and len(pk) < len(str(MAX_ID)) for pk in ids):
+            raise forms.ValidationError("Choose two or more datasets to merge.")
+        found = Dataset.objects.in_bulk(map(int, ids))
+        if missing := [pk for pk in ids if int(pk) not in found]:
+            raise forms.ValidationError(f"There is no dataset {missing[0]}.")
+        return [found[int(pk)] for pk in ids]
+
+
+class MergeForm(forms.Form):
+    datasets = _DatasetListField(
+        Dataset.objects.none(), help_text="The ids of the datasets, in the order of their rows."
+    )
+    name = forms.CharField(max_length=200, required=False, help_text="Default: their names.")
+
+
 class _LanguageField(forms.CharField):
     def to_python(self, value: object) -> str:
         try:
@@ -76,10 +97,10 @@ class AnyNamesField(forms.MultipleChoiceField):
 class UploadForm(_OptionsForm):
     options_class = ImportOptions
 
-    file = forms.FileField(
+    file = _MultipleFileField(
         required=False,
         help_text="TMX, XLIFF, TBX, PO, TSV, CSV, xlsx, JSON, Parquet, "
-        "WMT XML, MQM ratings or plain text. The file may be compressed.",
+        "WMT XML, MQM ratings or plain text. Up to 100 files, or a zip of more, make one dataset.",
     )
     target_file = _MultipleFileField(
         required=False,
@@ -112,22 +133,37 @@ class UploadForm(_OptionsForm):
     def clean(self) -> None:
         super().clean()
         values = self.cleaned_data
-        if values.get("file") and values.get("sacrebleu"):
+        if (values.get("file") or values.get("target_file")) and values.get("sacrebleu"):
             self.add_error("sacrebleu", "Give a file or a test set's name, not both.")
-        elif (
-            not any(values.get(name) for name in ("file", "staged", "sacrebleu"))
-            and "file" not in self.errors
-        ):
-            self.add_error("file", "Choose a file.")
+        elif not (values.get("file") or values.get("sacrebleu") or "file" in self.errors):
+            if not values.get("staged"):
+                self.add_error("file", "Choose a file.")
+            elif not uploads.list_main_files(values["staged"]):
+                self.add_error("file", "Choose a file. The server has none from before.")
 
     def save_files(self) -> None:
         """Store the files, so that the user can fix a mistake without uploading them again."""
         values = self.cleaned_data
         self.upload = self.upload or values.get("staged")
-        if file := values.pop("file", None):
-            if self.upload:
-                uploads.discard(self.upload)
-            self.upload = uploads.save_upload([file, *values.get("target_file", ())])
+        files, target_files = values.pop("file", []), values.pop("target_file", [])
+        if files or target_files:
+            self.upload = uploads.save_upload(files, target_files, earlier=self.upload)
+
+    def discard_files(self) -> None:
+        if upload := self.upload or self.cleaned_data.get("staged"):
+            uploads.discard(upload)
+
+    def stored_names(self) -> dict[str, list[str]]:
+        """The names of the files that are kept for the next attempt, by their field's label."""
+        if not self.upload:
+            return {}
+        stored = {
+            self["file"].label: uploads.list_main_files(self.upload),
+            self["target_file"].label: uploads.list_target_files(self.upload),
+        }
+        return {
+            str(label): [file.name for file in files] for label, files in stored.items() if files
+        }
 
     def save(self, owner: User) -> Dataset:
         """Raises InputError for a file that cannot be imported."""
@@ -135,6 +171,7 @@ class UploadForm(_OptionsForm):
         values = self.cleaned_data
         direction = Direction(values["source_lang"], values["target_lang"])
         if values["sacrebleu"] or not self.upload:
+            self.discard_files()
             return datasets.import_sacrebleu(owner, values["name"], direction, values["sacrebleu"])
         return datasets.import_upload(owner, values["name"], direction, self.upload, self.options)
 
@@ -149,10 +186,9 @@ class UploadForm(_OptionsForm):
         if preview.row_numbers or preview.sheets:
             self._asked_names += ["header_row", "header"]
         if preview.sheets:
-            self.fields["sheet"].widget = forms.Select(
-                choices=[(name, name) for name in preview.sheets]
-            )
-            self._asked_names = ["sheet"]
+            sheets = [(name, name) for name in preview.sheets]
+            self.fields["sheet"].widget = forms.Select(choices=[("", "All sheets"), *sheets])
+            self._asked_names.append("sheet")
 
     def asked_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in self._asked_names]

@@ -12,6 +12,7 @@ from mtcore.data.checks import Flag, flagged_rows
 from mtcore.data.corpus import Corpus, Selection
 from mtcore.data.paging import PagedSequence
 from mtcore.data.ratings import Rating
+from mtcore.data.skipped import SkippedUnits
 
 
 def select_rows(
@@ -34,6 +35,14 @@ def load_ratings(dataset: Dataset, rows: Sequence[tuple[int, Segment]]) -> list[
     if not dataset.ratings:
         return [None] * len(rows)
     return [*dataset.corpus().ratings([number for number, _ in rows])]
+
+
+def skipped_rows(units: SkippedUnits, indices: Sequence[int]) -> list[dict[str, object]]:
+    """A row names its file if the dataset was made from several files or sheets."""
+    return [
+        unit._asdict() | ({"file": file} if (file := units.file_of(index)) else {})
+        for index, unit in zip(indices, units.take(indices), strict=True)
+    ]
 
 
 class _NumberedRows(PagedSequence[tuple[int, Segment]]):

@@ -7,8 +7,10 @@ from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
 from zipstream import ZipStream
 
-from jobs.models import Run
+from jobs.models import Dataset, Run
+from mtcore.core.errors import InputError
 from mtcore.data.corpus import Corpus
+from mtcore.data.writers.registry import OUTPUT_FORMATS
 from mtcore.reporting.results import SegmentOutputs
 
 _CHUNK_BYTES = 1 << 20
@@ -18,6 +20,9 @@ _CONTENT_TYPES = {
     ".txt": "text/plain; charset=utf-8",
     ".tsv": "text/tab-separated-values; charset=utf-8",
     ".jsonl": "application/jsonl; charset=utf-8",
+    ".tmx": "application/x-tmx+xml; charset=utf-8",
+    ".xlf": "application/x-xliff+xml; charset=utf-8",
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     ".tex": "application/x-tex; charset=utf-8",
     ".html": "text/html; charset=utf-8",
 }
@@ -36,6 +41,15 @@ def zip_response(folder: Path, name: str) -> StreamingHttpResponse:
     response = file_response(f"{name}.zip", archive)
     response["Content-Length"] = len(archive)
     return response
+
+
+def dataset_response(dataset: Dataset, format_name: str) -> StreamingHttpResponse:
+    if not (output := OUTPUT_FORMATS.get(format_name)):
+        raise InputError(f"choose one of the formats {', '.join(OUTPUT_FORMATS)}")
+    if not dataset.is_ready:
+        raise InputError("this dataset is not ready")
+    name = f"errata-dataset-{dataset.pk}{output.suffix}"
+    return file_response(name, output.write(dataset.corpus()))
 
 
 def translation_rows(run: Run, test: int) -> Iterator[list[object]]:

@@ -9,6 +9,8 @@ from typing import TypeVar
 
 from tabulate import tabulate
 
+from mtcore.data.formulas import is_formula
+
 T = TypeVar("T")
 
 TRAINED_ON_NOTE = "† Training optimised this metric."
@@ -90,4 +92,4 @@ def as_tsv(rows: Iterable[Sequence[str]]) -> Iterator[bytes]:
 
 
 def _escape_formula(value: T) -> T | str:
-    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[-=+@]|[\t\r]", value) else value
+    return f"'{value}" if isinstance(value, str) and is_formula(value) else value

@@ -1,23 +1,25 @@
-"""Pages that upload, show, clean and split datasets."""
+"""Pages that upload, show, download, clean, split and merge datasets."""
 
-from contextlib import suppress
 from urllib.parse import urlencode
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from jobs.models import Dataset
-from jobs.services import datasets, uploads
+from jobs.services import datasets
 from mtcore.core.errors import InputError
 from mtcore.data.checks import FLAGS
 from mtcore.data.import_options import AmbiguousColumnsError
 from mtcore.data.skipped import SkippedUnits
+from mtcore.data.writers.registry import OUTPUT_FORMATS
 from webapp.accounts import signed_in_user
-from webapp.forms.datasets import CleanForm, SplitForm, UploadForm
-from webapp.presenters.dataset_rows import load_ratings, select_rows
+from webapp.forms.datasets import CleanForm, MergeForm, SplitForm, UploadForm
+from webapp.presenters.dataset_rows import load_ratings, select_rows, skipped_rows
+from webapp.presenters.downloads import dataset_response
 from webapp.views.common import apply_as_owner, paginate
 
 _FLAG_TITLES = {
@@ -29,13 +31,21 @@ _FLAG_TITLES = {
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    page = paginate(request, Dataset.objects.select_related("task"))
-    should_poll = any(dataset.status == Dataset.Status.IMPORTING for dataset in page)
-    return render(request, "datasets/index.html", {"page": page, "should_poll": should_poll})
+    page = paginate(request, datasets.listed())
+    context = {
+        "page": page,
+        "should_poll": any(dataset.status == Dataset.Status.IMPORTING for dataset in page),
+        "ticked": request.GET.getlist("datasets"),
+    }
+    return render(request, "datasets/index.html", context)
 
 
 def upload(request: HttpRequest) -> HttpResponse:
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+    if "discard" in request.POST:
+        form.full_clean()
+        form.discard_files()
+        return redirect("upload")
     context: dict[str, object] = {"form": form}
     try:
         if form.is_valid():
@@ -47,10 +57,7 @@ def upload(request: HttpRequest) -> HttpResponse:
         if isinstance(error, AmbiguousColumnsError):
             form.ask_for_columns(error.preview)
             context["preview"] = error.preview
-    with suppress(InputError):
-        context["uploaded_names"] = (
-            [file.name for file in uploads.list_files(form.upload)] if form.upload else []
-        )
+    context["stored_names"] = form.stored_names()
     return render(request, "datasets/upload.html", context)
 
 
@@ -62,9 +69,11 @@ def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -
     bins = checks.lengths if checks else []
     flag_counts = checks.flagged if checks else {}
     page = paginate(request, select_rows(dataset, q, flag))
-    siblings = _siblings(dataset)
+    siblings = dataset.siblings()
     context = {
         "dataset": dataset,
+        "is_unlisted": datasets.mark_error_seen(dataset, signed_in_user(request)),
+        "output_formats": OUTPUT_FORMATS,
         "page": page,
         "rows": [
             (number, segment, rating, rating and rating.annotation(segment))
@@ -98,8 +107,34 @@ def progress(request: HttpRequest, pk: int) -> HttpResponse:
 
 def skipped(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=pk)
-    context = {"dataset": dataset, "page": paginate(request, SkippedUnits(dataset.path), 100)}
+    units = SkippedUnits(dataset.path)
+    page = paginate(request, range(len(units)), 100)
+    context = {"dataset": dataset, "page": page, "rows": skipped_rows(units, list(page))}
     return render(request, "datasets/skipped.html", context)
+
+
+def download(request: HttpRequest, pk: int) -> HttpResponseBase:
+    dataset = get_object_or_404(Dataset, pk=pk)
+    try:
+        return dataset_response(dataset, request.GET.get("format", ""))
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(dataset)
+
+
+@require_POST
+def merge(request: HttpRequest) -> HttpResponse:
+    form = MergeForm(request.POST)
+    try:
+        if not form.is_valid():
+            raise InputError(next(iter(form.errors.values()))[0])
+        oldest_first = sorted(form.cleaned_data["datasets"], key=lambda dataset: dataset.pk)
+        name = form.cleaned_data["name"]
+        return redirect(datasets.merge(signed_in_user(request), name, oldest_first))
+    except InputError as error:
+        messages.error(request, str(error))
+        state = {name: request.POST.getlist(name) for name in ("page", *form.fields)}
+        return redirect(f"{reverse('datasets')}?{urlencode(state, doseq=True)}")
 
 
 @require_POST
@@ -139,13 +174,3 @@ def _get_dataset_with_task(pk: int) -> Dataset:
     If the task ended between two queries, the page would show neither a result nor a progress bar.
     """
     return get_object_or_404(Dataset.objects.select_related("task"), pk=pk)
-
-
-def _siblings(dataset: Dataset) -> dict[str, Dataset]:
-    """For the train part of a split, its dev and test parts."""
-    if dataset.part != "train":
-        return {}
-    return {
-        sibling.part: sibling
-        for sibling in Dataset.objects.filter(split=dataset.split).exclude(pk=dataset.pk)
-    }

@@ -32,6 +32,7 @@ class ImportContext:
     direction: Direction
     options: ImportOptions
     notes: list[str] = field(default_factory=list)
+    sheet_label: str = ""  # While one of a workbook's several sheets is read, this names it.
 
     @property
     def file(self) -> InputFile:

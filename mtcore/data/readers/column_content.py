@@ -63,6 +63,15 @@ def are_in_another_language(texts: Sequence[str], other_side: Sequence[str], lan
     return foreign_count > max(len(texts) / 2, 2)
 
 
+def are_translations(texts: Sequence[str], source_language: str, target_language: str) -> bool:
+    """Whether many texts are clearly not in the source language, and may be in the target's."""
+    verdicts = (wrong_language(texts, language) for language in (source_language, target_language))
+    count = sum(
+        not_source and not not_target for not_source, not_target in zip(*verdicts, strict=True)
+    )
+    return count > len(texts) / 5
+
+
 def are_corrections(sample: Sample, draft: int, correction: int) -> bool:
     """Whether the cells of `correction` resemble the cells of `draft` beside them."""
     similarities = [

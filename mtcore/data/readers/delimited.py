@@ -9,10 +9,12 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from mtcore.data import limits
+from mtcore.data.formulas import unescape_formula
 from mtcore.data.readers.base import ImportContext, UnitStream
 from mtcore.data.readers.header_row import HEADER_SEARCH_ROWS
 from mtcore.data.readers.headers import match_header
 from mtcore.data.readers.table import SAMPLE_ROWS, Row, read_table
+from mtcore.data.writers.tsv import is_own_header
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -49,7 +51,8 @@ def _read_delimited(context: ImportContext, default_delimiter: str) -> UnitStrea
         delimiter = delimiter or sep_line[1]
     delimiter = delimiter or _detect_delimiter(context, sample, default_delimiter)
     quoting = context.options.quoting
-    if quoting is None and delimiter == "\t":
+    is_own_file = bool(sample) and is_own_header(sample[0])
+    if quoting is None and delimiter == "\t" and not is_own_file:
         quoting = _is_quoted_tsv(sample, is_whole_file=sample_characters <= _SAMPLE_CHARACTERS)
         if quoting:
             context.notes.append("Double quotes around cells were read as a spreadsheet's quoting.")
@@ -59,6 +62,8 @@ def _read_delimited(context: ImportContext, default_delimiter: str) -> UnitStrea
         rows = ((number, line.split(delimiter)) for number, line in enumerate(all_lines, 1))
     else:
         rows = _parse_quoted_rows(context, all_lines, delimiter)
+    if is_own_file:
+        rows = ((number, list(map(unescape_formula, cells))) for number, cells in rows)
     yield from read_table(context, rows, is_delimited=True)
 
 
@@ -81,7 +86,7 @@ def _parse_quoted_rows(
             yield first_line, cells
             first_line = reader.line_num + 1
     except csv.Error as error:
-        raise context.file.error(
+        raise context.file.option_error(
             f"this row is not valid CSV ({str(error).partition(' - ')[0]}); close its quote, "
             "or turn quoting off to keep double quotes as text",
             first_line,
@@ -104,7 +109,7 @@ def _detect_delimiter(context: ImportContext, sample: list[str], default: str) -
         return default
     best = [delimiter for delimiter in _DELIMITERS if consistency[delimiter] == best_consistency]
     if len(best) > 1 and "\t" not in best:
-        raise context.file.error(
+        raise context.file.option_error(
             f"its cells could be separated by {' or '.join(map(repr, best))}; choose the delimiter"
         )
     return best[0]

@@ -35,18 +35,22 @@ def group_files(
         name = parse_file_name(file.name, direction)
         by_pattern[name.pattern].append((file, name))
     group_of: dict[InputFile, list[InputFile]] = {}
-    joined_patterns = []
+    patterns = []  # A file that has one of these names, but with another language, is left out.
+    bilingual_files: set[InputFile] = set()
     for pattern, named_files in by_pattern.items():
         group = _order_by_role(named_files, direction)
         if group and can_join(group, options):
             group_of |= dict.fromkeys(group, group)
-            joined_patterns.append(pattern)
+            patterns.append(pattern)
+        elif any(name.role == "target" and name.language for _, name in named_files):
+            bilingual_files.update(file for file, _ in named_files)  # Such as `de/django.po`.
+            patterns.append(pattern)
     result = FileGroups([], [])
     for file in files:
         if file in group_of:
             if file is group_of[file][0]:
                 result.groups.append(group_of[file])
-        elif any(_is_other_language(file, pattern) for pattern in joined_patterns):
+        elif file not in bilingual_files and any(_is_other_language(file, p) for p in patterns):
             result.other_languages.append(file)
         else:
             result.groups.append([file])

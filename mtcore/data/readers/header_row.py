@@ -19,26 +19,20 @@ def find_header(context: ImportContext, positions: Sequence[int], rows: Sample) 
     options = context.options
     if options.header_row:
         if options.header is False:
-            raise context.file.error("it cannot have both a header row and no header; choose one")
+            raise context.file.option_error(
+                "it cannot have both a header row and no header; choose one"
+            )
         if options.header_row not in positions:
-            raise context.file.error(
+            raise context.file.option_error(
                 f"row {options.header_row} cannot be the header, because it is empty or is not "
                 f"among the first {len(positions)} rows"
             )
         return positions.index(options.header_row)
     if options.header is False:
         return None
-    chosen_names = {
-        normalize_name(choice)
-        for choice in (options.source_column, *options.target_columns)
-        if choice and not choice.strip().isdecimal()
-    }
     candidates = rows[:HEADER_SEARCH_ROWS]
     for index, cells in enumerate(candidates):
-        if chosen_names:
-            if chosen_names <= set(map(normalize_name, cells)):
-                return index
-        elif match_header(cells, context.direction).has_both_sides:
+        if names_both_sides(context, cells):
             return index
     for index, cells in enumerate(candidates):
         if _names_a_column_of_numbers(cells, rows[index + 1 :]):
@@ -49,7 +43,14 @@ def find_header(context: ImportContext, positions: Sequence[int], rows: Sample) 
         match = match_header(rows[index], context.direction)
         if match.sources or match.targets:
             return index
-    return below_title if chosen_names or options.header else None
+    return below_title if _chosen_names(context) or options.header else None
+
+
+def names_both_sides(context: ImportContext, cells: Sequence[str]) -> bool:
+    """Whether the row has the names that the user chose, or else names that are recognised."""
+    if chosen_names := _chosen_names(context):
+        return chosen_names <= set(map(normalize_name, cells))
+    return match_header(cells, context.direction).has_both_sides
 
 
 def may_start_with_header(rows: Sample) -> bool:
@@ -64,6 +65,14 @@ def may_start_with_header(rows: Sample) -> bool:
 
 def count_filled(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
+
+
+def _chosen_names(context: ImportContext) -> set[str]:
+    return {
+        normalize_name(choice)
+        for choice in (context.options.source_column, *context.options.target_columns)
+        if choice and not choice.strip().isdecimal()
+    }
 
 
 def _has_only_short_cells(cells: Sequence[str]) -> bool:

@@ -11,6 +11,8 @@ from itertools import count
 from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element
 
+from mtcore.data.xml_extensions import CHARACTER_OF_TYPE
+
 _Role = Literal["start", "end", "lone"]
 
 # These elements enclose text.
@@ -80,6 +82,8 @@ def _collect(element: Element, codes: list[_Code]) -> str:
         # Trados and memoQ each have their own attribute for a tracked deletion.
         if get("mtype") == "x-sdl-deleted" or get("mq:tctype") == "del":
             pass
+        elif character := CHARACTER_OF_TYPE.get(get("ctype") or get("type") or ""):
+            pieces.append(character)
         elif role := _ROLES.get(child.tag):
             pair_id = get("i") or get("rid") or get("startRef") or get("id") or ""
             markup = child.text or get("equiv-text") or get("equiv") or ""

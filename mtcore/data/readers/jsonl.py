@@ -6,7 +6,8 @@ from mtcore.data.input_file import InputFile
 from mtcore.data.readers import keyed_json
 from mtcore.data.readers.base import ImportContext, UnitStream
 from mtcore.data.readers.json_file import is_one_object, load_json, parse_json, refuse_deep_nesting
-from mtcore.data.readers.records import Record, is_record, read_records
+from mtcore.data.readers.rated_records import Record
+from mtcore.data.readers.records import is_record, read_records
 
 
 def read(context: ImportContext) -> UnitStream:

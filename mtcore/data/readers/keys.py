@@ -42,7 +42,7 @@ def sources_are_keys(pairs: Iterable[tuple[str, str]]) -> bool:
 
 
 def lone_keyed_file_error(file: InputFile, alternative: str) -> InputError:
-    return file.error(
+    return file.option_error(
         "it has keys in place of source texts, so it holds only one language; give the source "
         f"language's file, and its translation as the target file, or {alternative}"
     )

@@ -52,6 +52,6 @@ def is_reversed(context: ImportContext, source: str | None, target: str | None) 
 
 def language_mismatch_error(context: ImportContext, file_codes: Iterable[str]) -> InputError:
     direction = " → ".join(context.direction)
-    return context.file.error(
+    return context.file.option_error(
         f"the dataset is {direction}, but the file has {', '.join(file_codes)}"
     )

@@ -8,7 +8,8 @@ import pyarrow.parquet as pq
 from mtcore.data import limits
 from mtcore.data.input_file import InputFile
 from mtcore.data.readers.base import ImportContext, UnitStream
-from mtcore.data.readers.records import Record, read_records
+from mtcore.data.readers.rated_records import Record
+from mtcore.data.readers.records import read_records
 
 # Batches are small, because a row's size is known only after it is decoded.
 _BATCH_ROWS = 128

@@ -1,31 +1,18 @@
 """Reads the records of JSON and Parquet files, whose fields may be nested or hold lists."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 
-from pydantic import BaseModel, ValidationError
-
-from mtcore.core.errors import pydantic_error_message
 from mtcore.data.ratings import Rating
 from mtcore.data.readers.base import ImportContext, TranslationUnit, UnitStream
 from mtcore.data.readers.bio_mqm import is_bio_mqm_record, read_bio_mqm_record
 from mtcore.data.readers.columns import choose_columns
 from mtcore.data.readers.headers import match_header
 from mtcore.data.readers.json_file import replace_surrogates
+from mtcore.data.readers.rated_records import Record, read_rated_records, read_record_with_spans
 from mtcore.data.readers.table import SAMPLE_ROWS
 
-Record = tuple[int, Mapping[str, object]]  # (position, fields)
-
-_RatedRecordReader = Callable[[ImportContext, int, Mapping[str, object]], TranslationUnit]
 _MAX_FIELDS_OF_LONE_RECORD = 20
-
-
-class _RatedRecord(BaseModel):
-    """What a record with error spans needs, in addition to the fields of `Rating`."""
-
-    source: str
-    reference: str | None = None
-    spans: list[object]
 
 
 def is_record(context: ImportContext, fields: Mapping[str, object]) -> bool:
@@ -44,39 +31,11 @@ def read_records(context: ImportContext, records: Iterator[Record]) -> UnitStrea
     _, first_fields = first_record
     records = chain([first_record], records)
     if "spans" in first_fields and not context.options.source_column:
-        yield from _read_rated_records(context, records, _read_record_with_spans)
+        yield from read_rated_records(context, records, read_record_with_spans)
     elif is_bio_mqm_record(first_fields) and not context.options.source_column:
-        yield from _read_rated_records(context, records, read_bio_mqm_record)
+        yield from read_rated_records(context, records, read_bio_mqm_record)
     else:
         yield from _read_as_table(context, records)
-
-
-def _read_rated_records(
-    context: ImportContext, records: Iterable[Record], read_record: _RatedRecordReader
-) -> UnitStream:
-    for position, fields in records:
-        try:
-            unit = read_record(context, position, fields)
-            assert unit.rating
-            for text in (unit.source, *unit.references, unit.rating.model_dump_json()):
-                text.encode()  # Raises a ValueError for a lone surrogate.
-        except ValidationError as error:
-            problem = error.errors()[0]
-            field = ".".join(map(str, problem["loc"]))
-            message = ": ".join(filter(None, [field, pydantic_error_message(problem)]))
-            raise context.file.error(message, position) from error
-        except ValueError:
-            yield TranslationUnit(position, "", skip_reason="broken Unicode")
-        else:
-            yield unit
-
-
-def _read_record_with_spans(
-    context: ImportContext, position: int, fields: Mapping[str, object]
-) -> TranslationUnit:
-    record = _RatedRecord.model_validate(fields)
-    rating = Rating.model_validate(fields)
-    return TranslationUnit(position, record.source, [record.reference or ""], rating=rating)
 
 
 def _read_as_table(context: ImportContext, records: Iterator[Record]) -> UnitStream:

@@ -10,6 +10,7 @@ from mtcore.data.readers.base import ImportContext, TranslationUnit, UnitStream
 from mtcore.data.readers.columns import Columns, choose_columns, guess_unnamed_columns, make_preview
 from mtcore.data.readers.header_row import count_filled, find_header, may_start_with_header
 from mtcore.data.readers.mqm import is_mqm_header, read_mqm
+from mtcore.data.readers.rated_records import is_span_table, read_span_table
 from mtcore.data.readers.wmt_qe import is_wmt_qe_row, read_wmt_qe
 
 Row = tuple[int, Sequence[str]]  # (position, cells)
@@ -41,6 +42,9 @@ def read_table(
         return
     if first_rows and is_wmt_qe_row(names or first_rows[0][1]) and not has_chosen_source:
         yield from read_wmt_qe(context, chain(first_rows, rows))
+        return
+    if first_rows and is_span_table(names, first_rows[0][1]) and not has_chosen_source:
+        yield from read_span_table(context, names, chain(first_rows, rows))
         return
     width = len(names) or _most_common_width(first_rows)
     try:

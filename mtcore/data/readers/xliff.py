@@ -10,12 +10,15 @@ from mtcore.core.errors import InputError
 from mtcore.core.languages import standardize_language
 from mtcore.data import limits
 from mtcore.data.input_file import InputFile
+from mtcore.data.ratings import Rating
 from mtcore.data.readers import keys
 from mtcore.data.readers.base import ImportContext, TranslationUnit, UnitStream
 from mtcore.data.readers.inline_codes import TaggedText, read_tagged_text, spell_codes
 from mtcore.data.readers.language_matching import is_language_code, is_reversed
+from mtcore.data.readers.rated_records import find_rating
 from mtcore.data.readers.whitespace import collapse_whitespace, preserves_whitespace
 from mtcore.data.readers.xml_stream import Attributes, stream_elements
+from mtcore.data.xml_extensions import REFERENCE_TYPE
 
 _REJECTED_STATUSES = {"Rejected", "RejectedTranslation", "RejectedSignOff"}
 # A target in one of these states is a copy of the source, or a suggestion that nobody accepted.
@@ -40,6 +43,9 @@ class _Segment(NamedTuple):
     target: TaggedText
     skip_reason: str | None
     no_target_reason: str | None  # Why the target is not a translation.
+    # Only a file that was downloaded from Errata has these.
+    more_targets: list[TaggedText]
+    rating: Rating | None
 
 
 def read(context: ImportContext) -> UnitStream:
@@ -64,9 +70,8 @@ def _read_bilingual(context: ImportContext) -> UnitStream:
     # Each <file> declares its own languages, so one document can hold several language pairs.
     swap_sides: dict[_LanguageCodes, bool] = {}
     mismatches: dict[_LanguageCodes, InputError] = {}
-    for line, _, languages, source, target, skip_reason, no_target_reason in _read_segments(
-        context.file
-    ):
+    for segment in _read_segments(context.file):
+        line, _, languages, source, target, skip_reason, no_target_reason, more, rating = segment
         if languages not in swap_sides and languages not in mismatches:
             try:
                 swap_sides[languages] = is_reversed(context, *languages)
@@ -75,11 +80,11 @@ def _read_bilingual(context: ImportContext) -> UnitStream:
         if languages in mismatches:
             skip_reason = "other languages"
         elif swap_sides[languages]:
-            source, target = target, source
+            source, target, more, rating = target, source, [], None
             skip_reason = skip_reason or no_target_reason
-        references = [] if no_target_reason else [spell_codes(target, source)]
+        references = [] if no_target_reason else [spell_codes(t, source) for t in (target, *more)]
         source_text = spell_codes(source, source)
-        yield TranslationUnit(line, source_text, references, skip_reason, None, no_target_reason)
+        yield TranslationUnit(line, source_text, references, skip_reason, rating, no_target_reason)
     if mismatches and not swap_sides:
         raise next(iter(mismatches.values()))
 
@@ -145,12 +150,28 @@ def _read_segments(file: InputFile, limit: int | None = None) -> Generator[_Segm
         pairs = list(read_pairs(unit, attributes))
         # Segments can be matched with another file's only if its unit has as many.
         key = f"{unit.get('resname') or unit.get('name') or unit.get('id')}/{len(pairs)}"
+        more_targets = [
+            _read_text(alternative.find("target"), attributes)
+            for alternative in unit.findall("alt-trans")
+            if alternative.get("alttranstype") == REFERENCE_TYPE and len(pairs) == 1
+        ]
+        rating = find_rating(file, line, unit, "context", "context-type")
         for source, target, status, state in pairs:
             skip_reason = "rejected" if status in _REJECTED_STATUSES else None
             if attributes.get("translate") == "no":
                 skip_reason = "not to be translated"
             no_target_reason = f"state {state}" if state in _UNTRANSLATED_STATES else None
-            yield _Segment(line, key, languages, source, target, skip_reason, no_target_reason)
+            yield _Segment(
+                line,
+                key,
+                languages,
+                source,
+                target,
+                skip_reason,
+                no_target_reason,
+                more_targets,
+                rating,
+            )
 
 
 def _declared_languages(unit: Element, attributes: Attributes) -> _LanguageCodes:

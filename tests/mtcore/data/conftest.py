@@ -16,7 +16,7 @@ def import_files(tmp_path_factory):
     """Imports `{name: content}`, or a list of paths, into a new folder."""
     root = tmp_path_factory.mktemp("imports")
 
-    def import_files(files, languages="en de", **options):
+    def import_files(files, languages="en de", aligned=True, **options):
         folder = root / str(sum(1 for _ in root.iterdir()))
         folder.mkdir()
         if isinstance(files, dict):
@@ -28,7 +28,7 @@ def import_files(tmp_path_factory):
         out = folder / "out" / "corpus.arrow"
         try:
             report = import_corpus(
-                files, out, Direction(*languages.split()), ImportOptions(**options)
+                files, out, Direction(*languages.split()), ImportOptions(**options), aligned=aligned
             )
         except Exception:
             assert not list(out.parent.glob("*")), "a failed import left files behind"

@@ -1,33 +1,13 @@
 """Importing a file from a zip or tar archive."""
 
 import gzip
-import io
-import tarfile
-import zipfile
 
 import pytest
 
 from mtcore.core.errors import InputError
+from tests.support.file_content import tar_bytes, zip_bytes
 
 TABLE = "en,de\nGreetings,Grüße\n".encode()
-
-
-def zip_bytes(files):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return content.getvalue()
-
-
-def tar_bytes(files, mode="w:gz"):
-    content = io.BytesIO()
-    with tarfile.open(fileobj=content, mode=mode) as archive:
-        for name, data in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(data)
-            archive.addfile(member, io.BytesIO(data))
-    return content.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -56,15 +36,15 @@ def test_aligned_files_may_each_be_zipped(import_files):
     assert import_files(files).rows == [("One", "Eins"), ("Two", "Zwei")]
 
 
+def test_an_aligned_file_cannot_be_an_archive_of_several(import_files):
+    files = {"en.zip": zip_bytes({"1.txt": b"One", "2.txt": b"Two"}), "a.de": "Eins\nZwei"}
+    with pytest.raises(InputError, match=r"en\.zip: the archive holds several files"):
+        import_files(files)
+
+
 @pytest.mark.parametrize(
     ("name", "make_content", "cause"),
     [
-        (
-            "a.zip",
-            lambda: zip_bytes({"a.en": b"a", "a.de": b"b"}),
-            "several files, such as a.en and",
-        ),
-        ("a.tgz", lambda: tar_bytes({"a.en": b"a", "a.de": b"b"}), "several files"),
         ("a.zip", lambda: zip_bytes({"empty/": b""}), "holds no file"),
         ("a.zip", lambda: zip_bytes({"b.csv": TABLE})[:-30], "cannot be read"),
         ("a.tar", lambda: tar_bytes({"b.csv": TABLE * 99}, "w")[:700], "cannot be read"),

@@ -188,15 +188,16 @@ def test_a_row_with_an_extra_delimiter_is_skipped(import_files):
     ]
 
 
-def test_a_sheet_is_chosen_only_if_one_fits(import_files):
+def test_the_sheets_that_fit_are_read_unless_one_is_chosen(import_files):
     data, other = LAYOUTS["clean"], [("en", "de"), ("a", "A")]
     assert (
         import_files({"a.xlsx": workbook_bytes(Notes=[("Read me",)], Empty=[], Data=data)}).rows
         == PAIRS
     )
     files = {"a.xlsx": workbook_bytes(Old=other, New=data)}
-    with pytest.raises(AmbiguousColumnsError, match="several sheets") as caught:
-        import_files(files)
+    assert import_files(files).rows == [("a", "A"), *PAIRS]
+    with pytest.raises(AmbiguousColumnsError, match="no sheet is called 'Newer'") as caught:
+        import_files(files, sheet="Newer")
     assert caught.value.preview.sheets == ["Old", "New"]
     assert import_files(files, sheet="New").rows == PAIRS
 
