@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -20,13 +20,14 @@ from mtcore.analysis.comparison import (
     compare_to_baseline,
 )
 from mtcore.analysis.glossary import TermUse, check_terms
+from mtcore.analysis.rescoring import Rescored, rescore
 from mtcore.analysis.system_stats import ErrorRates, Profile, measure_error_rates
 from mtcore.core.errors import InputError
-from mtcore.core.languages import same_language
+from mtcore.core.languages import Direction, same_language
 from mtcore.core.segments import Segment
 from mtcore.methods import parse_spec
 from mtcore.metrics import METRICS
-from mtcore.reporting.results import HELD_OUT, Output, SegmentOutputs
+from mtcore.reporting.results import HELD_OUT, Output, SegmentOutputs, TestSummary
 from mtcore.runtime.cache import Cache
 
 MAX_RUNS = 16
@@ -77,11 +78,23 @@ class RunSystem(SystemResults):
     run: Run
     test_index: int  # in the run's summary
     name_in_run: str  # such as "base" or "tuned"
+    # The segments that are compared: their numbers in the test set, and their rows in the files.
+    numbers: np.ndarray
+    file_rows: np.ndarray
+
+    @property
+    def summary(self) -> TestSummary:
+        return self.run.test_summaries[self.test_index]
+
+    @property
+    def direction(self) -> Direction:
+        [row] = self.rows(self.numbers[:1].tolist()).values()
+        return row.segment.direction
 
     def sentence_scores(self, metric: str) -> np.ndarray:
-        row = self.run.test_summaries[self.test_index].systems.index(self.name_in_run)
+        row = self.summary.systems.index(self.name_in_run)
         with np.load(self.run.folder.sentence_scores(self.test_index)) as scores:
-            return scores[metric][row]
+            return scores[metric][row][self.file_rows]
 
     def rows(self, numbers: Sequence[int]) -> dict[int, SegmentOutputs]:
         """Read the segments that have these numbers, which count from 1."""
@@ -93,9 +106,29 @@ class RunSystem(SystemResults):
         return ((segment.source, output.text) for segment, output in self.outputs())
 
     def outputs(self) -> Iterator[tuple[Segment, Output]]:
+        wanted = set(self.file_rows.tolist())
         with self.run.folder.translations(self.test_index).open("rb") as lines:
-            for row in map(SegmentOutputs.model_validate_json, lines):
-                yield row.segment, row.outputs[self.name_in_run]
+            for index, line in enumerate(lines):
+                if index in wanted:
+                    row = SegmentOutputs.model_validate_json(line)
+                    yield row.segment, row.outputs[self.name_in_run]
+
+    def on_segments(self, numbers: np.ndarray) -> "RunSystem":
+        """The same system, scored on only the segments that have these numbers."""
+        if len(numbers) == len(self.numbers):
+            return self
+        system = replace(self, numbers=numbers, file_rows=np.searchsorted(self.numbers, numbers))
+
+        def compute() -> Rescored:
+            # The run's own files have only the first reference.
+            corpus, direction = self.run.datasets.get(pk=self.summary.test).corpus(), self.direction
+            segments = [replace(row, direction=direction) for row in corpus.take(numbers - 1)]
+            outputs = [output for _, output in system.outputs()]
+            return rescore(self.results, segments, outputs)
+
+        key = ["rescored", str(self.run.folder.root), self.results, self.profile.digest]
+        rescored, _ = _cache().get_or_compute([*key, numbers.tolist()], Rescored, compute)
+        return replace(system, results=rescored.results, profile=rescored.profile)
 
 
 class SharedTest(NamedTuple):
@@ -129,7 +162,7 @@ def compare(
         tests=test_names,
         segments=sum(bucket.segments for bucket in systems[0].by_length.values()),
         verdict=verdict,
-        warnings=comparability_warnings(run_systems),
+        warnings=[*_left_out_warnings(run_systems), *comparability_warnings(run_systems)],
         metric=metric,
         systems=systems,
         baseline=baseline,
@@ -175,17 +208,16 @@ def _shared_test_names(runs: Sequence[Run]) -> dict[str, str]:
 def _load_systems(runs: Sequence[Run], test: str) -> list[RunSystem]:
     """A base model is listed once, even if it is the tuned model of an earlier run."""
     systems: list[RunSystem] = []
-    for run in runs:
-        for system in _systems_of_run(run, test):
-            if _is_base_model(run, system.name_in_run) and any(
-                other.profile.digest == system.profile.digest
-                and system.results.keys() <= other.results.keys()
-                for other in systems
-            ):
-                continue
-            is_name_taken = any(other.name == system.name for other in systems)
-            name = f"{system.name} (run {run.pk})" if is_name_taken else system.name
-            systems.append(replace(system, name=name))
+    for system in _on_shared_segments([one for run in runs for one in _systems_of_run(run, test)]):
+        if _is_base_model(system.run, system.name_in_run) and any(
+            other.profile.digest == system.profile.digest
+            and system.results.keys() <= other.results.keys()
+            for other in systems
+        ):
+            continue
+        is_name_taken = any(other.name == system.name for other in systems)
+        name = f"{system.name} (run {system.run.pk})" if is_name_taken else system.name
+        systems.append(replace(system, name=name))
     if len({system.profile.words_counted_in for system in systems}) > 1:
         return list(map(_with_current_error_rates, systems))
     return systems
@@ -197,10 +229,33 @@ def _with_current_error_rates(system: RunSystem) -> RunSystem:
         return system
     rows = ((segment, output.annotation) for segment, output in system.outputs())
     key = ["error rates", str(system.run.folder.root), system.test_index, system.profile.digest]
-    rates, _ = Cache(settings.ERRATA_HOME / "cache").get_or_compute(
-        key, ErrorRates, partial(measure_error_rates, rows)
-    )
+    rates, _ = _cache().get_or_compute(key, ErrorRates, partial(measure_error_rates, rows))
     return replace(system, profile=system.profile.model_copy(update=dict(rates)))
+
+
+def _on_shared_segments(systems: list[RunSystem]) -> list[RunSystem]:
+    """Each run has left out the segments that the earlier runs of its own model trained on."""
+    shared = reduce(np.intersect1d, (system.numbers for system in systems))
+    if not len(shared):
+        raise InputError(
+            "these runs scored no segment in common, because each left out the segments that its "
+            "model was trained on; use Translate runs to score the models on another test set"
+        )
+    return [system.on_segments(shared) for system in systems]
+
+
+def _left_out_warnings(systems: Sequence[RunSystem]) -> list[str]:
+    first = systems[0]
+    if first.summary.test == HELD_OUT:
+        return []
+    count, total = len(first.numbers), first.run.datasets.get(pk=first.summary.test).segments
+    if count >= total:
+        return []
+    return [
+        f"Every system is scored on the same {count:,} of the {total:,} segments. The others are "
+        "left out, because an earlier run trained one of these models on them. A run's own page "
+        "may show scores on more segments."
+    ]
 
 
 def _systems_of_run(run: Run, test: str) -> Iterator[RunSystem]:
@@ -209,6 +264,8 @@ def _systems_of_run(run: Run, test: str) -> Iterator[RunSystem]:
     span_metric = summary.span_metric
     span_label = f"{span_metric} {summary.span_model}" if summary.span_model else span_metric
     profiles = _PROFILES_ADAPTER.validate_json(run.folder.profiles(test_index).read_bytes())
+    rows = run.translations.filter(test=test_index).values_list("number", flat=True)
+    numbers = np.array(list(rows)) if summary.left_out else np.arange(rows.count()) + 1
     for name_in_run, profile in profiles.items():
         yield RunSystem(
             name=_display_name(run, name_in_run),
@@ -227,6 +284,8 @@ def _systems_of_run(run: Run, test: str) -> Iterator[RunSystem]:
             run=run,
             test_index=test_index,
             name_in_run=name_in_run,
+            numbers=numbers,
+            file_rows=np.arange(len(numbers)),
         )
 
 
@@ -245,7 +304,8 @@ def _regressions(baseline: RunSystem, focus: RunSystem, verdict_metric: str) -> 
     """The segments on which `focus` loses most against the baseline, the worst first."""
     metric = _sentence_metric(baseline, focus, verdict_metric)
     gains = METRICS[metric].gain(baseline.sentence_scores(metric), focus.sentence_scores(metric))
-    numbers = [int(row) + 1 for row in np.argsort(gains)[:_MAX_REGRESSIONS] if gains[row] < 0]
+    worst_rows = [row for row in np.argsort(gains)[:_MAX_REGRESSIONS] if gains[row] < 0]
+    numbers = baseline.numbers[worst_rows].tolist()
     baseline_rows = baseline.rows(numbers)
     focus_rows = focus.rows(numbers)
     return [
@@ -258,10 +318,10 @@ def _regressions(baseline: RunSystem, focus: RunSystem, verdict_metric: str) -> 
                     baseline.name: baseline_rows[number].outputs[baseline.name_in_run],
                     focus.name: focus_rows[number].outputs[focus.name_in_run],
                 },
-                gain=gains[number - 1],
+                gain=gains[row],
             ),
         )
-        for number in numbers
+        for row, number in zip(worst_rows, numbers, strict=True)
     ]
 
 
@@ -278,7 +338,7 @@ def _sentence_metric(baseline: RunSystem, focus: RunSystem, verdict_metric: str)
 
 
 def _check_glossary(glossary: Dataset, system: RunSystem) -> TermUse:
-    direction = system.rows([1])[1].segment.direction
+    direction = system.direction
     is_same_direction = all(map(same_language, glossary.direction, direction))
     if not (glossary.has_references and is_same_direction) or glossary.segments > _MAX_TERMS:
         raise InputError(
@@ -288,10 +348,14 @@ def _check_glossary(glossary: Dataset, system: RunSystem) -> TermUse:
     corpus = glossary.corpus()
     run_folder = str(system.run.folder.root)
     key = ["terms", corpus.digest, run_folder, system.test_index, system.profile.digest]
-    term_use, _ = Cache(settings.ERRATA_HOME / "cache").get_or_compute(
+    term_use, _ = _cache().get_or_compute(
         key, TermUse, partial(check_terms, corpus, system.translations())
     )
     return term_use
+
+
+def _cache() -> Cache:
+    return Cache(settings.ERRATA_HOME / "cache")
 
 
 def _differing_options(specs: Sequence[dict[str, object]]) -> dict[str, list[object]]:

@@ -7,9 +7,11 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from jobs.models import Dataset
 from jobs.services import uploads
+from jobs.services.earlier_splits import earlier_splits
 from mtcore.core.errors import InputError
 from mtcore.data.checks import Flag, clean_corpus
-from mtcore.data.corpus import Corpus, ProgressCallback
+from mtcore.data.corpus import Corpus, ProgressCallback, sub_progress
+from mtcore.data.earlier_splits import find_earlier_parts
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.importer import ImportReport, import_corpus
 from mtcore.data.merge import merge_corpora
@@ -66,7 +68,16 @@ class SplitRecipe(BaseModel):
 
     def make(self, datasets: list[Dataset], progress: ProgressCallback) -> None:
         paths = {part: dataset.path for part, dataset in zip(self.parts, datasets, strict=True)}
-        split_corpus(_parent_corpus(datasets[0]), paths, self.options, progress)
+        corpus, parent = _parent_corpus(datasets[0]), datasets[0].parent
+        splits = earlier_splits(parent) if parent and self.options.keep_earlier_parts else []
+        earlier_parts = find_earlier_parts(corpus, splits, sub_progress(progress, 0, 0.2))
+        split_corpus(corpus, paths, self.options, sub_progress(progress, 0.2, 1), earlier_parts)
+        for part, dataset in zip(self.parts, datasets, strict=True):
+            if part in earlier_parts and (count := earlier_parts[part].sum()):
+                dataset.notes = [
+                    f"The data has grown since an earlier split. {count:,} of these rows were in "
+                    f"the {part} set of that split, and so they stay here."
+                ]
 
 
 class MergeRecipe(BaseModel):

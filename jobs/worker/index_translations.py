@@ -39,7 +39,7 @@ def _build_rows(run: Run, test_set_count: int) -> Iterator[Translation]:
                 yield Translation(
                     run=run,
                     test=test,
-                    number=number,
+                    number=segment.number or number,
                     gain=segment.gain,
                     base_worst=_worst_severity_label(outputs[0]),
                     tuned_worst=_worst_severity_label(outputs[-1]),

@@ -29,6 +29,7 @@ _ERRORS_PER_TYPE = 200
 class AnnotatorTestSet(NamedTuple):
     name: DatasetRef  # as the spec gave it
     examples: ExampleSet
+    left_out_rows: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ def evaluate_annotator(
         span_metric=None,
         gain_metric=None,
         caught={} if is_rated else _count_detections(examples, predictions),
+        **TestSummary.left_out_fields(list(test.left_out_rows)),
     )
     segment_outputs = [
         SegmentOutputs.from_segment(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
@@ -12,8 +13,10 @@ from mtcore.core.languages import Direction
 from mtcore.core.segments import Annotation, Segment, Span
 from mtcore.core.text import tokenize
 from mtcore.data.corpus import Corpus
-from mtcore.data.leakage import find_sources, source_keys
+from mtcore.data.leakage import find_sources, source_hashes, source_keys
 from mtcore.data.ratings import MAX_PENALTY, marks_to_annotation
+from mtcore.data.source_record import EMPTY_RECORD, SourceRecord
+from mtcore.data.training_rows import sample_evenly
 from mtcore.metrics.neural import MetricInput
 
 # The categories of example, besides the types of synthetic error. Run summaries store the last two.
@@ -66,11 +69,30 @@ class ExampleSet:
     def sources(self) -> list[str]:
         return [example.segment.source for example in (*self.rated, *self.clean)]
 
-    def hold_out(self, max_sources: int, seed: int) -> tuple[ExampleSet, ExampleSet]:
-        """Split into training examples, and the held-out examples of a tenth of the sources."""
-        distinct_keys = sorted(set(source_keys(self.sources)))
-        held_out_count = min(len(distinct_keys) // 10, max_sources)
-        held_out_keys = set(Random(seed).sample(distinct_keys, held_out_count))
+    def weighted(self, weight: float, rng: np.random.Generator) -> ExampleSet:
+        """Each example `weight` times. A fraction takes a random share of them."""
+
+        def repeat(examples: list[Example]) -> list[Example]:
+            indices = sample_evenly(len(examples), math.ceil(weight * len(examples)), rng)
+            return [examples[index] for index in indices]
+
+        return ExampleSet(repeat(self.rated), repeat(self.clean))
+
+    def choose_held_out(
+        self, max_sources: int, seed: int, ancestors: SourceRecord = EMPTY_RECORD
+    ) -> set[str]:
+        """The keys of a tenth of the sources. The `ancestors` were trained on none of them."""
+        source_of_key = dict(zip(source_keys(self.sources), self.sources, strict=True))
+        distinct_keys = sorted(source_of_key)
+        count = min(len(distinct_keys) // 10, max_sources)
+        keys = Random(seed).sample(distinct_keys, count)
+        if ancestors.was_trained_on([source_of_key[key] for key in keys]).any():
+            hashes = source_hashes([source_of_key[key] for key in distinct_keys])
+            keys = [distinct_keys[row] for row in ancestors.choose_held_out(hashes, count, seed)]
+        return set(keys)
+
+    def hold_out(self, held_out_keys: set[str]) -> tuple[ExampleSet, ExampleSet]:
+        """Split into training examples, and the examples whose source has one of these keys."""
 
         def partition(examples: list[Example]) -> tuple[list[Example], list[Example]]:
             train: list[Example] = []

@@ -1,6 +1,7 @@
 """Writes the results, the summary and the model card of an annotator run."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from huggingface_hub import ModelCardData
 from tabulate import tabulate
@@ -8,6 +9,7 @@ from tabulate import tabulate
 from mtcore.annotator.evaluation import AnnotatorEvaluation
 from mtcore.config.base import Spec
 from mtcore.core.languages import primary_language
+from mtcore.data.source_record import SOURCE_RECORD_NOTE
 from mtcore.metrics.annotator import AnnotatorMetadata
 from mtcore.reporting.events import Finished
 from mtcore.reporting.results import Summary
@@ -20,24 +22,18 @@ def write_report(
     run: RunContext[Spec],
     metadata: AnnotatorMetadata,
     evaluations: Sequence[AnnotatorEvaluation],
-    kept_step: int,
-    stop_reason: str | None,
+    **summary_fields: Any,
 ) -> Finished:
     for index, evaluation in enumerate(evaluations):
         with run.folder.translations(index).open("w", encoding="utf-8") as file:
             file.writelines(f"{row.model_dump_json()}\n" for row in evaluation.segment_outputs)
-    summary = Summary(
-        verdict=_verdict(evaluations, kept_step, stop_reason),
-        tests=[evaluation.summary for evaluation in evaluations],
-        kept_step=kept_step,
-        stop_reason=stop_reason,
-    )
+    summary = Summary(tests=[evaluation.summary for evaluation in evaluations], **summary_fields)
     _write_model_card(run, metadata, evaluations, summary.verdict)
     results = [result for evaluation in evaluations for result in evaluation.results]
     return write_results(run, summary, results)
 
 
-def _verdict(
+def describe_outcome(
     evaluations: Sequence[AnnotatorEvaluation], kept_step: int, stop_reason: str | None
 ) -> str:
     sentences = [f"Training stopped early: {stop_reason}."] if stop_reason else []
@@ -87,5 +83,6 @@ def _write_model_card(
         f'Load it with `comet.load_from_checkpoint("checkpoints/model.ckpt")`. {usage}',
         f"The encoder's licence is {describe_licence(metadata.licence or 'not stated')}. "
         "The terms of the training data also apply.",
+        SOURCE_RECORD_NOTE,
     ]
     (run.folder.model / "README.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")

@@ -167,7 +167,15 @@ class ScoringSpec(Spec):
         return self
 
 
-class RunSpec(ScoringSpec):
+class LineageOptions(Options):
+    """The options of a method whose `model` can be the result of earlier runs."""
+
+    exclude_trained_sources: bool = True
+    """Leave out the test and dev segments that an earlier run trained this model on. They would
+    make its scores too optimistic."""
+
+
+class RunSpec(LineageOptions, ScoringSpec):
     """The options of a method that has a translation model."""
 
     model: ModelName = essential()

@@ -7,12 +7,13 @@ from typing import Protocol
 
 from pydantic import BaseModel
 
-from mtcore.config.base import Spec
+from mtcore.config.base import LineageOptions, Spec
 from mtcore.core.errors import InputError, SpecError
 from mtcore.core.languages import Direction, same_language
 from mtcore.core.segments import SeverityMap
 from mtcore.data.corpus import Corpus
 from mtcore.data.dataset_ref import DatasetRef
+from mtcore.data.source_record import SOURCE_RECORD_FILE, SourceRecord
 from mtcore.runtime import hub
 
 
@@ -76,7 +77,20 @@ def pin(
                 name, resolver.model_folder, by_content
             )
             spec.check_model(field, pins.models[name])
+    if isinstance(spec, LineageOptions) and spec.exclude_trained_sources:
+        _require_unseen_tests(spec, pins.models[spec.model_uses()["model"]], corpora)
     return pins
+
+
+def _require_unseen_tests(spec: Spec, model: hub.ModelPin, corpora: Mapping[str, Corpus]) -> None:
+    """If the record must be downloaded or recovered, the run makes this check when it starts."""
+    if model.folder and SOURCE_RECORD_FILE in model.files:
+        with _errors_for_field("model"):
+            record = SourceRecord.read(model.folder / SOURCE_RECORD_FILE)
+        for use in spec.data_uses():
+            if use.role == "test":
+                with _errors_for_field(use.field):
+                    record.require_unseen_row(corpora[use.field])
 
 
 @contextmanager

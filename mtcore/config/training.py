@@ -8,7 +8,7 @@ from pydantic import Field
 
 from mtcore.config.base import RunSpec
 from mtcore.core.options import Options, essential
-from mtcore.data.dataset_ref import DatasetRef, DatasetUse
+from mtcore.data.dataset_ref import DatasetRef, DatasetUse, WeightedDatasetList, training_uses
 from mtcore.metrics import MetricName
 
 
@@ -65,6 +65,9 @@ class TrainingSpec(OptimizerOptions, RunSpec):
 
     train: DatasetRef = essential()
     """The training data. Sources that are also in a test or dev set are left out."""
+    more_train: WeightedDatasetList = []
+    """More training datasets, which are shuffled together with `train`. Each may have a weight:
+    the number of times that an epoch reads each of its rows."""
     dev: DatasetRef | None = None
     """The data that chooses the best checkpoint. Default: a held-out part of the training data."""
     max_sources: int | None = Field(10_000, ge=1)
@@ -98,7 +101,9 @@ class TrainingSpec(OptimizerOptions, RunSpec):
         return None
 
     def data_uses(self) -> Iterator[DatasetUse]:
-        yield DatasetUse("train", "train", self.train, self.direction, self.references_needed_by())
+        yield from training_uses(
+            self.train, self.more_train, self.direction, self.references_needed_by()
+        )
         for index, pair in enumerate(self.other_pairs):
             if pair.train is not None:
                 field = f"other_pairs.{index}.train"

@@ -36,8 +36,13 @@ def _spec_to_2(spec: Json) -> Json:
     rl_presets = ("fix_errors", "wrl", "srl", "wreinforce", "sreinforce")
     if method in ("ppo", "reinforce", "grpo", *rl_presets) and _is_object(spec.get("reward", {})):
         spec = spec | {"reward": {"penalize_untranslated": False} | spec.get("reward", {})}
-    if method in ("score", "annotator"):
+    if method == "score":
         return spec
+    spec = {"exclude_trained_sources": False} | spec
+    if method == "annotator":
+        return spec
+    if method != "translate":
+        spec = {"more_train": []} | spec
     # Version 1 left a language's script and region out of prompts, and took the nearest tag.
     others = spec.get("other_pairs")  # a user's spec is not yet validated, and can contain anything
     pairs = filter(_is_object, [spec, *others] if isinstance(others, list) else [spec])
@@ -141,6 +146,7 @@ def pins_models_by_content(checkpoint: Path) -> bool:
 def matches_checkpoint_hash(folder: Path, spec: BaseModel, inputs: list[Any]) -> bool:
     """On the command line, version 1 stored only this hash of a checkpoint's launch."""
     added_in_2: Any = {"language_variants": True, "reward": {"penalize_untranslated"}}
+    added_in_2 |= {"exclude_trained_sources": True}
     options = spec.model_dump(mode="json", exclude_defaults=True, exclude=added_in_2)
     data, models, maps = inputs
     launch = [dict(spec)["method"], sorted(options.items()), [*data.values()], [*models.values()]]

@@ -1,10 +1,20 @@
 """How a spec refers to a dataset, and what it uses the dataset for."""
 
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BeforeValidator, ValidationInfo, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    WithJsonSchema,
+)
 
 from mtcore.core.languages import Direction
+from mtcore.core.options import Options
 from mtcore.data.import_options import ImportOptions
 
 _MAX_DATASETS = 32
@@ -41,6 +51,41 @@ DatasetRef = Annotated[
 DatasetRefList = Annotated[list[DatasetRef], BeforeValidator(_validate_dataset_refs)]
 
 
+class WeightedDataset(Options):
+    """A training dataset with a weight."""
+
+    data: DatasetRef
+    weight: float = Field(1, ge=0.001, le=100)
+    """How many times an epoch reads each row. At 0.5, a random half of the rows is used."""
+
+
+def _dataset_kind(value: object) -> str:
+    has_keys = isinstance(value, dict) and not value.keys().isdisjoint(WeightedDataset.model_fields)
+    return "[weighted]" if has_keys or isinstance(value, WeightedDataset) else "[plain]"
+
+
+def _drop_default_weights(items: list[object]) -> list[object]:
+    """A spec then has one spelling, and keeps it in the run form."""
+    _validate_dataset_refs([getattr(item, "data", item) for item in items])
+    return [
+        item.data if isinstance(item, WeightedDataset) and item.weight == 1 else item
+        for item in items
+    ]
+
+
+# The tags have brackets, because an error's path leaves out such names.
+_MaybeWeighted = Annotated[
+    Annotated[DatasetRef, Tag("[plain]")] | Annotated[WeightedDataset, Tag("[weighted]")],
+    Discriminator(_dataset_kind),
+]
+WeightedDatasetList = Annotated[
+    list[_MaybeWeighted],
+    BeforeValidator(_validate_dataset_refs),
+    AfterValidator(_drop_default_weights),
+    Field(json_schema_extra={"x-choice": "weighted_datasets"}),
+]
+
+
 class DatasetUse(NamedTuple):
     """One dataset of a spec, and its purpose."""
 
@@ -51,3 +96,18 @@ class DatasetUse(NamedTuple):
     references_needed_by: str | None = (
         None  # If references are required, the name of what needs them.
     )
+    weight: float = 1  # Of training data.
+
+
+def training_uses(
+    train: DatasetRef,
+    more_train: Sequence[DatasetRef | WeightedDataset],
+    direction: Direction,
+    references_needed_by: str | None = None,
+) -> Iterator[DatasetUse]:
+    """The uses of a spec's `train` and `more_train`."""
+    yield DatasetUse("train", "train", train, direction, references_needed_by)
+    for index, item in enumerate(more_train):
+        data, weight = (item.data, item.weight) if isinstance(item, WeightedDataset) else (item, 1)
+        field = f"more_train.{index}"
+        yield DatasetUse(field, "train", data, direction, references_needed_by, weight)

@@ -4,25 +4,31 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
+from hashlib import blake2b
 from itertools import islice, pairwise
 
 import numpy as np
 
+from mtcore.core.inline_codes import remove_inline_codes
 from mtcore.data.arrow_file import BATCH_ROWS
-from mtcore.data.corpus import Corpus
+from mtcore.data.corpus import Corpus, ProgressCallback
 
 # From this code point on, Unicode has only ideographs, tags and private-use characters.
 _HIGHER_PLANES_START = 0x20000
 
 
 def source_key(text: str) -> str:
-    """The form in which sources are compared. It ignores case, spacing, punctuation and width."""
+    """The form in which sources are compared.
+
+    It ignores inline codes, case, spacing, punctuation and width. Tuned models store hashes of
+    these keys, so the key of a text must never change.
+    """
     return source_keys([text])[0]
 
 
 def source_keys(texts: Sequence[str]) -> list[str]:
     """The `source_key` of each text. This is many times faster than one call for each."""
-    folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
+    folded = [unicodedata.normalize("NFKC", remove_inline_codes(text)).casefold() for text in texts]
     code_points = np.frombuffer("".join(folded).encode("utf-32-le"), "<u4")
     kept_indices = np.flatnonzero(_kept_code_points().take(code_points))
     joined_keys = code_points.take(kept_indices).tobytes().decode("utf-32-le")
@@ -32,6 +38,33 @@ def source_keys(texts: Sequence[str]) -> list[str]:
         joined_keys[start:end] or "".join(text.split())
         for (start, end), text in zip(pairwise(bounds), folded, strict=True)
     ]
+
+
+def source_hashes(texts: Sequence[str]) -> np.ndarray:
+    """A 64-bit hash of each text's `source_key`."""
+    digests = (blake2b(key.encode(), digest_size=8).digest() for key in source_keys(texts))
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def corpus_hashes(
+    corpus: Corpus, rows: np.ndarray | None = None, progress: ProgressCallback | None = None
+) -> np.ndarray:
+    """The `source_hashes` of all the rows, or of these sorted rows."""
+    hashes = [np.empty(0, np.uint64)]
+    for start, batch in corpus.scan(progress):
+        sources = batch["source"]
+        if rows is not None:
+            first, end = np.searchsorted(rows, [start, start + len(batch)])
+            sources = sources.take(rows[first:end] - start)
+        hashes.append(source_hashes(sources.to_pylist()))
+    return np.concatenate(hashes)
+
+
+def is_among(hashes: np.ndarray, sorted_hashes: np.ndarray) -> np.ndarray:
+    """Like `np.isin`, but it does not sort or copy the second array, which can be very large."""
+    if not len(sorted_hashes):
+        return np.zeros(len(hashes), bool)
+    return sorted_hashes.take(np.searchsorted(sorted_hashes, hashes), mode="clip") == hashes
 
 
 def find_sources(corpus: Corpus, sources: Iterable[str]) -> np.ndarray:

@@ -30,6 +30,9 @@ class SplitOptions(Options):
     seed: int = Field(0, ge=0, lt=2**32)
     """The same seed gives the same split."""
 
+    keep_earlier_parts: bool = True
+    """If this data has grown since an earlier split, its earlier rows stay in the same parts."""
+
 
 _DEFAULT_OPTIONS = SplitOptions()
 
@@ -39,10 +42,12 @@ def split_corpus(
     out: Mapping[SplitName, Path],
     options: SplitOptions = _DEFAULT_OPTIONS,
     progress: ProgressCallback | None = None,
+    earlier_parts: Mapping[SplitName, np.ndarray] = {},
 ) -> dict[SplitName, Corpus]:
     """Writes each part to its path, in file order. A part of 0 rows is left out.
 
     A group of near-duplicates is never divided, so dev and test can be smaller than requested.
+    `earlier_parts` has masks of rows that must stay in a part, even if it is then larger.
     """
     default_size = max(1, min(round(len(corpus) * _DEFAULT_FRACTION), _DEFAULT_MAX_ROWS))
     requested: dict[SplitName, int | None] = {"test": options.test, "dev": options.dev}
@@ -53,8 +58,14 @@ def split_corpus(
         raise InputError(
             f"holding out {held_out_rows:,} of {len(corpus):,} rows leaves none for training"
         )
+    fixed = {part: mask for part, mask in earlier_parts.items() if part in ("train", *sizes)}
+    if fixed:  # By default a part takes only its share of the new rows, which are needed to train.
+        counts = {part: int(mask.sum()) for part, mask in fixed.items()}
+        share_of_new = round((len(corpus) - sum(counts.values())) * _DEFAULT_FRACTION)
+        for part in [part for part in sizes if requested[part] is None]:
+            sizes[part] = max(1, min(sizes[part], counts.get(part, 0) + share_of_new))
     groups = group_near_duplicates(corpus, out["train"].parent, sub_progress(progress, 0, 0.85))
-    masks = _assign_groups(groups, sizes, options.seed)
+    masks = _assign_groups(groups, sizes, options.seed, fixed)
     write_progress = sub_progress(progress, 0.85, 1)
     written: dict[SplitName, Corpus] = {}
     try:
@@ -71,7 +82,10 @@ def split_corpus(
 
 
 def _assign_groups(
-    groups: np.ndarray, part_sizes: Mapping[SplitName, int], seed: int
+    groups: np.ndarray,
+    part_sizes: Mapping[SplitName, int],
+    seed: int,
+    fixed: Mapping[SplitName, np.ndarray],
 ) -> dict[SplitName, np.ndarray]:
     """Returns a mask of rows for each part."""
     group_sizes = np.bincount(groups)
@@ -79,22 +93,39 @@ def _assign_groups(
     order = np.random.RandomState(seed).permutation(len(group_sizes))
     unassigned = np.ones(len(group_sizes), bool)
     masks: dict[SplitName, np.ndarray] = {}
+    no_rows = np.zeros(len(groups), bool)
+    is_new = ~np.logical_or.reduce([no_rows, *fixed.values()])
+    # New rows follow their earlier near-duplicates. If those are in several parts, train is safest.
+    parts: list[SplitName] = ["train", *part_sizes]
+    for part in parts:
+        chosen = np.zeros(len(group_sizes), bool)
+        chosen[groups[fixed.get(part, no_rows)]] = True
+        masks[part] = fixed.get(part, no_rows) | (is_new & (chosen & unassigned)[groups])
+        unassigned &= ~chosen
     for part, size in part_sizes.items():
         chosen = np.zeros(len(group_sizes), bool)
         candidates = order[unassigned[order]]
         is_large = group_sizes[candidates] > max(1, size * _LARGE_GROUP_FRACTION)
-        rows_needed = size
+        rows_needed = max(size - int(masks[part].sum()), 0)
         for group in np.concatenate([candidates[~is_large], candidates[is_large]]):
             if group_sizes[group] <= rows_needed:
                 chosen[group] = True
                 rows_needed -= group_sizes[group]
             if not rows_needed:
                 break
-        if not chosen.any():
+        masks[part] |= chosen[groups]
+        if fixed and not masks[part].any():
+            raise InputError(
+                f"this data has grown since an earlier split, and has too few new rows for a "
+                f"{part} set; set `{part}` to 0, or turn off `keep_earlier_parts`"
+            )
+        if not masks[part].any():
             raise InputError(
                 f"the rows are so alike that no group of them fits in a {part} set of "
                 f"{size:,} rows; ask for a larger set, or remove the duplicates first"
             )
         unassigned &= ~chosen
-        masks[part] = chosen[groups]
-    return {"train": unassigned[groups], **masks}
+    masks["train"] |= unassigned[groups]
+    if not masks["train"].any():
+        raise InputError("the dev and test sets leave no rows for training; ask for smaller sets")
+    return masks

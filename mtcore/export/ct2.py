@@ -11,6 +11,7 @@ from pathlib import Path
 from mtcore.config.base import RunSpec
 from mtcore.core.errors import InputError
 from mtcore.core.segments import Segment
+from mtcore.data.source_record import SOURCE_RECORD_FILE
 from mtcore.export.verify import (
     CANDIDATE_SEGMENTS,
     check_same_text,
@@ -23,7 +24,8 @@ from mtcore.reporting.results import SegmentOutputs
 from mtcore.run.context import RunContext
 from mtcore.runtime.atomic import atomic_directory
 
-_TRANSFORMERS_CONFIG_FILES = {"config.json", "generation_config.json"}
+# CTranslate2 writes its own configuration, and its models are never trained further.
+_FILES_NOT_COPIED = {"config.json", "generation_config.json", SOURCE_RECORD_FILE}
 
 
 def export_ctranslate2(run: RunContext[RunSpec], out: Path) -> None:
@@ -49,7 +51,7 @@ def _convert(model_folder: Path, out: Path) -> None:
     copied_files = [
         file.name
         for file in model_folder.iterdir()
-        if file.name not in _TRANSFORMERS_CONFIG_FILES and "safetensors" not in file.name
+        if file.name not in _FILES_NOT_COPIED and "safetensors" not in file.name
     ]
     try:
         Converter(str(model_folder), copy_files=copied_files).convert(str(out), force=True)

@@ -19,6 +19,7 @@ class OriginalModel(BaseModel):
 class TrainingRun(BaseModel):
     title: str
     data: list[str]  # the SHA-256 digest of each training dataset
+    weights: list[float] = []  # of each dataset; format 1 had none
     rewards: dict[str, str]  # from the title of each metric that it trained on to its licence
     options: dict[str, Any]
 

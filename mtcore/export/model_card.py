@@ -7,6 +7,7 @@ from tabulate import tabulate
 
 from mtcore.config.base import RunSpec
 from mtcore.core.languages import primary_language
+from mtcore.data.source_record import SOURCE_RECORD_NOTE
 from mtcore.export.lineage import LINEAGE_FILE, Lineage, OriginalModel, TrainingRun
 from mtcore.metrics import METRICS
 from mtcore.reporting.results import Result
@@ -14,7 +15,15 @@ from mtcore.run.context import RunContext
 from mtcore.runtime.hub import describe_licence
 
 # These options are left out of the lineage. They can hold local paths, and a model may be shared.
-_OPTIONS_WITH_PATHS = {"model", "train", "dev", "test", "other_pairs", "metric_options"}
+_OPTIONS_WITH_PATHS = {
+    "model",
+    "train",
+    "more_train",
+    "dev",
+    "test",
+    "other_pairs",
+    "metric_options",
+}
 
 
 def write_model_card(run: RunContext[RunSpec], results: Sequence[Result], verdict: str) -> None:
@@ -33,7 +42,7 @@ def write_model_card(run: RunContext[RunSpec], results: Sequence[Result], verdic
         verdict,
         "## Lineage",
         _lineage_list(lineage),
-        f"`{LINEAGE_FILE}` has each run's options.",
+        f"`{LINEAGE_FILE}` has each run's options. {SOURCE_RECORD_NOTE}",
         "## Scores",
         _score_table(results),
         "## Licences",
@@ -91,6 +100,7 @@ def _extended_lineage(run: RunContext[RunSpec]) -> Lineage:
         TrainingRun(
             title=spec.title,
             data=run.datasets.training_digests,
+            weights=[use.weight for use in run.datasets.uses("train")],
             rewards={METRICS[name].title: METRICS[name].licence for name in spec.trained_on()},
             options=spec.model_dump(mode="json", exclude=_OPTIONS_WITH_PATHS),
         )

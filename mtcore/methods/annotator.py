@@ -5,17 +5,17 @@ from typing import Literal
 
 from pydantic import Field
 
-from mtcore.config.base import Spec
+from mtcore.config.base import LineageOptions, Spec
 from mtcore.config.training import OptimizerOptions
 from mtcore.core.errors import InputError, SpecError
 from mtcore.core.options import essential
 from mtcore.data.corpus import Corpus
-from mtcore.data.dataset_ref import DatasetRef, DatasetRefList, DatasetUse
+from mtcore.data.dataset_ref import DatasetRef, DatasetUse, WeightedDatasetList, training_uses
 from mtcore.metrics.comet_base import ENCODERS
 from mtcore.runtime import hub
 
 
-class AnnotatorSpec(OptimizerOptions, Spec):
+class AnnotatorSpec(LineageOptions, OptimizerOptions, Spec):
     """Train your own model for marking errors. It can be used wherever xCOMET can."""
 
     title = "Annotator"
@@ -25,8 +25,9 @@ class AnnotatorSpec(OptimizerOptions, Spec):
     """A multilingual encoder, or an earlier annotator to train further."""
     train: DatasetRef = essential()
     """MQM annotations, post-edits, or any parallel data, to which synthetic errors are added."""
-    more_train: DatasetRefList = []
-    """More datasets of any of those kinds."""
+    more_train: WeightedDatasetList = []
+    """More datasets of any of those kinds. Each may have a weight: the number of times that an
+    epoch reads each of its rows."""
     dev: DatasetRef | None = None
     """The data that chooses the checkpoint and the thresholds. Default: a tenth of the training
     sources."""
@@ -43,9 +44,7 @@ class AnnotatorSpec(OptimizerOptions, Spec):
     """Train on a random sample of at most this many rows of each dataset."""
 
     def data_uses(self) -> Iterator[DatasetUse]:
-        yield DatasetUse("train", "train", self.train, self.direction)
-        for index, data in enumerate(self.more_train):
-            yield DatasetUse(f"more_train.{index}", "train", data, self.direction)
+        yield from training_uses(self.train, self.more_train, self.direction)
         if self.dev is not None:
             yield DatasetUse("dev", "dev", self.dev, self.direction)
         yield from super().data_uses()

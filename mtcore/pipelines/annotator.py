@@ -7,6 +7,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from comet.models import XCOMETMetric
 from transformers import set_seed
@@ -15,18 +16,23 @@ from mtcore.annotator.evaluation import AnnotatorTestSet, evaluate_annotator
 from mtcore.annotator.examples import Example, ExampleSet, read_examples
 from mtcore.annotator.losses import accumulate_gradients
 from mtcore.annotator.model import load_annotator, predict_in_batches, save_annotator
-from mtcore.annotator.report import write_report
+from mtcore.annotator.report import describe_outcome, write_report
 from mtcore.annotator.sampling import training_batch
 from mtcore.annotator.validator import AnnotatorValidator
 from mtcore.core.errors import InputError, NotANumberError
+from mtcore.data.dataset_ref import DatasetUse
+from mtcore.data.leakage import source_hashes
+from mtcore.data.source_record import SourceRecord
 from mtcore.methods.annotator import AnnotatorSpec
 from mtcore.metrics.annotator import AnnotatorMetadata, read_metadata
 from mtcore.metrics.comet_base import ANNOTATOR_FILE
 from mtcore.metrics.xcomet_spans import InputMode
+from mtcore.pipelines.ancestors import Ancestors
 from mtcore.pipelines.dry_run import DRY_RUN_STAGE
 from mtcore.reporting.events import Finished
 from mtcore.reporting.results import HELD_OUT
 from mtcore.run.context import RunContext
+from mtcore.run.evaluation import label_of_test_set
 from mtcore.training.loop import TrainingLoop
 
 _MAX_HELD_OUT_SOURCES = 200
@@ -60,7 +66,8 @@ def execute(run: RunContext[AnnotatorSpec]) -> Finished:
     set_seed(spec.seed)
     run.reporter.muted = bool(run.checkpoints.resume_from)
     with run.reporter.stage("Read the data"):
-        data = _read_data(run)
+        ancestors = Ancestors(run)
+        data = _read_data(run, ancestors)
     pin = run.pins.models[spec.model]
     with run.reporter.stage("Load the encoder"):
         model = load_annotator(pin)
@@ -90,6 +97,8 @@ def execute(run: RunContext[AnnotatorSpec]) -> Finished:
     model.hidden2tag.bias.data += torch.tensor(metadata.bias, device=model.device)
     with run.reporter.stage("Save the model"):
         save_annotator(model, metadata, run.folder.model)
+        hashes = source_hashes(data.train.sources), source_hashes(data.held_out.sources)
+        ancestors.save_with(SourceRecord.from_hashes(*hashes))
 
     tests = data.tests
     if not tests and not data.held_out.is_empty:
@@ -98,33 +107,52 @@ def execute(run: RunContext[AnnotatorSpec]) -> Finished:
         evaluate_annotator(model, metadata, test, f"test set {number}", run.reporter)
         for number, test in enumerate(tests, 1)
     ]
-    finished = write_report(run, metadata, evaluations, training.kept_step, training.stop_reason)
+    verdict = describe_outcome(evaluations, training.kept_step, training.stop_reason)
+    finished = write_report(
+        run,
+        metadata,
+        evaluations,
+        verdict=ancestors.extend_verdict(verdict),
+        kept_step=training.kept_step,
+        stop_reason=training.stop_reason,
+        dev_left_out=ancestors.dev_left_out,
+    )
     run.checkpoints.clear()
     return finished
 
 
-def _read_data(run: RunContext[AnnotatorSpec]) -> _DataSplits:
+def _read_data(run: RunContext[AnnotatorSpec], ancestors: Ancestors) -> _DataSplits:
     """Training examples whose source is in a test set or in the held-out data are left out."""
     spec = run.spec
-    train = ExampleSet([], [])
-    held_out = None
-    tests = []
-    excluded_sources: list[str] = []
-    for use in sorted(spec.data_uses(), key=lambda use: use.role == "train"):  # training data last
-        corpus = run.datasets.corpus(use)
-        if use.role == "train":
-            train += read_examples(
-                corpus, use.direction, spec.max_rows, spec.seed, excluded_sources
-            )
-            continue
-        examples = read_examples(corpus, use.direction, max_rows=None, seed=spec.seed)
-        excluded_sources += examples.sources
-        if use.role == "dev":
-            held_out = examples
-        else:
-            tests.append(AnnotatorTestSet(use.data, examples))
-    if held_out is None:
-        train, held_out = train.hold_out(_MAX_HELD_OUT_SOURCES, spec.seed)
+    datasets = run.datasets
+    test_uses, dev_uses, train_uses = map(datasets.uses, ("test", "dev", "train"))
+    tests = [
+        _read_unseen(run, ancestors, use, label_of_test_set(number, len(test_uses)))
+        for number, use in enumerate(test_uses, 1)
+    ]
+    held_out = train = nothing = ExampleSet([], [])
+    for use in dev_uses:
+        held_out = _read_unseen(run, ancestors, use, "the dev set").examples
+    excluded_sources = [
+        segment.source for use in test_uses + dev_uses for segment in datasets.corpus(use)
+    ]
+    parts = [
+        read_examples(
+            datasets.corpus(use), use.direction, spec.max_rows, spec.seed, excluded_sources
+        )
+        for use in train_uses
+    ]
+    held_out_keys = set()
+    if held_out.is_empty:
+        held_out_keys = sum(parts, nothing).choose_held_out(
+            _MAX_HELD_OUT_SOURCES, spec.seed, ancestors.excluded
+        )
+    rng = np.random.default_rng([spec.seed, 5])
+    for use, part in zip(train_uses, parts, strict=True):
+        part_train, part_held_out = part.hold_out(held_out_keys)
+        train += part_train.weighted(use.weight, rng)
+        held_out += part_held_out
+    ancestors.warn_if_nothing_is_held_out(len(held_out.sources))
     if not spec.planted:
         train = replace(train, clean=[])
         held_out = replace(held_out, clean=[])
@@ -139,6 +167,17 @@ def _read_data(run: RunContext[AnnotatorSpec]) -> _DataSplits:
         "out for validation. No source of a test set is trained on."
     )
     return _DataSplits(train, held_out, tests)
+
+
+def _read_unseen(
+    run: RunContext[AnnotatorSpec], ancestors: Ancestors, use: DatasetUse, label: str
+) -> AnnotatorTestSet:
+    """A test or dev set, without the rows that an earlier run trained on."""
+    corpus = run.datasets.corpus(use)
+    rows = ancestors.left_out_rows(use, label)
+    left_out_sources = [segment.source for segment in corpus.take(rows)]
+    examples = read_examples(corpus, use.direction, None, run.spec.seed, left_out_sources)
+    return AnnotatorTestSet(use.data, examples, rows)
 
 
 def _train(

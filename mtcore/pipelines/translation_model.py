@@ -10,6 +10,7 @@ from mtcore.export.model_card import write_model_card
 from mtcore.export.verify import check_saved_model, decode_expected_translations
 from mtcore.methods.base import TrainingMethod
 from mtcore.metrics import METRICS
+from mtcore.pipelines.ancestors import Ancestors
 from mtcore.pipelines.dry_run import dry_run
 from mtcore.pipelines.preflight import add_demonstrations, check_model, check_references
 from mtcore.pipelines.reward_probe import probe_rewards
@@ -30,16 +31,24 @@ def execute(run: RunContext[Any]) -> Finished | None:
     with tf32(run.spec.precision == "tf32"):
         set_seed(run.spec.seed)
         run.reporter.muted = bool(run.checkpoints.resume_from)
-        tests = load_test_sets(run)
+        ancestors = Ancestors(run)
+        whole_tests = load_test_sets(run)
+        tests = [
+            test.without_rows(ancestors.left_out_rows(use, test.label))
+            for use, test in zip(run.datasets.uses("test"), whole_tests, strict=True)
+        ]
         with run.reporter.stage("Load the model"):
             check_model(run, tests)
         run.metrics.load_all(run.reporter)
         if isinstance(run.spec, TrainingMethod):
-            return _train_and_evaluate(run, tests)
-        return _evaluate_only(run, tests)
+            data = _training_data(run, whole_tests, ancestors)
+            return _train_and_evaluate(run, tests, data, ancestors)
+        return _evaluate_only(run, tests, ancestors)
 
 
-def _evaluate_only(run: RunContext[RunSpec], tests: list[TestSet]) -> Finished | None:
+def _evaluate_only(
+    run: RunContext[RunSpec], tests: list[TestSet], ancestors: Ancestors
+) -> Finished | None:
     add_demonstrations(run, None)
     dry_run(run, tests)
     for test in tests:
@@ -47,12 +56,26 @@ def _evaluate_only(run: RunContext[RunSpec], tests: list[TestSet]) -> Finished |
     if not world.detach():
         return None
     verdict = f"Translated {sum(len(test.segments) for test in tests):,} segments."
-    return write_test_results(run, tests, verdict=verdict, prompt=run.policy.family.prompt)
+    return write_test_results(
+        run, tests, verdict=ancestors.extend_verdict(verdict), prompt=run.policy.family.prompt
+    )
 
 
-def _train_and_evaluate(run: RunContext[TrainingMethod], tests: list[TestSet]) -> Finished | None:
+def _training_data(
+    run: RunContext[TrainingMethod], tests: list[TestSet], ancestors: Ancestors
+) -> TrainingData:
+    for use in run.datasets.uses("dev"):
+        ancestors.left_out_rows(use, "the dev set")  # counts them; `TrainingData` leaves them out
+    test_segments = [segment for test in tests for segment in test.segments]
+    data = TrainingData(run, test_segments, ancestors.excluded)
+    ancestors.warn_if_nothing_is_held_out(len(data.held_out))
+    return data
+
+
+def _train_and_evaluate(
+    run: RunContext[TrainingMethod], tests: list[TestSet], data: TrainingData, ancestors: Ancestors
+) -> Finished | None:
     spec = run.spec
-    data = TrainingData(run, [segment for test in tests for segment in test.segments])
     held_out = [segment for segment in data.held_out if segment.direction == spec.direction]
     if not tests and held_out:
         tests = [TestSet(HELD_OUT, "the held-out data", held_out)]
@@ -68,6 +91,7 @@ def _train_and_evaluate(run: RunContext[TrainingMethod], tests: list[TestSet]) -
     with run.reporter.stage("Save the model"):
         if world.is_main_process:
             save_policy(run.policy, run.loader.files, spec, run.folder.model)
+            ancestors.save_with(data.source_record())
     for test in tests:
         test.systems["tuned"] = (
             translate_and_score(run, test, "tuned") if outcome.kept_step else test.systems["base"]
@@ -75,7 +99,7 @@ def _train_and_evaluate(run: RunContext[TrainingMethod], tests: list[TestSet]) -
     if not world.detach():
         return None
 
-    verdict = _verdict(run, outcome, tests)
+    verdict = ancestors.extend_verdict(_verdict(run, outcome, tests))
     write_model_card(run, [result for test in tests for result in result_rows(run, test)], verdict)
     finished = write_test_results(
         run,
@@ -84,6 +108,7 @@ def _train_and_evaluate(run: RunContext[TrainingMethod], tests: list[TestSet]) -
         prompt=run.policy.family.prompt,
         kept_step=outcome.kept_step,
         stop_reason=outcome.stop_reason,
+        dev_left_out=ancestors.dev_left_out,
         export_error=_verify_saved_model(run, data),
     )
     run.checkpoints.clear()

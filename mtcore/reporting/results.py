@@ -1,5 +1,6 @@
 """The results, the summary and the other files that a finished run writes."""
 
+import hashlib
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -97,6 +98,9 @@ class SegmentOutputs(SegmentFields):
     outputs: dict[str, Output]
     gain: float | None = None
     """How much better the last system is than the first, by the summary's `gain_metric`."""
+    number: int | None = None
+    """The segment's position in its test set, from 1. If it is None, no segment was left out, and
+    the position is that of the line in its file."""
 
 
 class DetectionCount(BaseModel):
@@ -117,6 +121,15 @@ class TestSummary(BaseModel):
     """The name of the trained annotator that marked the errors, if one did."""
     caught: dict[str, DetectionCount] = {}
     """For an annotator: its detections of each type of synthetic error, and its false alarms."""
+    left_out: int = 0
+    """The number of segments that were not scored, because an earlier run trained on them."""
+    left_out_digest: str | None = None
+    """Two runs scored the same segments of a test set only if this is equal."""
+
+    @staticmethod
+    def left_out_fields(rows: list[int]) -> dict[str, Any]:
+        digest = hashlib.sha256(str(rows).encode()).hexdigest()[:16] if rows else None
+        return {"left_out": len(rows), "left_out_digest": digest}
 
 
 class Summary(BaseModel):
@@ -133,6 +146,8 @@ class Summary(BaseModel):
     export_error: str | None = None
     """How the saved model differs from the checkpoint, if it does."""
     prompt: str | None = None
+    dev_left_out: int = 0
+    """The number of dev segments that were not used, because an earlier run trained on them."""
 
 
 @dataclass(frozen=True)

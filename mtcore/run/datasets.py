@@ -1,13 +1,22 @@
 """Opens the datasets that a run's spec names."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from mtcore.config.base import Spec
 from mtcore.config.pins import Pins
+from mtcore.config.training import TrainingSpec
 from mtcore.core.errors import InputError
 from mtcore.core.segments import Segment
 from mtcore.data.corpus import Corpus
 from mtcore.data.dataset_ref import DatasetUse
+from mtcore.data.source_record import SourceRecord
+from mtcore.data.training_rows import (
+    TrainingCorpora,
+    TrainingCorpus,
+    TrainingRows,
+    choose_training_rows,
+)
 
 
 class Datasets:
@@ -16,8 +25,10 @@ class Datasets:
 
     @property
     def training_digests(self) -> list[str]:
-        uses = self._spec.data_uses()
-        return [self._pins[use.field].digest for use in uses if use.role == "train"]
+        return [self._pins[use.field].digest for use in self.uses("train")]
+
+    def uses(self, role: str) -> list[DatasetUse]:
+        return [use for use in self._spec.data_uses() if use.role == role]
 
     def corpus(self, use: DatasetUse) -> Corpus:
         pin = self._pins[use.field]
@@ -29,3 +40,23 @@ class Datasets:
     def segments(self, use: DatasetUse) -> list[Segment]:
         """All the segments of a test or dev set, with the spec's language codes."""
         return [replace(segment, direction=use.direction) for segment in self.corpus(use)]
+
+    def choose_training_rows(
+        self, spec: TrainingSpec, test: Sequence[Segment], ancestors: SourceRecord
+    ) -> TrainingRows:
+        parts = [
+            TrainingCorpus(self.corpus(use), use.direction, use.weight)
+            for use in self.uses("train")
+        ]
+        # One held-out segment without a reference would leave the guard without its metric.
+        if spec.more_train and any(part.corpus.has_references for part in parts):
+            parts = [part._replace(can_be_held_out=part.corpus.has_references) for part in parts]
+        return choose_training_rows(
+            TrainingCorpora(parts),
+            test,
+            [segment for use in self.uses("dev") for segment in self.segments(use)],
+            ancestors,
+            max_held_out=spec.guard.size,
+            max_rows=spec.max_sources,
+            seed=spec.seed,
+        )

@@ -44,6 +44,18 @@ class TestSet:
     label: str
     segments: list[Segment]
     systems: dict[str, SystemOutput] = field(default_factory=dict)
+    left_out_rows: list[int] = field(default_factory=list)  # of the dataset; not in `segments`
+
+    def without_rows(self, rows: list[int]) -> "TestSet":
+        left_out = set(rows)
+        kept = [segment for row, segment in enumerate(self.segments) if row not in left_out]
+        return TestSet(self.name, self.label, kept, left_out_rows=rows)
+
+    @property
+    def numbers(self) -> list[int]:
+        """Each segment's position in its dataset, from 1."""
+        numbers = np.arange(len(self.segments) + len(self.left_out_rows)) + 1
+        return np.delete(numbers, self.left_out_rows).tolist()
 
     @property
     def gain_metric(self) -> str | None:
@@ -57,15 +69,15 @@ class TestSet:
 
 
 def load_test_sets(run: RunContext[ScoringSpec]) -> list[TestSet]:
-    uses = [use for use in run.spec.data_uses() if use.role == "test"]
+    uses = run.datasets.uses("test")
     return [
-        TestSet(
-            use.data,
-            f"test set {number}" if len(uses) > 1 else "the test set",
-            run.datasets.segments(use),
-        )
+        TestSet(use.data, label_of_test_set(number, len(uses)), run.datasets.segments(use))
         for number, use in enumerate(uses, 1)
     ]
+
+
+def label_of_test_set(number: int, count: int) -> str:
+    return f"test set {number}" if count > 1 else "the test set"
 
 
 def evaluate(
@@ -170,15 +182,18 @@ def _write_test_files(run: RunContext[ScoringSpec], test: TestSet, index: int) -
     run.folder.profiles(index).write_bytes(to_json(profiles))
     with run.folder.translations(index).open("w", encoding="utf-8") as file:
         rows = zip(*map(_segment_outputs, outputs), strict=True)
-        for segment, row, gain in zip(test.segments, rows, gains, strict=True):
+        for number, segment, row, gain in zip(
+            test.numbers, test.segments, rows, gains, strict=True
+        ):
             by_system = dict(zip(test.systems, row, strict=True))
-            line = SegmentOutputs.from_segment(segment, outputs=by_system, gain=gain)
+            line = SegmentOutputs.from_segment(segment, outputs=by_system, gain=gain, number=number)
             print(line.model_dump_json(), file=file)
     return TestSummary(
         test=test.name,
         systems=list(test.systems),
         **run.metrics.span_metric_fields(run.metrics.span_metric(test.segments)),
         gain_metric=gain_metric if len(outputs) > 1 else None,
+        **TestSummary.left_out_fields(test.left_out_rows),
     )
 
 

@@ -159,7 +159,7 @@ def _pin_from_hub(name: str) -> ModelPin:
             count * (2 if "16" in dtype else 4) for dtype, count in counts.items()
         )
     if "README.md" in sizes:
-        pin.licence = _read_licence(_download_file(pin, "README.md").parent)
+        pin.licence = _read_licence(download_file(pin, "README.md").parent)
     return pin
 
 
@@ -208,7 +208,7 @@ def download(pin: ModelPin) -> Path:
         raise InputError(f"{pin.name} has no PyTorch weights")
     # The weights come last, so that they mark a complete copy.
     for file in _config_and_tokenizer_files(pin.files) + weights:
-        path = _download_file(pin, file)
+        path = download_file(pin, file)
     return path.parents[weights[-1].count("/")]
 
 
@@ -218,7 +218,7 @@ def download_tokenizer(name: str) -> Path:
         return Path(name)
     try:
         pin = _pin_from_hub(name)
-        paths = [_download_file(pin, file) for file in _config_and_tokenizer_files(pin.files)]
+        paths = [download_file(pin, file) for file in _config_and_tokenizer_files(pin.files)]
     except _HubUnavailableError as error:
         return _newest_snapshot(name, _has_tokenizer, error)
     if not paths or not _has_tokenizer(paths[0].parent):
@@ -236,7 +236,7 @@ def read_config(pin: ModelPin, file: str = "config.json") -> dict[str, Any]:
     if file not in pin.files:
         raise InputError(f"{pin.name} has no {file}, so it is not a transformers model")
     try:
-        return dict(json.loads(_download_file(pin, file).read_bytes()))
+        return dict(json.loads(download_file(pin, file).read_bytes()))
     except (ValueError, TypeError) as error:
         raise InputError(f"the {file} of {pin.name} is not valid JSON: {error}") from error
 
@@ -252,7 +252,7 @@ def check_translator(pin: ModelPin) -> None:
         )
 
 
-def _download_file(pin: ModelPin, file: str) -> Path:
+def download_file(pin: ModelPin, file: str) -> Path:
     if pin.folder is not None:
         return pin.folder / file
     with _as_input_errors(pin.name):

@@ -9,6 +9,7 @@ import shutil
 import sqlite3
 import tarfile
 from contextlib import closing
+from itertools import compress
 from pathlib import Path
 
 import httpx
@@ -20,14 +21,16 @@ from mtcore.cli import main as command
 from mtcore.config.launch import Launch
 from mtcore.config.pins import Pins
 from mtcore.config.upgrades import VERSION, upgrade_launch, upgrade_spec
+from mtcore.core.errors import InputError
 from mtcore.methods import METHODS, parse_spec
 from mtcore.methods.dpo_mbr import DpoMbrSpec
+from mtcore.pipelines.ancestors import Ancestors
 from mtcore.policy.loading import load_policy
 from mtcore.reporting.results import SegmentOutputs
 from mtcore.runtime.hub import ModelFiles
 from tests.support.forms import submitted_fields
 from tests.support.server import Server, wait_for
-from tests.support.texts import TEST
+from tests.support.texts import TEST, TRAIN, tsv
 
 ARCHIVE = Path(__file__).with_name("version-1.tar.xz")
 ORIGINAL_ROOT = "/srv/errata"
@@ -324,3 +327,35 @@ def test_a_changed_default_does_not_change_an_old_run_or_invalidate_its_checkpoi
     assert not Launch(launch.spec.model_copy(update={"beta": 0.1}), launch.pins).matches_checkpoint(
         checkpoint
     )
+
+
+def test_what_old_runs_trained_on_is_worked_out_from_what_still_exists(
+    root, runs, prepare, write, tmp_path
+):
+    def ancestors_of(model):
+        launched = prepare("translate", model=str(model))
+        launched.run.folder.root.mkdir()
+        return Ancestors(launched.run)
+
+    def unseen_sources(ancestors):
+        sources = [source for source, _ in TEST + TRAIN]
+        return set(compress(sources, ~ancestors.excluded.was_trained_on(sources)))
+
+    pk = runs["after sft"]["id"]
+    model = root / "home/runs" / str(pk) / "attempt-1/model"
+    [database] = root.glob("home/*.db")
+    with closing(sqlite3.connect(database)) as connection:
+        query = "SELECT data FROM jobs_event WHERE run_id = ? AND type = 'held_out'"
+        [event] = connection.execute(query, [pk]).fetchone()
+    held_out = {sample["source"] for sample in json.loads(event)["samples"]}
+    assert len(held_out) == 7
+    assert unseen_sources(ancestors_of(model)) == set(dict(TEST)) | held_out
+
+    moved = shutil.copytree(model, tmp_path / "moved")
+    unknown = ancestors_of(moved)
+    assert unknown.extend_verdict("").startswith(" The training data of 2 earlier runs")
+    # The dataset is found by its digest, once it has been imported.
+    old_data = {"test": [write("same.tsv", tsv(TRAIN))]}
+    with pytest.raises(InputError, match=r"test\.0: this model was trained on every segment"):
+        prepare("translate", model=str(moved), **old_data).execute()
+    assert unseen_sources(ancestors_of(moved)) == set(dict(TEST))

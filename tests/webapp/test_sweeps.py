@@ -3,6 +3,7 @@
 import pytest
 
 from jobs.models import Run, Sweep
+from mtcore.reporting import results
 from mtcore.reporting.results import Result, Summary
 
 
@@ -56,6 +57,20 @@ def test_one_option_is_shown_as_a_list_with_the_baseline_and_the_spread_over_see
         ["0.1", "52.0 ± 1.0"],
         ["0.5", "56.0 ± 1.0"],
     ]
+
+
+def test_runs_that_kept_different_segments_are_not_ranked(api, stored, pages, download):
+    response = launch(api, stored, grid={"beta": [0.1, 0.5]})
+    finish_runs_with_scores(lambda spec: 60 + spec["beta"])
+    for row, run in enumerate(Run.objects.all()):
+        fields = {"test": "held-out", "systems": [], "span_metric": None, "gain_metric": None}
+        run.summary.tests = [
+            results.TestSummary(**fields, **results.TestSummary.left_out_fields([row]))
+        ]
+        run.save()
+    page = pages.get(f"/sweeps/{response.json()['id']}/")
+    assert "These scores cannot be compared" in page.text
+    assert "textbf" not in download(f"/api/v1/sweeps/{response.json()['id']}/latex/")
 
 
 def test_two_options_are_shown_as_a_grid(api, stored, pages, download):

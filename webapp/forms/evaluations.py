@@ -46,7 +46,7 @@ class EvaluationForm(forms.Form):
             raise InputError(
                 f"there is no system {min(unknown)!r}; choose from {', '.join(systems)}"
             )
-        direction = systems[names[0]].rows([1])[1].segment.direction
+        direction = systems[names[0]].direction
         texts = {name: list(systems[name].translations()) for name in names}
         size = values["segments"] or _DEFAULT_SEGMENTS
         return human_evaluations.create(

@@ -9,6 +9,7 @@ from typing import Any
 from django import forms
 from pydantic import BaseModel
 
+from webapp.forms.weighted_datasets import WeightedDatasetsField
 from webapp.presenters.labels import as_text, option_label
 
 Choices = list[tuple[Any, str]]
@@ -63,6 +64,8 @@ def make_field(option: Option, choices: Mapping[str, Callable[[], Choices]] = {}
         "required": False,
     }
     default_text = "" if option.default in (None, [], ()) else as_text(option.default)
+    if schema.get("x-choice") == "weighted_datasets":
+        return WeightedDatasetsField(choices=choices["dataset"](), coerce=int, **field_options)
     for choice_schema, is_list in ((schema, False), (item_schema, True)):
         if "x-choice" in choice_schema or "enum" in choice_schema:
             field_choices = (
@@ -91,9 +94,7 @@ def make_field(option: Option, choices: Mapping[str, Callable[[], Choices]] = {}
     if schema.get("type") == "boolean":
         answers = [("true", "Yes"), ("false", "No")]
         blank_choice = [] if default_text else [("", "Default")]
-        return forms.ChoiceField(
-            choices=blank_choice + answers, initial=default_text, **field_options
-        )
+        return _YesNoField(choices=blank_choice + answers, initial=default_text, **field_options)
     if schema.get("type") == "array":
         return _JsonField(
             widget=forms.Textarea({"rows": 2, "placeholder": "A JSON list"}), **field_options
@@ -146,6 +147,8 @@ def flatten_values(options: list[Option], nested: Mapping[str, Any]) -> dict[str
             item_schema = option.schema.get("items", {})
             if isinstance(value, dict) and "x-choice" in option.schema:
                 result[option.name] = list(value.values())
+            elif "x-choice" in option.schema and isinstance(value, list):
+                result[option.name] = value
             else:
                 result[option.name] = (
                     value if "enum" in item_schema or "x-choice" in item_schema else as_text(value)
@@ -158,6 +161,11 @@ def parse_literal(text: str) -> Any:
         return json.loads(text)
     except ValueError:
         return text  # the model accepts text such as `.5`, and reports any invalid text
+
+
+class _YesNoField(forms.ChoiceField):
+    def to_python(self, value: object) -> Any:
+        return super().to_python(as_text(value) if isinstance(value, bool) else value)  # from JSON
 
 
 class _TextField(forms.CharField):

@@ -58,7 +58,7 @@ def translation_rows(run: Run, test: int) -> Iterator[list[object]]:
     with run.folder.translations(test).open("rb") as lines:
         for number, row in enumerate(map(SegmentOutputs.model_validate_json, lines), 1):
             texts = (row.outputs[system].text for system in systems)
-            yield [number, row.source, row.reference, *texts, row.gain]
+            yield [row.number or number, row.source, row.reference, *texts, row.gain]
 
 
 def source_lines(corpus: Corpus) -> Iterator[bytes]:

@@ -20,10 +20,9 @@ def estimate_memory(raw_spec: dict[str, Any], queue: str) -> dict[str, object] |
     gpu_sizes = [gpu["total"] for worker in workers for gpu in worker.gpus]
     on_gpu = queue == Run.Queue.GPU or (queue == Run.Queue.AUTO and bool(gpu_sizes))
     trains = "train" in METHODS[raw_spec["method"]].model_fields
+    training_data = {"train": 1, "more_train": [], "dev": None} if trains else {}
     try:
-        spec = parse_spec(
-            raw_spec | _PLACEHOLDER_OPTIONS | ({"train": 1, "dev": None} if trains else {})
-        )
+        spec = parse_spec(raw_spec | _PLACEHOLDER_OPTIONS | training_data)
         pins = {}
         for name in spec.model_uses().values():
             with suppress(InputError):

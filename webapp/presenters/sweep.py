@@ -40,6 +40,11 @@ class _TestScores:
     base: dict[str, set[float]] = field(default_factory=lambda: defaultdict(set))
     """For each metric, the distinct scores of the base models."""
     trained_on: set[str] = field(default_factory=set)
+    left_out_digests: set[str | None] = field(default_factory=set)
+
+    @property
+    def has_same_segments(self) -> bool:
+        return len(self.left_out_digests) <= 1
 
     def metrics(self) -> list[str]:
         return list(dict.fromkeys(metric for _, metric in self.by_cell))
@@ -53,7 +58,7 @@ class _TestScores:
         means += self.base[metric]
         # Compare the rounded scores, so that cells that look equal are treated as equal.
         rounded = measure.normalize([float(measure.display(mean)) for mean in [point.mean, *means]])
-        is_best = bool(rounded.min() < rounded.max() == rounded[0])
+        is_best = self.has_same_segments and bool(rounded.min() < rounded.max() == rounded[0])
         text = measure.display(point.mean)
         count = len(run_scores)
         note = f"{count} of {self.seed_count} seeds" if count < self.seed_count else ""
@@ -91,9 +96,11 @@ class SweepResults:
         self._tests: dict[TestId, _TestScores] = defaultdict(lambda: _TestScores(self._seed_count))
         for run in runs:
             labels = tuple(self._axis_label(name, run.cell[name]) for name in options)
+            left_out = {summary.test: summary.left_out_digest for summary in run.test_summaries}
             for result in run.results:
                 key = (result.system, *labels) if has_system_axis else labels
                 scores = self._tests[result.test]
+                scores.left_out_digests.add(left_out.get(result.test))
                 if result.system != "tuned" and run.has_model:
                     scores.base[result.metric].add(result.score)
                 else:
@@ -119,7 +126,7 @@ class SweepResults:
         if len(line_axes) > 1:
             return
         for test, scores in self._tests.items():
-            for metric in scores.metrics():
+            for metric in scores.metrics() if scores.has_same_segments else ():
                 lines = {
                     ", ".join(line_key): [
                         scores.point(key, metric) if (key, metric) in scores.by_cell else None
@@ -154,7 +161,7 @@ class SweepResults:
             [Cell(row), *(scores.cell((row, column), metric) for column in column_labels)]
             for row in row_labels
         ]
-        notes = self._notes(metric in scores.trained_on)
+        notes = self._notes(scores, metric in scores.trained_on)
         if scores.baseline(metric) is not None:
             notes.insert(0, f"The base model scores {scores.baseline_text(metric)}.")
         return Table(f"{scores.title(metric)} on {self._test_name(test)}", header, rows, notes)
@@ -173,11 +180,17 @@ class SweepResults:
             baselines = [Cell(scores.baseline_text(metric)) for metric in metrics]
             rows.insert(0, [Cell("Baseline"), *padding, *baselines])
         header = [*headings, *map(scores.title, metrics)]
-        notes = self._notes(not scores.trained_on.isdisjoint(metrics))
+        notes = self._notes(scores, not scores.trained_on.isdisjoint(metrics))
         return Table(f"Scores on {self._test_name(test)}", header, rows, notes)
 
-    def _notes(self, has_trained_on_metric: bool) -> list[str]:
+    def _notes(self, scores: _TestScores, has_trained_on_metric: bool) -> list[str]:
         notes = []
+        if not scores.has_same_segments:
+            notes.append(
+                "These scores cannot be compared with each other: each run left out the segments "
+                "that its model was trained on. A comparison of the runs uses the segments that "
+                "they share."
+            )
         if self._seed_count > 1:
             notes.append(
                 f"Each cell shows the mean ± the standard deviation over {self._seed_count} seeds, "

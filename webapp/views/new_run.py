@@ -17,7 +17,7 @@ from webapp.presenters.memory_estimate import estimate_memory
 from webapp.views.common import int_parameter
 
 # These options are copied to a follow-up run, and are kept when the user chooses another preset.
-_DATA_OPTIONS = ("train", "test", "dev", "source_lang", "target_lang")
+_DATA_OPTIONS = ("train", "more_train", "test", "dev", "source_lang", "target_lang")
 
 
 def new_run(request: HttpRequest, form_class: type[RunForm] = RunForm) -> HttpResponse:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mtcore.data.leakage import find_sources, source_key
+from mtcore.data.leakage import find_sources, source_hashes, source_key
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,15 @@ def test_case_spacing_punctuation_and_width_do_not_change_the_key(first, second)
 )
 def test_different_sources_have_different_keys(first, second):
     assert source_key(first) != source_key(second)
+
+
+def test_inline_codes_do_not_change_the_key():
+    tagged = '<g id="1">Delete</g> <x id="2"/> from<x id="3"/>the list?'
+    assert source_key(tagged) == source_key("Delete from the list?")
+
+
+def test_the_hashes_that_models_have_stored_keep_their_meaning():
+    assert source_hashes(["Große Tür, №５!"]).tolist() == [0xFBA006EA9D0CDD74]
 
 
 def test_test_sources_are_found_in_training_data(make_corpus):

@@ -107,7 +107,8 @@ def test_a_conversion_that_differs_from_its_checkpoint_fails_and_leaves_nothing(
 def test_the_card_keeps_lineage_scores_and_licences_across_two_runs(launch, tiny, tmp_path):
     base = shutil.copytree(tiny("t5"), tmp_path / "my-base")
     (base / "README.md").write_text("---\nlicense: cc-by-nc-4.0\n---\n")
-    first = launch("sft", model=str(base), **QUICK)
+    more_train = [{"data": str(tmp_path / "train.tsv"), "weight": 2}]
+    first = launch("sft", model=str(base), more_train=more_train, **QUICK)
     reward_options = {
         "reward": {"metric": "xcomet"},
         "metric_options": {"xcomet": {"model": str(tiny("xcomet"))}},
