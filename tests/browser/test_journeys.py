@@ -27,7 +27,7 @@ def test_from_upload_to_form_to_live_curve_to_heatmap(page, server, tiny):
     page.get_by_role("link", name="Train on this").click()
     page.get_by_role("button", name="Fix errors word by word").click()
     page.get_by_label("Model", exact=True).first.fill(tiny("t5").name)
-    page.get_by_label("exam.tsv").check()
+    page.get_by_role("group", name="Test").get_by_label("exam.tsv").check()
     page.get_by_label("Max steps").fill("many")
     page.get_by_role("button", name="Launch").click()
     expect(page.locator("#id_max_steps_error")).to_contain_text("valid integer")
