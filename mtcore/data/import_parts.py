@@ -60,12 +60,12 @@ def consecutive_parts(
     if other_languages:
         names = list_names([file.name for file in other_languages])
         notes.append(f"These files are in other languages, so they were not read: {names}.")
-    if joined := [" + ".join(file.name for file in group) for group in groups if len(group) > 1]:
-        notes.append(f"These files were read side by side: {list_names(joined)}.")
     parts = [ImportPart(group, detect_format(group, options)) for group in groups]
-    texts = [part.files[0] for part in parts if part.format == "text" and len(part.files) == 1]
-    if len(texts) > 1:
-        _check_one_language(texts, direction)
+    texts = [part.files for part in parts if part.format == "text"]
+    if joined := [" + ".join(file.name for file in group) for group in texts if len(group) > 1]:
+        notes.append(f"These files were aligned line by line: {list_names(joined)}.")
+    if len(lone_texts := [file for file, *others in texts if not others]) > 1:
+        _check_one_language(lone_texts, direction)
     return parts
 
 

@@ -18,6 +18,8 @@ def combine_notes(parts: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
         for note in dict.fromkeys(notes):
             names_by_note[note].append(name)
     return [
-        note if len(names) == len(parts) else f"{list_names(names)}: {note}"
+        note
+        if len(names) == len(parts) or note.startswith(f"{list_names(names)} and ")
+        else f"{list_names(names)}: {note}"
         for note, names in names_by_note.items()
     ]

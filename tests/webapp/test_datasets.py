@@ -309,8 +309,10 @@ def test_datasets_that_do_not_fit_together_are_not_merged(api, pages, stored, mo
         ([pairs.pk, pairs.pk], "two or more different"),
         ([pairs.pk, 999], "no dataset 999"),
         ([pairs.pk, 10**30], "two or more"),
+        ([None, [pairs.pk]], "two or more"),
+        ({"id": pairs.pk}, "two or more"),
     ]:
-        response = api.post(f"{URL}merge/", {"datasets": ids})
+        response = api.post(f"{URL}merge/", {"datasets": ids}, format="json")
         assert (response.status_code, message in response.text) == (400, True), response.text
     page = pages.post("/datasets/merge/", {"datasets": [pairs.pk, french]}, follow=True).text
     assert "is en → fr" in page and page.count(" checked") == 2

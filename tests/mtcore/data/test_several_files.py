@@ -58,7 +58,11 @@ def test_files_that_belong_together_are_joined(import_files):
     }
     result = import_files({"all.zip": zip_bytes(files)})
     assert result.rows == ROWS
-    assert any("locales/fr/app.json" in note for note in result.report.notes)
+    assert result.report.notes[:3] == [
+        "These files are in other languages, so they were not read: locales/fr/app.json.",
+        "These files were aligned line by line: news.en + news.de.",
+        "locales/en/app.json and locales/de/app.json were joined by key.",
+    ]
 
 
 def test_plain_text_files_in_one_language_follow_each_other(import_files):
