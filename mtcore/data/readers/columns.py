@@ -119,7 +119,10 @@ class _Table:
                 continue
             if are_data_beside(texts, other_side):
                 yield _Doubt(column, "seems to hold keys, numbers or dates", is_misnamed=True)
-            elif has_other_columns and are_labels_beside(texts, other_side):
+            # A lone target column of short texts may be the output of a very bad system.
+            elif (has_other_columns or column == columns.source) and are_labels_beside(
+                texts, other_side
+            ):
                 yield _Doubt(column, "seems to hold labels, not texts", is_misnamed=True)
             elif are_in_another_language(texts, other_side, language):
                 yield _Doubt(column, f"does not seem to be in {language}", is_misnamed=False)

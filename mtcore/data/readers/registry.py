@@ -64,7 +64,7 @@ def detect_format(files: Sequence[InputFile], options: ImportOptions) -> FormatN
     if len(files) == 1:
         [file] = files
         return options.format or _format_by_suffix_or_root(file) or _text_or_tsv(file, options)
-    names = [_format_among_several(file, options) for file in files]
+    names = _formats_of_several(files, options)
     for file, name in zip(files, names, strict=True):
         if name != names[0] or not FORMATS[name].is_monolingual:
             raise file.error(
@@ -76,14 +76,16 @@ def detect_format(files: Sequence[InputFile], options: ImportOptions) -> FormatN
 
 def can_join(files: Sequence[InputFile], options: ImportOptions) -> bool:
     """Whether the files can be read side by side, with the first as the source."""
-    names = {_format_among_several(file, options) for file in files}
+    names = set(_formats_of_several(files, options))
     is_monolingual = FORMATS[names.pop()].is_monolingual
     return not names and is_monolingual is not None and is_monolingual(files[0])
 
 
-def _format_among_several(file: InputFile, options: ImportOptions) -> FormatName:
-    name = options.format or _format_by_suffix_or_root(file) or "text"
-    return "keyed_json" if name == "jsonl" and is_one_object(file) else name
+def _formats_of_several(files: Sequence[InputFile], options: ImportOptions) -> list[FormatName]:
+    names = [options.format or _format_by_suffix_or_root(file) or "text" for file in files]
+    if names[0] == "jsonl" and is_one_object(files[0]):
+        return ["keyed_json" if name == "jsonl" else name for name in names]
+    return names
 
 
 def _format_by_suffix_or_root(file: InputFile) -> FormatName | None:

@@ -11,7 +11,7 @@ from mtcore.data.readers.columns import Columns, choose_columns, guess_unnamed_c
 from mtcore.data.readers.header_row import count_filled, find_header, may_start_with_header
 from mtcore.data.readers.mqm import is_mqm_header, read_mqm
 from mtcore.data.readers.rated_records import is_span_table, read_span_table
-from mtcore.data.readers.wmt_qe import is_wmt_qe_row, read_wmt_qe
+from mtcore.data.readers.wmt_qe import is_wmt_qe_table, read_wmt_qe
 
 Row = tuple[int, Sequence[str]]  # (position, cells)
 
@@ -40,8 +40,8 @@ def read_table(
     if is_mqm_header(names) and not has_chosen_source:
         yield from read_mqm(context, names, chain(first_rows, rows))
         return
-    if first_rows and is_wmt_qe_row(names or first_rows[0][1]) and not has_chosen_source:
-        yield from read_wmt_qe(context, chain(first_rows, rows))
+    if first_rows and is_wmt_qe_table(names, first_rows[0][1]) and not has_chosen_source:
+        yield from read_wmt_qe(context, names, chain(first_rows, rows))
         return
     if first_rows and is_span_table(names, first_rows[0][1]) and not has_chosen_source:
         yield from read_span_table(context, names, chain(first_rows, rows))

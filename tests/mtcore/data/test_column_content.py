@@ -47,6 +47,7 @@ def test_rows_without_a_correction_keep_their_translation(import_files, test_dat
     [
         ("source,target", [pair[::-1] for pair in PAIRS], "'source' does not seem to be in en"),
         ("source,target", [(f"menu.item_{n}", GERMAN) for n in range(5)], "seems to hold keys"),
+        ("source,target", [("web", target) for _, target in PAIRS], "seems to hold labels"),
         ("en,de,Edited", [(*pair, "Anna") for pair in PAIRS], "does not seem to correct"),
         ("en,mt,pe", [(*PAIRS[0], GERMAN), *PAIRS], "'pe' is empty in most rows"),
         ("en,Final,Target", [(*pair, "Web shop") for pair in PAIRS], "seems to hold labels"),

@@ -183,3 +183,9 @@ def test_a_wmt_qe_row_whose_errors_are_incomplete_is_refused(import_ratings):
     row = "A\td\t1\tr\tYes\tJa\t{}\t2\tminor\n"
     with pytest.raises(InputError, match="line 2: a row needs a start, an end and a severity"):
         import_ratings(row.format("0") + row.format("0 1"), "a.tsv")
+
+
+def test_the_columns_of_a_wmt_qe_table_are_found_by_name(import_ratings):
+    table = "Errors,End IDs,Start IDs,Note,Target,Source\nmajor,4,0,x,Nein danke,Yes please\n"
+    corpus, [rating] = import_ratings(table, "a.csv")
+    assert marked_spans(rating.translation, rating.annotation(corpus[0])) == [("Nein", "major")]
