@@ -154,7 +154,7 @@ class _CorpusBuilder:
     def add(self, unit: TranslationUnit) -> None:
         source = unit.source.strip()
         references = [text for text in map(str.strip, unit.references) if text]
-        if (references or unit.rating) and not unit.skip_reason:
+        if unit.rating or (references and not unit.skip_reason):
             self.saw_target = True
         if reason := unit.skip_reason or self._skip_reason(source, references, unit):
             origin = self._context.sheet_label or self._part_name

@@ -382,3 +382,14 @@ def test_the_page_asks_for_the_header_row_and_then_names_the_columns_taken(pages
     page = pages.post("/datasets/new/", LANGUAGES | answer | staged, follow=True)
     assert Dataset.objects.get().segments == 1
     assert "references from the column &#x27;right&#x27;" in page.text
+
+
+def test_a_lone_file_of_keys_is_kept_until_its_translation_is_added(pages):
+    english, german = file("en.json", '{"ok": "Yes"}'), file("de.json", '{"ok": "Ja"}')
+    refused = pages.post("/datasets/new/", LANGUAGES | {"file": english})
+    assert "it has keys in place of source texts" in refused.text
+    staged = refused.context["form"].upload
+    pages.post("/datasets/new/", LANGUAGES | {"staged": staged, "target_file": german})
+    assert [(row.source, row.reference) for row in Dataset.objects.get().corpus()] == [
+        ("Yes", "Ja")
+    ]

@@ -1,6 +1,8 @@
 """Files that hold one language each: joined by key, aligned as post-edits, and found by name."""
 
+import io
 import json
+import zipfile
 
 import pytest
 
@@ -168,3 +170,13 @@ def test_files_that_belong_together_are_found_by_name(tmp_path, names, groups, o
     found = group_files(files, Direction("en", "de"), ImportOptions())
     assert ["+".join(file.name for file in group) for group in found.groups] == groups.split()
     assert [file.name for file in found.other_languages] == other_languages.split()
+
+
+def test_a_zip_of_a_folder_for_each_language_is_joined(import_files):
+    texts = {"de": ("Ja", "Hilfe"), "en": ("Yes", "Help"), "fr": ("Oui", "Aide")}
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for code, (button, title) in texts.items():
+            archive.writestr(f"locales/{code}/app.json", json.dumps({"a": button}))
+            archive.writestr(f"locales/{code}/site.json", json.dumps({"a": title}))
+    assert import_files({"a.zip": content.getvalue()}).rows == [("Yes", "Ja"), ("Help", "Hilfe")]
