@@ -6,7 +6,7 @@ from pathlib import Path
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from jobs.models import Run
+from jobs.models import Dataset, Run
 from jobs.models.base import Status
 from jobs.models.sanitize import replace_nul
 from jobs.scheduling import event_log
@@ -14,7 +14,9 @@ from jobs.scheduling.dispatch import notify_idle_workers
 from jobs.services.resolver import ServerResolver, find_run
 from mtcore.config.base import Spec
 from mtcore.config.pins import Pins, pin
-from mtcore.core.errors import InputError
+from mtcore.core.errors import InputError, SpecError
+from mtcore.data.skipped import SkippedUnits
+from mtcore.data.system_output import OLD_IMPORT
 from mtcore.methods import parse_spec
 
 
@@ -26,6 +28,7 @@ def launch(owner: User, name: str, raw_spec: object, **fields: object) -> Run:
 
 @transaction.atomic
 def enqueue(owner: User, name: str, spec: Spec, pins: Pins, **fields: object) -> Run:
+    _refuse_old_tables_of_translations(spec)
     model = spec.model_uses().get("model", "outside translations")
     earlier_run = find_run(model)
     subject = f"after {earlier_run}" if earlier_run else f"of {Path(model).name}"
@@ -40,6 +43,17 @@ def enqueue(owner: User, name: str, spec: Spec, pins: Pins, **fields: object) ->
     run.datasets.set({use.data for use in spec.data_uses() if isinstance(use.data, int)})
     notify_idle_workers()
     return run
+
+
+def _refuse_old_tables_of_translations(spec: Spec) -> None:
+    """Version 1 recorded the places of empty translations only for plain text. A dataset's notes
+    are the only record that it came from another format."""
+    for use in spec.data_uses():
+        if use.role == "system" and isinstance(use.data, int):
+            dataset = Dataset.objects.get(pk=use.data)
+            is_table = any("holds sources only" in note for note in dataset.notes)
+            if is_table and SkippedUnits(dataset.path).is_version_1:
+                raise SpecError({use.field: OLD_IMPORT})
 
 
 def cancel(run: Run) -> None:

@@ -17,7 +17,7 @@ from mtcore.data.input_file import InputFile
 from mtcore.data.notes import combine_notes, list_names
 from mtcore.data.readers.base import ImportContext, TranslationUnit
 from mtcore.data.readers.registry import FORMATS
-from mtcore.data.skipped import SkippedUnitsWriter, skipped_units_path
+from mtcore.data.skipped import EMPTY_REASONS, Gap, SkippedUnitsWriter, skipped_units_path
 
 _UNITS_PER_PROGRESS_CALL = 4096
 _DEFAULT_OPTIONS = ImportOptions()
@@ -74,8 +74,8 @@ def import_corpus(
             raise InputError(f"{names}: {_no_segments_message(builder.skipped.counts)}")
         if progress:
             progress(1.0)
-        builder.save_as(out)
-    formats = list(dict.fromkeys(part.format for part in parts))
+        formats = list(dict.fromkeys(part.format for part in parts))
+        builder.save_as(out, is_plain_text=formats == ["text"])
     if builder is monolingual and formats != ["text"]:
         notes.append("The file has no translations, so the dataset holds sources only.")
     if unused := [part.name for part in parts if part.files[0] not in builder.used_files]:
@@ -158,7 +158,9 @@ class _CorpusBuilder:
             self.saw_target = True
         if reason := unit.skip_reason or self._skip_reason(source, references, unit):
             origin = self._context.sheet_label or self._part_name
-            self.skipped.add(unit.position, reason, source or " ".join(references), origin)
+            is_empty = reason in EMPTY_REASONS or bool(unit.references and not references)
+            gap = Gap(self.segment_count, reason, source or " ".join(references), is_empty)
+            self.skipped.add(unit.position, gap, origin)
             return
         row_type = unit.rating.is_post_edit if unit.rating else None
         if not self.segment_count or row_type is not self._row_type:
@@ -188,11 +190,14 @@ class _CorpusBuilder:
             return f"over {limits.MAX_SEGMENT_CHARACTERS:,} characters"
         return None
 
-    def save_as(self, out: Path) -> None:
+    def save_as(self, out: Path, *, is_plain_text: bool) -> None:
         self._writer.finish()
-        self.skipped.finish()
+        # The last file's blank lines could otherwise hide that an earlier file lost its own.
+        blank_lines = 0 if self._part_name else self._context.trailing_blank_lines
+        self.skipped.finish(is_plain_text=is_plain_text, trailing_blank_lines=blank_lines)
         skipped_units_path(out).unlink(missing_ok=True)  # An earlier import may have left one.
-        if self.skipped.counts:
+        may_lack_all_targets = not (self._requires_target or is_plain_text)
+        if self.skipped.counts or blank_lines or may_lack_all_targets:
             skipped_units_path(self._path).replace(skipped_units_path(out))
         self._path.replace(out)
 

@@ -4,9 +4,13 @@ import csv
 import io
 import json
 
+import pyarrow as pa
 import pytest
 from sacrebleu import corpus_chrf
 
+from mtcore.data.arrow_file import ArrowFileWriter
+from mtcore.data.skipped import SkippedUnits, skipped_units_path
+from mtcore.data.system_output import align_translations
 from tests.support.texts import PAIRS, tsv
 
 ROWS = [*PAIRS[:39], ("=1+1 <script>x</script>", "=2 <pad> & 100%")]
@@ -111,3 +115,30 @@ def test_error_rates_of_an_old_run_are_counted_again_beside_a_new_run(api, store
     first, second = comparison["systems"]
     assert first["errors"] == second["errors"]
     assert (first["errors"]["major"] > 1, first["words_counted_in"]) == (True, "references")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "problem"),
+    [
+        ("out.txt", "Eins\n\nDrei", None),
+        ("out.tsv", "en\tde\nYes\tEins\nNo\t\nYes\tDrei", None),
+        ("out.tsv", "en\tde\nYes\t\nNo\tZwei\nYes\tDrei", "upload the file again"),
+        ("out.csv", "id,text\n1,Eins\n2,\n3,Drei", "upload the file again"),
+    ],
+)
+def test_an_old_import_is_scored_only_if_its_empty_translations_can_be_placed(
+    api, stored, name, text, problem
+):
+    test = stored.dataset("en\tde\nYes\tJa\nNo\tNein\nYes\tDoch", checked=False)
+    system = stored.dataset(text, name, checked=False)
+    units = pa.RecordBatch.from_pylist([unit._asdict() for unit in SkippedUnits(system.path)])
+    as_in_version_1 = ArrowFileWriter(skipped_units_path(system.path), units.schema)
+    as_in_version_1.write(units)
+    as_in_version_1.finish({})
+    spec = {"method": "score", "source_lang": "en", "target_lang": "de", "test": [test.pk]}
+    response = api.post("/api/v1/runs/", {"spec": spec | {"systems": {"A": system.pk}}})
+    assert response.status_code == (400 if problem else 201)
+    if problem:
+        assert problem in response.text
+    else:
+        assert align_translations(test.corpus(), system.corpus()).texts == ["Eins", "", "Drei"]

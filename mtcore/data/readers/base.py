@@ -33,6 +33,7 @@ class ImportContext:
     options: ImportOptions
     notes: list[str] = field(default_factory=list)
     sheet_label: str = ""  # While one of a workbook's several sheets is read, this names it.
+    trailing_blank_lines: int = 0  # They are not units, but they may be empty translations.
 
     @property
     def file(self) -> InputFile:

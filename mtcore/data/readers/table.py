@@ -22,7 +22,8 @@ def read_table(
     context: ImportContext, rows: Iterator[Row], is_delimited: bool = False
 ) -> UnitStream:
     """The table may have a header, and a title above the header."""
-    rows = non_empty_rows(rows)
+    blank_counts = Counter[int | None]()
+    rows = non_empty_rows(rows, blank_counts)
     first_rows = list(islice(rows, SAMPLE_ROWS))
     if not first_rows:
         return
@@ -59,6 +60,9 @@ def read_table(
     # A spreadsheet gives every row as many cells as its widest row, even if they are empty.
     max_cells = len(names) or Counter(len(cells) for _, cells in first_rows).most_common(1)[0][0]
     for position, cells in chain(first_rows, rows):
+        blank_count = blank_counts.pop(position, 0)
+        if width == 1:  # As in plain text, a blank row is then an empty text.
+            yield from (TranslationUnit(row, "") for row in range(position - blank_count, position))
         if len(cells) < width:
             cells = [*cells, *[""] * (width - len(cells))]
         if cells == names:
@@ -72,10 +76,22 @@ def read_table(
             rating = None if machine is None else Rating(translation=cells[machine].strip())
             references = [cells[i] for i in targets]
             yield TranslationUnit(position, cells[source], references, rating=rating)
+    if width == 1:
+        context.trailing_blank_lines = blank_counts[None]
 
 
-def non_empty_rows(rows: Iterator[Row]) -> Iterator[Row]:
-    return ((position, cells) for position, cells in rows if any(map(str.strip, cells)))
+def non_empty_rows(
+    rows: Iterator[Row], blank_counts: Counter[int | None] | None = None
+) -> Iterator[Row]:
+    """Counts blank rows by the position of the row below them, or by None at the table's end."""
+    blank_counts = Counter() if blank_counts is None else blank_counts
+    for position, cells in rows:
+        if not any(map(str.strip, cells)):
+            blank_counts[None] += 1
+            continue
+        if None in blank_counts:
+            blank_counts[position] = blank_counts.pop(None)
+        yield position, cells
 
 
 def _find_columns(

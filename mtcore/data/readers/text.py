@@ -14,21 +14,21 @@ def read(context: ImportContext) -> UnitStream:
     """The files after the first are references, or a machine translation and its post-edit."""
     triple = _find_post_edit_files(context)
     if not triple:
-        yield from _read_aligned(context.files)
+        yield from _read_aligned(context, context.files)
         return
     source, machine, post_edit = (file.name for file in triple)
     context.notes.append(
         f"These are post-edits: {post_edit} corrects {machine}, a machine translation of {source}."
     )
-    for unit in _read_aligned(triple):
+    for unit in _read_aligned(context, triple):
         translation, *references = unit.references or [""]
         yield unit._replace(references=references, rating=Rating(translation=translation.strip()))
 
 
-def _read_aligned(files: Sequence[InputFile]) -> UnitStream:
+def _read_aligned(context: ImportContext, files: Sequence[InputFile]) -> UnitStream:
     rows = enumerate(zip_longest(*(file.lines() for file in files)), 1)
     # Blank lines are yielded only when text follows them, so files may end with any number.
-    last_text_line = 0
+    last_text_line = number = 0
     for number, lines in rows:
         if not any(line and not line.isspace() for line in lines):
             continue
@@ -39,6 +39,7 @@ def _read_aligned(files: Sequence[InputFile]) -> UnitStream:
             yield TranslationUnit(blank_line, "")
         last_text_line = number
         yield TranslationUnit(number, lines[0], lines[1:])
+    context.trailing_blank_lines = number - last_text_line
 
 
 def _find_post_edit_files(context: ImportContext) -> list[InputFile]:

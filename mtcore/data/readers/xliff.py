@@ -82,7 +82,8 @@ def _read_bilingual(context: ImportContext) -> UnitStream:
         elif swap_sides[languages]:
             source, target, more, rating = target, source, [], None
             skip_reason = skip_reason or no_target_reason
-        references = [] if no_target_reason else [spell_codes(t, source) for t in (target, *more)]
+        is_left_out = no_target_reason and target.text.strip()
+        references = [] if is_left_out else [spell_codes(t, source) for t in (target, *more)]
         source_text = spell_codes(source, source)
         yield TranslationUnit(line, source_text, references, skip_reason, rating, no_target_reason)
     if mismatches and not swap_sides:

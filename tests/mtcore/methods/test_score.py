@@ -134,7 +134,7 @@ def test_error_rates_lengths_and_lost_numbers_are_as_counted_by_hand(launch, wri
     }
 
 
-@pytest.mark.parametrize("last_line", ["Hallo %s, willkommen", "Hallo %s", "Tschüs"])
+@pytest.mark.parametrize("last_line", ["Hallo %s, willkommen", "Hallo %s", "Tschüs", ""])
 def test_a_system_that_loops_has_no_fewer_errors(launch, write, last_line):
     texts = ["Raum 12 ist leer", "Um 19 Uhr", last_line]
     systems = {"plain": lines(texts), "looping": "\n".join(texts) + " ja" * 200}
