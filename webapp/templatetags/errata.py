@@ -3,6 +3,7 @@
 import re
 from collections.abc import ItemsView, Mapping
 from datetime import timedelta
+from uuid import uuid4
 
 from django import template
 from django.contrib.auth.models import User
@@ -39,6 +40,12 @@ def correction_slot(
             if (correction.number, correction.system) == (number, system)
         ],
     }
+
+
+@register.simple_tag
+def unique_id() -> str:
+    """An element's id that is unique even among the fragments that htmx adds to a page."""
+    return f"id-{uuid4().hex}"
 
 
 @register.filter
