@@ -15,7 +15,7 @@ def test_every_button_that_deletes_is_inside_a_question_that_names_the_thing(pag
     SeverityMap.objects.create(owner=stored.user, name="strict", **weights)
     questions = {
         run.get_absolute_url(): "Delete “My run”?",
-        f"/datasets/{run.spec['train']}/": "Delete “pairs”?",
+        f"/datasets/{run.spec['train']}/": "Delete “pairs.tsv”?",
         "/severity-maps/": "Delete “strict”?",
     }
     for path, question in questions.items():
