@@ -1,5 +1,6 @@
 // The charts of one or more runs. The server downsamples long curves, so zooming in loads more detail.
 import { Chart } from "./chart.js";
+import { request } from "./requests.js";
 
 const $ = (id) => document.getElementById(id);
 const MAIN_CURVE_TITLES = { reward: "Reward", sentence_reward: "Sentence reward", loss: "Loss", kl: "KL", margin: "Margin", accuracy: "Pair accuracy", length: "Length in tokens" };
@@ -16,12 +17,14 @@ export class Curves {
     $("smoothing").addEventListener("input", () => this.draw());
   }
 
-  /** Replace the data of all charts. Returns the first run's last `seq`, or null if a newer load has begun. */
+  /** Replace the data of all charts. Returns the first run's last `seq`, null if a newer load has begun, or undefined if it failed. */
   async load(first, last) {
     const loadId = ++this.#latestLoadId;
     const range = first === undefined ? "" : `?first=${Math.max(Math.floor(first), 0)}&last=${Math.ceil(last)}`;
-    const responses = await Promise.all(this.runIds.map(async (id) => (await fetch(`/api/v1/runs/${id}/curves/${range}`)).json()));
+    const texts = await Promise.all(this.runIds.map((id) => request(`/api/v1/runs/${id}/curves/${range}`)));
     if (loadId !== this.#latestLoadId) return null;
+    if (texts.includes(null)) return undefined;
+    const responses = texts.map((text) => JSON.parse(text));
     this.zoomed = Boolean(range);
     for (const chart of this.#charts.values()) {
       chart.clear();

@@ -1,3 +1,5 @@
+import { request } from "./requests.js";
+
 // Each method has its own options, so choosing one asks the server for its form.
 document.getElementById("id_method").addEventListener("change", (event) => event.target.form.submit());
 document.querySelector("[aria-invalid]")?.focus();
@@ -9,14 +11,8 @@ let latestRequestId = 0;
 
 async function showLaunchInfo() {
   const requestId = ++latestRequestId;
-  const body = new URLSearchParams([...new FormData(form), ["show", "launch_info"]]);
-  try {
-    const response = await fetch(location.pathname, { method: "POST", body, redirect: "error" });
-    const html = await response.text();
-    if (response.ok && requestId === latestRequestId) document.getElementById("launch-info").innerHTML = html;
-  } catch {
-    // The user is leaving the page, or the server is down, which launching will report.
-  }
+  const html = await request(location.pathname, [...new FormData(form), ["show", "launch_info"]]);
+  if (requestId === latestRequestId) document.getElementById("launch-info").innerHTML = html ?? "";
 }
 
 form.addEventListener("change", showLaunchInfo);

@@ -32,16 +32,16 @@ async function loadAndListen(...range) {
   if (socket) socket.onmessage = socket.onclose = null;
   socket?.close();
   clearTimeout(retryTimer);
-  try {
-    const seq = curves ? await curves.load(...range) : lastSeq;
-    if (seq === null) return;
-    if (seq > lastSeq) markStale("state", "samples");
-    lastSeq = seq;
-    connect();
-  } catch {
+  const seq = curves ? await curves.load(...range) : lastSeq;
+  if (seq === null) return;
+  if (seq === undefined) {
     $("offline").hidden = false;
     retryTimer = setTimeout(loadAndListen, 2000);
+    return;
   }
+  if (seq > lastSeq) markStale("state", "samples");
+  lastSeq = seq;
+  connect();
 }
 
 function connect(delay = 500) {

@@ -2,7 +2,7 @@
 
 from django.contrib import admin
 from django.contrib.auth.views import LogoutView
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
 
@@ -31,6 +31,7 @@ from webapp.views import (
     sweeps,
     workers,
 )
+from webapp.views.submit_once import guard_pages
 
 router = SimpleRouter()
 router.register("datasets", DatasetViewSet, "api-dataset")
@@ -54,7 +55,7 @@ api = [
     path("docs/", SpectacularSwaggerView.as_view(), name="api-docs"),
 ]
 
-urlpatterns = [
+urlpatterns: list[URLPattern | URLResolver] = [
     path("", runs.index, name="runs"),
     path("runs/new/", new_run.new_run, name="new-run"),
     path("runs/<int:pk>/", runs.detail, name="run"),
@@ -112,3 +113,4 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("api/v1/", include(api)),
 ]
+guard_pages(urlpatterns)

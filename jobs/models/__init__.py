@@ -6,6 +6,7 @@ from jobs.models.evaluation import Evaluation, EvaluationItem, Judgement
 from jobs.models.export import Export
 from jobs.models.run import Event, Run, Translation
 from jobs.models.severity_map import SeverityMap
+from jobs.models.submission import Submission
 from jobs.models.sweep import Sweep
 from jobs.models.worker import Worker
 
@@ -20,6 +21,7 @@ __all__ = [
     "Judgement",
     "Run",
     "SeverityMap",
+    "Submission",
     "Sweep",
     "Translation",
     "Worker",

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db.models import Q
 from django.db.models.functions import Now
 
-from jobs.models import DataTask, Worker
+from jobs.models import DataTask, Submission, Worker
 from jobs.models.base import Status
 from jobs.scheduling import dispatch
 from jobs.scheduling.celery import notify_data_worker, send_task
@@ -40,7 +40,8 @@ def resend_queued_jobs() -> None:
 
 
 def delete_leftovers() -> None:
-    """Delete abandoned uploads, failed datasets, and workers that have been gone for a day."""
+    """Delete abandoned uploads, failed datasets, and old records of workers and submitted forms."""
     datasets.delete_seen_failures()
     uploads.discard_abandoned({task.recipe.get("upload") for task in DataTask.objects.all()})
     Worker.objects.filter(seen__lt=Now() - timedelta(days=1)).delete()
+    Submission.objects.filter(created__lt=Now() - timedelta(days=30)).delete()

@@ -23,7 +23,7 @@ def page(server):
         page = playwright.chromium.launch(executable_path=chromium, args=offline_flags).new_page(
             base_url=server.url
         )
-        errors = []
+        errors = page.errors = []  # a test that causes errors on purpose clears this
         page.on("pageerror", errors.append)
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.on(

@@ -14,18 +14,16 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
-from django_htmx.http import HttpResponseClientRefresh
 from knox.models import AuthToken
 
 from webapp.accounts import signed_in_user
+from webapp.views.submit_once import as_created
 
 
 class SignIn(LoginView):
     def get(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
-        # If the session ended during htmx polling, reload the page instead of inserting this form.
-        return (
-            HttpResponseClientRefresh() if request.htmx else super().get(request, *args, **kwargs)
-        )
+        # A page whose session has ended says so itself. Reloading it would lose what was typed.
+        return HttpResponse(status=401) if request.htmx else super().get(request, *args, **kwargs)
 
 
 @login_not_required
@@ -56,7 +54,7 @@ def account(request: HttpRequest) -> HttpResponse:
 def new_token(request: HttpRequest) -> HttpResponse:
     user = signed_in_user(request)
     _, token = AuthToken.objects.create(user)
-    return _render_account(request, _password_form(user, None), token)
+    return as_created(_render_account(request, _password_form(user, None), token), "account")
 
 
 @require_POST

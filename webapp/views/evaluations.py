@@ -14,6 +14,7 @@ from webapp.accounts import signed_in_user
 from webapp.forms.compare import CompareForm
 from webapp.forms.evaluations import EvaluationForm
 from webapp.views.common import apply_as_owner, paginate
+from webapp.views.submit_once import idempotent
 
 _AB_SCORES = {"first": [1, 0], "tie": [0, 0], "second": [0, 1]}
 
@@ -59,6 +60,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "evaluations/detail.html", context)
 
 
+@idempotent
 def rate(request: HttpRequest, pk: int) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation, pk=pk)
     form = request.POST

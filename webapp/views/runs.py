@@ -16,6 +16,7 @@ from mtcore.reporting.results import SegmentOutputs
 from webapp.filters import RunFilter
 from webapp.forms.runs import ScheduleForm
 from webapp.views.common import apply_as_owner, paginate
+from webapp.views.submit_once import idempotent
 
 _LOG_TAIL_BYTES = 200_000
 
@@ -79,6 +80,7 @@ def resume(request: HttpRequest, pk: int) -> HttpResponse:
     return apply_as_owner(request, run, runs.resume, run.get_absolute_url())
 
 
+@idempotent
 @require_POST
 def reschedule(request: HttpRequest, pk: int) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
