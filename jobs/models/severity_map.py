@@ -11,6 +11,10 @@ from jobs.models.base import OwnedModel
 from mtcore.core import segments
 
 WEIGHT_FIELDS = list(segments.SeverityMap.model_fields)
+NAME_ERRORS = {
+    "invalid": "A name can have only the letters A to Z, digits, hyphens and underscores.",
+    "unique": "Another severity map has this name.",
+}
 
 
 def not_nan(value: float) -> None:

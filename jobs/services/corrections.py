@@ -9,7 +9,8 @@ from pydantic import ValidationError
 from jobs.models import Correction, Dataset, Run
 from jobs.models.sanitize import replace_nul
 from jobs.services import datasets, uploads
-from mtcore.core.errors import InputError, pydantic_error_message
+from mtcore.core.errors import InputError
+from mtcore.core.validation import pydantic_error_message
 from mtcore.core.languages import Direction
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.limits import MAX_SEGMENT_CHARACTERS

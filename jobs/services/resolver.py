@@ -9,7 +9,7 @@ from jobs.models import Dataset, Run, SeverityMap
 from mtcore.core import segments
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
-from mtcore.data.dataset_ref import DatasetRef
+from mtcore.data.dataset_ref import DatasetRef, ref_name
 
 
 def find_run(model: str) -> Run | None:
@@ -24,11 +24,15 @@ def local_models() -> list[str]:
     return sorted(folder.name for root in settings.MODEL_DIRS for folder in root.glob("*/"))
 
 
+def _find_dataset(data: DatasetRef) -> Dataset | None:
+    return Dataset.objects.filter(pk=data).first() if isinstance(data, int) else None
+
+
 class ServerResolver:
     """A web user may name only dataset ids, and folders inside the configured model folders."""
 
     def corpus(self, data: DatasetRef, direction: Direction) -> Path:
-        dataset = Dataset.objects.filter(pk=data).first() if isinstance(data, int) else None
+        dataset = _find_dataset(data)
         if dataset is None:
             raise InputError(f"there is no dataset {data}")
         if not dataset.is_ready:
@@ -39,6 +43,10 @@ class ServerResolver:
             )
             raise InputError(f"the dataset “{dataset}” {state}")
         return dataset.path
+
+    def dataset_name(self, data: DatasetRef) -> str:
+        dataset = _find_dataset(data)
+        return dataset.name if dataset else ref_name(data)
 
     def severity_map(self, name: str) -> segments.SeverityMap:
         if severity_map := SeverityMap.objects.filter(name=name).first():

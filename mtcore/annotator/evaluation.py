@@ -28,12 +28,14 @@ _ERRORS_PER_TYPE = 200
 
 class AnnotatorTestSet(NamedTuple):
     name: DatasetRef  # as the spec gave it
+    label: str
     examples: ExampleSet
     left_out_rows: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
 class AnnotatorEvaluation:
+    label: str  # of the test set
     summary: TestSummary
     results: list[Result]
     segment_outputs: list[SegmentOutputs]
@@ -43,14 +45,13 @@ def evaluate_annotator(
     model: XCOMETMetric,
     metadata: AnnotatorMetadata,
     test: AnnotatorTestSet,
-    label: str,
     reporter: Reporter,
 ) -> AnnotatorEvaluation:
     """Compare the model's spans with the ratings, or with synthetic errors if there are none."""
     is_rated = bool(test.examples.rated)
     examples = test.examples.rated or probe_examples(test.examples.clean, _ERRORS_PER_TYPE, seed=0)
     inputs = [example.to_input(with_reference=metadata.reads_references) for example in examples]
-    with reporter.stage(f"Mark {label}", len(set(inputs))) as progress:
+    with reporter.stage(f"Mark {test.label}", len(set(inputs))) as progress:
         logits = predict_in_batches(model, inputs, progress.advance)
     predictions = [span_logits.decode() for span_logits in logits]
 
@@ -113,7 +114,7 @@ def evaluate_annotator(
         )
         for example, prediction in zip(examples, predictions, strict=True)
     ]
-    return AnnotatorEvaluation(summary, results, segment_outputs)
+    return AnnotatorEvaluation(test.label, summary, results, segment_outputs)
 
 
 def _count_detections(

@@ -9,6 +9,7 @@ from tabulate import tabulate
 from mtcore.annotator.evaluation import AnnotatorEvaluation
 from mtcore.config.base import Spec
 from mtcore.core.languages import primary_language
+from mtcore.core.markdown import escape_markdown
 from mtcore.data.source_record import SOURCE_RECORD_NOTE
 from mtcore.metrics.annotator import AnnotatorMetadata
 from mtcore.reporting.events import Finished
@@ -38,12 +39,11 @@ def describe_outcome(
 ) -> str:
     sentences = [f"Training stopped early: {stop_reason}."] if stop_reason else []
     sentences.append(f"Kept step {kept_step}.")
-    for number, evaluation in enumerate(evaluations, 1):
+    for evaluation in evaluations:
         f1 = {row.system: row.score for row in evaluation.results if row.metric == "span_f1"}
-        test_label = f"test set {number}" if len(evaluations) > 1 else "unseen sources"
         measure = "span F1 for synthetic errors" if evaluation.summary.caught else "span F1"
         sentences.append(
-            f"On {test_label}, {measure} is {f1['tuned']:.3f}; marking everything would give "
+            f"On {evaluation.label}, {measure} is {f1['tuned']:.3f}; marking everything would give "
             f"{f1['mark_all']:.3f}."
         )
     if not evaluations:
@@ -62,8 +62,8 @@ def _write_model_card(
     )
     digests = ", ".join(digest[:12] for digest in run.datasets.training_digests)
     score_rows = [
-        [number, result.system, result.metric, f"{result.score:.3f}"]
-        for number, evaluation in enumerate(evaluations, 1)
+        [escape_markdown(evaluation.label), result.system, result.metric, f"{result.score:.3f}"]
+        for evaluation in evaluations
         for result in evaluation.results
     ]
     if metadata.reads_references:
@@ -76,7 +76,7 @@ def _write_model_card(
         f"This model marks errors in {metadata.source_lang} → {metadata.target_lang} translations. "
         f"It is `{metadata.encoder}`, trained on data with SHA-256 {digests}. "
         "It has xCOMET's format, but is not xCOMET.",
-        verdict,
+        escape_markdown(verdict),
         tabulate(
             score_rows, ["Test set", "System", "Measure", "Score"], "github", disable_numparse=True
         ),

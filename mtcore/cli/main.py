@@ -13,6 +13,9 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
+from pydantic import ValidationError
+
+from mtcore.core.validation import describe_first_error
 from mtcore.cli.terminal import Terminal
 from mtcore.config.base import Spec
 from mtcore.config.local_resolver import LocalResolver
@@ -147,6 +150,8 @@ def _answer(options: argparse.Namespace, reporter: Reporter) -> None:
             reporter.emit(
                 Answer(segment=translator.translate(TranslationRequest.model_validate_json(line)))
             )
+        except ValidationError as error:
+            reporter.emit(Failed(message=describe_first_error(error)))
         except (InputError, ValueError) as error:
             reporter.emit(Failed(message=str(error)))
 

@@ -91,7 +91,7 @@ class Spec(Options):
         for index, data in enumerate(self.test):
             yield DatasetUse(f"test.{index}", "test", data, self.direction)
 
-    def check_data(self, corpora: Mapping[str, Corpus]) -> None:
+    def check_data(self, corpora: Mapping[str, Corpus], labels: Mapping[str, str]) -> None:
         """Raise SpecError if the corpora do not fit together. The keys are field names."""
 
     def trained_on(self) -> list[str]:
@@ -117,16 +117,6 @@ class Spec(Options):
     def severity_map_uses(self) -> dict[str, str]:
         """The name of each severity map that the run uses, by the field that gives it."""
         return {}
-
-    @model_validator(mode="after")
-    def _train_is_not_test(self) -> Self:
-        uses = list(self.data_uses())
-        evaluation_data = [(use.data, use.direction) for use in uses if use.role != "train"]
-        for use in uses:
-            if use.role == "train" and (use.data, use.direction) in evaluation_data:
-                message = "the training data is also a test or dev set; split it first"
-                raise SpecError({use.field: message})
-        return self
 
 
 class ScoringSpec(Spec):

@@ -6,7 +6,7 @@ from pathlib import Path
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
 from mtcore.core.segments import SEVERITY_MAPS, SeverityMap
-from mtcore.data.dataset_ref import DataFiles, DatasetRef
+from mtcore.data.dataset_ref import DataFiles, DatasetRef, ref_name
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.importer import ImportReport, import_corpus
 from mtcore.data.sacrebleu_sets import sacrebleu_files
@@ -38,6 +38,9 @@ class LocalResolver:
             " ".join([f"{files[0].name}: {report.segments:,} segments.", *skipped, *report.notes])
         )
         return path
+
+    def dataset_name(self, data: DatasetRef) -> str:
+        return ref_name(data)
 
     def severity_map(self, name: str) -> SeverityMap:
         if name in SEVERITY_MAPS:

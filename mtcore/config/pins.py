@@ -12,7 +12,7 @@ from mtcore.core.errors import InputError, SpecError
 from mtcore.core.languages import Direction, same_language
 from mtcore.core.segments import SeverityMap
 from mtcore.data.corpus import Corpus
-from mtcore.data.dataset_ref import DatasetRef
+from mtcore.data.dataset_ref import DatasetRef, dataset_labels
 from mtcore.data.source_record import SOURCE_RECORD_FILE, SourceRecord
 from mtcore.runtime import hub
 
@@ -26,6 +26,9 @@ class Resolver(Protocol):
     def corpus(self, data: DatasetRef, direction: Direction) -> Path:
         """The imported corpus file."""
 
+    def dataset_name(self, data: DatasetRef) -> str:
+        """What the user calls the dataset. This method alone accepts unknown data."""
+
     def severity_map(self, name: str) -> SeverityMap: ...
 
     def model_folder(self, name: str) -> Path | None:
@@ -35,6 +38,7 @@ class Resolver(Protocol):
 class CorpusPin(BaseModel):
     path: Path
     digest: str
+    name: str = ""  # empty in format 1
 
 
 class Pins(BaseModel):
@@ -54,20 +58,27 @@ def pin(
     A sweep passes the models that it has pinned already. For `by_content`, see `hub.find_model`.
     """
     pins, corpora = Pins(), {}
-    for use in spec.data_uses():
+    uses = list(spec.data_uses())
+    names = {use.field: resolver.dataset_name(use.data) for use in uses}
+    labels = dataset_labels(uses, names)
+    evaluation_data = [(use.data, use.direction) for use in uses if use.role != "train"]
+    for use in uses:
+        label = labels[use.field]
         with _errors_for_field(use.field):
+            if use.role == "train" and (use.data, use.direction) in evaluation_data:
+                raise InputError(f"{label} is also a test or dev set; split it first")
             path = resolver.corpus(use.data, use.direction)
             corpus = corpora[use.field] = Corpus(path)
             is_target_only = use.role == "system" and not corpus.has_references
             if not is_target_only and not all(map(same_language, corpus.direction, use.direction)):
                 actual, expected = (" → ".join(pair) for pair in (corpus.direction, use.direction))
-                raise InputError(f"this dataset is {actual}, but the run translates {expected}")
+                raise InputError(f"{label} is {actual}, but the run translates {expected}")
             if use.references_needed_by and not corpus.has_references:
                 raise InputError(
-                    f"this data has sources only, and {use.references_needed_by} needs references"
+                    f"{label} has sources only, and {use.references_needed_by} needs references"
                 )
-            pins.corpora[use.field] = CorpusPin(path=path, digest=corpus.digest)
-    spec.check_data(corpora)
+            pins.corpora[use.field] = CorpusPin(path=path, digest=corpus.digest, name=names[use.field])
+    spec.check_data(corpora, labels)
     for field, name in spec.severity_map_uses().items():
         with _errors_for_field(field):
             pins.severity_maps[name] = resolver.severity_map(name)
@@ -78,11 +89,11 @@ def pin(
             )
             spec.check_model(field, pins.models[name])
     if isinstance(spec, LineageOptions) and spec.exclude_trained_sources:
-        _require_unseen_tests(spec, pins.models[spec.model_uses()["model"]], corpora)
+        _require_unseen_tests(spec, pins.models[spec.model_uses()["model"]], corpora, labels)
     return pins
 
 
-def _require_unseen_tests(spec: Spec, model: hub.ModelPin, corpora: Mapping[str, Corpus]) -> None:
+def _require_unseen_tests(spec: Spec, model: hub.ModelPin, corpora: Mapping[str, Corpus], labels: Mapping[str, str]) -> None:
     """If the record must be downloaded or recovered, the run makes this check when it starts."""
     if model.folder and SOURCE_RECORD_FILE in model.files:
         with _errors_for_field("model"):
@@ -90,7 +101,7 @@ def _require_unseen_tests(spec: Spec, model: hub.ModelPin, corpora: Mapping[str,
         for use in spec.data_uses():
             if use.role == "test":
                 with _errors_for_field(use.field):
-                    record.require_unseen_row(corpora[use.field])
+                    record.require_unseen_row(corpora[use.field], labels[use.field])
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Exceptions that are shown to the user as a message, with no traceback."""
 
-from collections.abc import Mapping
-from typing import Any
+import re
 
 DISK_FULL = "the disk is full; free some space, and then resume the run"
 
@@ -14,7 +13,7 @@ class SpecError(InputError):
     """A spec is invalid. `problems` has a message for each option: `{"beta": "..."}`."""
 
     def __init__(self, problems: dict[str, str]) -> None:
-        super().__init__("; ".join(f"{field}: {message}" for field, message in problems.items()))
+        super().__init__("; ".join(map(describe_problem, problems, problems.values())))
         self.problems = problems
 
 
@@ -26,6 +25,22 @@ class StopTraining(Exception):
     """Stops training early. The message gives the reason. The run still succeeds."""
 
 
-def pydantic_error_message(error_details: Mapping[str, Any]) -> str:
-    """The message of one item in `ValidationError.errors()`, without pydantic's prefix."""
-    return str(error_details["msg"]).removeprefix("Value error, ")
+def describe_problem(path: str, message: str, shown_at: str = "") -> str:
+    """A message of a SpecError, after the option that it is about.
+
+    `shown_at` is the form field beside which the message appears, whose name is then left out. A
+    position at the end of the path, as in `test.0`, is left out too: the message names the item.
+    """
+    is_system = path.startswith("systems.")  # a system's name may look like a position
+    if shown_at:
+        path = path.removeprefix(shown_at).removeprefix(".")
+    if not is_system:
+        path = describe_path(re.sub(r"(^|\.)\d+$", "", path))
+    return f"{path}: {message}" if path else message
+
+
+def describe_path(path: str) -> str:
+    """`spans.0.severity` becomes `spans, item 1, severity`."""
+    return re.sub(
+        r"(?:^|\.)([0-9]{1,9})(?:\.|$)", lambda match: f", item {int(match[1]) + 1}, ", path
+    ).strip(", ")

@@ -1,6 +1,8 @@
 """How a spec refers to a dataset, and what it uses the dataset for."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import (
@@ -42,13 +44,32 @@ def _validate_dataset_refs(value: object) -> list[object]:
     return refs
 
 
-# On the server this is a dataset's id. On the command line it is a path, or aligned paths.
+def _ref_kind(value: object) -> str:
+    return {int: "[id]", str: "[path]", list: "[paths]"}.get(type(value), "[files]")
+
+
+# On the server this is a dataset's id. On the command line it is a path, or aligned paths. Without
+# the discriminator, a mistake would get one error for each of the four types. The tags have
+# brackets, because an error's path leaves out such names.
 DatasetRef = Annotated[
-    int | str | list[str] | DataFiles,
+    Annotated[int, Tag("[id]")]
+    | Annotated[str, Tag("[path]")]
+    | Annotated[list[str], Tag("[paths]")]
+    | Annotated[DataFiles, Tag("[files]")],
+    Discriminator(_ref_kind),
     BeforeValidator(_validate_dataset_ref),
     WithJsonSchema({"type": "integer", "x-choice": "dataset"}),
 ]
 DatasetRefList = Annotated[list[DatasetRef], BeforeValidator(_validate_dataset_refs)]
+
+
+def ref_name(data: DatasetRef) -> str:
+    """The name of the first file, without its folder. Only the server knows the name for an id."""
+    if isinstance(data, int):
+        return f"dataset {data}"
+    paths = data.files if isinstance(data, DataFiles) else [data] if isinstance(data, str) else data
+    name = "".join(paths[:1])
+    return name if name.startswith("sacrebleu:") else PurePath(name).name
 
 
 class WeightedDataset(Options):
@@ -73,7 +94,6 @@ def _drop_default_weights(items: list[object]) -> list[object]:
     ]
 
 
-# The tags have brackets, because an error's path leaves out such names.
 _MaybeWeighted = Annotated[
     Annotated[DatasetRef, Tag("[plain]")] | Annotated[WeightedDataset, Tag("[weighted]")],
     Discriminator(_dataset_kind),
@@ -97,6 +117,28 @@ class DatasetUse(NamedTuple):
         None  # If references are required, the name of what needs them.
     )
     weight: float = 1  # Of training data.
+
+
+def dataset_labels(uses: Sequence[DatasetUse], names: Mapping[str, str]) -> dict[str, str]:
+    """What messages call each dataset. The keys of `names` and of the result are fields.
+
+    Datasets with the same name are told apart by their languages, or else by a number.
+    """
+    namesakes: dict[str, list[tuple[DatasetRef, Direction]]] = defaultdict(list)
+    for use in uses:
+        if (use.data, use.direction) not in namesakes[names[use.field]]:
+            namesakes[names[use.field]].append((use.data, use.direction))
+    labels = {}
+    for use in uses:
+        others = namesakes[names[use.field]]
+        if len(others) == 1:
+            suffix = ""
+        elif len({direction for _, direction in others}) == len(others):
+            suffix = f" ({' → '.join(use.direction)})"
+        else:
+            suffix = f" ({others.index((use.data, use.direction)) + 1})"
+        labels[use.field] = f"“{names[use.field]}”{suffix}"
+    return labels
 
 
 def training_uses(

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, Field
 
 from mtcore.core.errors import InputError
+from mtcore.core.validation import explain_pattern
 from mtcore.core.options import Options
 
 FormatName = Literal[
@@ -19,6 +20,13 @@ def validate_encoding(name: str) -> str:
     except (LookupError, ValueError):
         raise ValueError(f"{name!r} is not an encoding; give a name such as windows-1252") from None
     return name
+
+
+_Delimiter = Annotated[
+    str,
+    Field(pattern=r'^[^"\r\n]$'),
+    explain_pattern("give one character, which is not a double quote or a line break"),
+]
 
 
 class ImportOptions(Options):
@@ -43,7 +51,7 @@ class ImportOptions(Options):
     sheet: str | None = None
     """The name of the only worksheet to read. Default: every sheet that holds translations."""
 
-    delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
+    delimiter: _Delimiter | None = None
     """The character between cells in a CSV file. Default: detected (comma, semicolon, tab or |)."""
 
     quoting: bool | None = None

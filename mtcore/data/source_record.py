@@ -72,11 +72,11 @@ class SourceRecord:
             return np.zeros(len(sources), bool)
         return is_among(source_hashes(sources), self.trained)
 
-    def require_unseen_row(self, test: Corpus) -> None:
+    def require_unseen_row(self, test: Corpus, label: str) -> None:
         """Raise InputError if the model was trained on every source of the test set."""
         if all(self.was_trained_on(batch["source"].to_pylist()).all() for _, batch in test.scan()):
             raise InputError(
-                f"this model was trained on every segment of this test set ({len(test):,}), so "
+                f"this model was trained on every segment of {label} ({len(test):,}), so "
                 "none is left to score; choose another test set, or set "
                 "`exclude_trained_sources` to false"
             )

@@ -7,6 +7,7 @@ from tabulate import tabulate
 
 from mtcore.config.base import RunSpec
 from mtcore.core.languages import primary_language
+from mtcore.core.markdown import escape_markdown
 from mtcore.data.source_record import SOURCE_RECORD_NOTE
 from mtcore.export.lineage import LINEAGE_FILE, Lineage, OriginalModel, TrainingRun
 from mtcore.metrics import METRICS
@@ -39,12 +40,12 @@ def write_model_card(run: RunContext[RunSpec], results: Sequence[Result], verdic
     blocks = [
         f"---\n{metadata.to_yaml()}\n---",
         f"# {lineage.base.name}, tuned for {spec.source_lang} → {spec.target_lang}",
-        verdict,
+        escape_markdown(verdict),
         "## Lineage",
         _lineage_list(lineage),
         f"`{LINEAGE_FILE}` has each run's options. {SOURCE_RECORD_NOTE}",
         "## Scores",
-        _score_table(results),
+        _score_table(run, results),
         "## Licences",
         "\n".join(
             f"- {name}: {describe_licence(licence)}" for name, licence in lineage.licences.items()
@@ -65,17 +66,16 @@ def _lineage_list(lineage: Lineage) -> str:
     return "\n".join(lines)
 
 
-def _score_table(results: Sequence[Result]) -> str:
-    test_sets = list(dict.fromkeys(str(result.test) for result in results))
+def _score_table(run: RunContext[RunSpec], results: Sequence[Result]) -> str:
     rows = []
     for result in results:
         metric = METRICS[result.metric]
-        test_number = test_sets.index(str(result.test)) + 1
+        label = escape_markdown(run.datasets.label_of_result(result))
         direction = f"{result.source_lang} → {result.target_lang}"
         title = result.title_with_annotator(metric.title)
         rows.append(
             [
-                f"{test_number} ({direction}, {result.segments:,} segments)",
+                f"{label} ({direction}, {result.segments:,} segments)",
                 result.system,
                 f"{title} (trained on)" if result.trained_on else title,
                 metric.display(result.score),

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from mtcore.config.base import Spec
 from mtcore.config.presets import PRESETS, deep_merge
 from mtcore.config.upgrades import upgrade_spec
-from mtcore.core.errors import InputError, SpecError, pydantic_error_message
+from mtcore.core.errors import InputError, SpecError
+from mtcore.core.validation import pydantic_error_message
 
 _METHOD_CLASSES = [
     "mtcore.methods.sft:SftSpec",
@@ -67,7 +68,5 @@ def _problems_by_field(error: ValidationError, spec: type[Spec]) -> Iterator[tup
             suggestions = (
                 get_close_matches(path[-1], spec.model_fields, 1) if len(path) == 1 else []
             )
-            message = "there is no such option" + "".join(
-                f"; did you mean {name}?" for name in suggestions
-            )
+            message += "".join(f"; did you mean {name}?" for name in suggestions)
         yield ".".join(path), message

@@ -1,18 +1,25 @@
 """The options of an annotator run. `pipelines/annotator.py` trains it."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from mtcore.config.base import LineageOptions, Spec
 from mtcore.config.training import OptimizerOptions
 from mtcore.core.errors import InputError, SpecError
+from mtcore.core.validation import explain_pattern
 from mtcore.core.options import essential
 from mtcore.data.corpus import Corpus
 from mtcore.data.dataset_ref import DatasetRef, DatasetUse, WeightedDatasetList, training_uses
 from mtcore.metrics.comet_base import ENCODERS
 from mtcore.runtime import hub
+
+_AnnotatorName = Annotated[
+    str,
+    Field(max_length=40, pattern=r"^[\w .-]*$"),
+    explain_pattern("a name can have only letters, digits, spaces, dots, hyphens and underscores"),
+]
 
 
 class AnnotatorSpec(LineageOptions, OptimizerOptions, Spec):
@@ -31,7 +38,7 @@ class AnnotatorSpec(LineageOptions, OptimizerOptions, Spec):
     dev: DatasetRef | None = None
     """The data that chooses the checkpoint and the thresholds. Default: a tenth of the training
     sources."""
-    annotator_name: str = essential("", max_length=40, pattern=r"^[\w .-]*$")
+    annotator_name: _AnnotatorName = essential("")
     """The name shown with its scores and marks. Default: its languages and its data's hash."""
     planted: float = Field(0.5, ge=0, lt=1)
     """The share of each batch that has synthetic errors. They provide the examples of critical
@@ -49,10 +56,11 @@ class AnnotatorSpec(LineageOptions, OptimizerOptions, Spec):
             yield DatasetUse("dev", "dev", self.dev, self.direction)
         yield from super().data_uses()
 
-    def check_data(self, corpora: Mapping[str, Corpus]) -> None:
+    def check_data(self, corpora: Mapping[str, Corpus], labels: Mapping[str, str]) -> None:
         for field, corpus in corpora.items():
             if not (corpus.is_rated or corpus.has_references):
-                raise SpecError({field: "this data has sources only, so there is nothing to mark"})
+                message = f"{labels[field]} has sources only, so there is nothing to mark"
+                raise SpecError({field: message})
 
     def model_uses(self) -> dict[str, str]:
         return {"model": self.model}

@@ -41,7 +41,7 @@ class ScoreSpec(ScoringSpec):
         for name, data in self.systems.items():
             yield DatasetUse(f"systems.{name}", "system", data, self.direction)
 
-    def check_data(self, corpora: Mapping[str, Corpus]) -> None:
+    def check_data(self, corpora: Mapping[str, Corpus], labels: Mapping[str, str]) -> None:
         for name in self.systems:
             try:
                 align_translations(corpora["test.0"], corpora[f"systems.{name}"])

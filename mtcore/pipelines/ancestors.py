@@ -34,7 +34,7 @@ class Ancestors:
                 is_warning=True,
             )
 
-    def left_out_rows(self, use: DatasetUse, label: str) -> list[int]:
+    def left_out_rows(self, use: DatasetUse) -> list[int]:
         """The rows of a test or dev set to leave out. They are counted in the run's verdict."""
         if not len(self._record.trained):
             return []
@@ -42,6 +42,7 @@ class Ancestors:
         rows = np.flatnonzero(is_among(corpus_hashes(corpus), self._record.trained)).tolist()
         if not rows:
             return []
+        label = self._run.datasets.label(use)
         subject = f"{len(rows):,} of the {len(corpus):,} segments of {label}"
         if self.excluded is EMPTY_RECORD:
             self._report(
@@ -55,10 +56,7 @@ class Ancestors:
             if len(rows) == len(corpus):
                 sentence += " A part of the training data is held out instead."
         else:
-            try:
-                self._record.require_unseen_row(corpus)
-            except InputError as error:
-                raise InputError(f"{use.field}: {error}") from error
+            self._record.require_unseen_row(corpus, label)
         self._report(sentence)
         return rows
 

@@ -30,9 +30,8 @@ from mtcore.metrics.xcomet_spans import InputMode
 from mtcore.pipelines.ancestors import Ancestors
 from mtcore.pipelines.dry_run import DRY_RUN_STAGE
 from mtcore.reporting.events import Finished
-from mtcore.reporting.results import HELD_OUT
+from mtcore.reporting.results import HELD_OUT, HELD_OUT_LABEL
 from mtcore.run.context import RunContext
-from mtcore.run.evaluation import label_of_test_set
 from mtcore.training.loop import TrainingLoop
 
 _MAX_HELD_OUT_SOURCES = 200
@@ -102,10 +101,9 @@ def execute(run: RunContext[AnnotatorSpec]) -> Finished:
 
     tests = data.tests
     if not tests and not data.held_out.is_empty:
-        tests = [AnnotatorTestSet(HELD_OUT, data.held_out)]
+        tests = [AnnotatorTestSet(HELD_OUT, HELD_OUT_LABEL, data.held_out)]
     evaluations = [
-        evaluate_annotator(model, metadata, test, f"test set {number}", run.reporter)
-        for number, test in enumerate(tests, 1)
+        evaluate_annotator(model, metadata, test, run.reporter) for test in tests
     ]
     verdict = describe_outcome(evaluations, training.kept_step, training.stop_reason)
     finished = write_report(
@@ -127,12 +125,11 @@ def _read_data(run: RunContext[AnnotatorSpec], ancestors: Ancestors) -> _DataSpl
     datasets = run.datasets
     test_uses, dev_uses, train_uses = map(datasets.uses, ("test", "dev", "train"))
     tests = [
-        _read_unseen(run, ancestors, use, label_of_test_set(number, len(test_uses)))
-        for number, use in enumerate(test_uses, 1)
+        _read_unseen(run, ancestors, use) for use in test_uses
     ]
     held_out = train = nothing = ExampleSet([], [])
     for use in dev_uses:
-        held_out = _read_unseen(run, ancestors, use, "the dev set").examples
+        held_out = _read_unseen(run, ancestors, use).examples
     excluded_sources = [
         segment.source for use in test_uses + dev_uses for segment in datasets.corpus(use)
     ]
@@ -170,14 +167,14 @@ def _read_data(run: RunContext[AnnotatorSpec], ancestors: Ancestors) -> _DataSpl
 
 
 def _read_unseen(
-    run: RunContext[AnnotatorSpec], ancestors: Ancestors, use: DatasetUse, label: str
+    run: RunContext[AnnotatorSpec], ancestors: Ancestors, use: DatasetUse
 ) -> AnnotatorTestSet:
     """A test or dev set, without the rows that an earlier run trained on."""
     corpus = run.datasets.corpus(use)
-    rows = ancestors.left_out_rows(use, label)
+    rows = ancestors.left_out_rows(use)
     left_out_sources = [segment.source for segment in corpus.take(rows)]
     examples = read_examples(corpus, use.direction, None, run.spec.seed, left_out_sources)
-    return AnnotatorTestSet(use.data, examples, rows)
+    return AnnotatorTestSet(use.data, run.datasets.label(use), examples, rows)
 
 
 def _train(

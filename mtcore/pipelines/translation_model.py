@@ -16,7 +16,7 @@ from mtcore.pipelines.preflight import add_demonstrations, check_model, check_re
 from mtcore.pipelines.reward_probe import probe_rewards
 from mtcore.policy.saving import save_policy, to_cpu_policy
 from mtcore.reporting.events import Finished
-from mtcore.reporting.results import HELD_OUT, Result
+from mtcore.reporting.results import HELD_OUT, HELD_OUT_LABEL, Result
 from mtcore.run.context import RunContext
 from mtcore.run.evaluation import TestSet, load_test_sets, result_rows, write_test_results
 from mtcore.run.translation import translate_and_score
@@ -34,7 +34,7 @@ def execute(run: RunContext[Any]) -> Finished | None:
         ancestors = Ancestors(run)
         whole_tests = load_test_sets(run)
         tests = [
-            test.without_rows(ancestors.left_out_rows(use, test.label))
+            test.without_rows(ancestors.left_out_rows(use))
             for use, test in zip(run.datasets.uses("test"), whole_tests, strict=True)
         ]
         with run.reporter.stage("Load the model"):
@@ -65,7 +65,7 @@ def _training_data(
     run: RunContext[TrainingMethod], tests: list[TestSet], ancestors: Ancestors
 ) -> TrainingData:
     for use in run.datasets.uses("dev"):
-        ancestors.left_out_rows(use, "the dev set")  # counts them; `TrainingData` leaves them out
+        ancestors.left_out_rows(use)  # counts them; `TrainingData` leaves them out
     test_segments = [segment for test in tests for segment in test.segments]
     data = TrainingData(run, test_segments, ancestors.excluded)
     ancestors.warn_if_nothing_is_held_out(len(data.held_out))
@@ -78,7 +78,7 @@ def _train_and_evaluate(
     spec = run.spec
     held_out = [segment for segment in data.held_out if segment.direction == spec.direction]
     if not tests and held_out:
-        tests = [TestSet(HELD_OUT, "the held-out data", held_out)]
+        tests = [TestSet(HELD_OUT, HELD_OUT_LABEL, held_out)]
 
     check_references(run, data)
     add_demonstrations(run, data)

@@ -12,6 +12,7 @@ from mtcore.core.languages import Direction
 from mtcore.core.segments import Annotation, Segment
 
 HELD_OUT = "held-out"  # the `test` of a training run that was given no test set
+HELD_OUT_LABEL = "the held-out data"
 
 # JSON has no NaN or infinity. This type writes them as null, and reads null back as NaN.
 FloatOrNaN = Annotated[

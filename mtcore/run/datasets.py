@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from mtcore.config.base import Spec
 from mtcore.config.pins import Pins
@@ -9,7 +10,8 @@ from mtcore.config.training import TrainingSpec
 from mtcore.core.errors import InputError
 from mtcore.core.segments import Segment
 from mtcore.data.corpus import Corpus
-from mtcore.data.dataset_ref import DatasetUse
+from mtcore.data.dataset_ref import DatasetUse, dataset_labels, ref_name
+from mtcore.reporting.results import HELD_OUT_LABEL, Result
 from mtcore.data.source_record import SourceRecord
 from mtcore.data.training_rows import (
     TrainingCorpora,
@@ -30,11 +32,21 @@ class Datasets:
     def uses(self, role: str) -> list[DatasetUse]:
         return [use for use in self._spec.data_uses() if use.role == role]
 
+    def label(self, use: DatasetUse) -> str:
+        """What messages call the dataset."""
+        return self._labels[use.field]
+
+    def label_of_result(self, result: Result) -> str:
+        """The label of the test set that gave this result."""
+        scored = result.test, (result.source_lang, result.target_lang)
+        uses = (use for use in self.uses("test") if (use.data, use.direction) == scored)
+        return next(map(self.label, uses), HELD_OUT_LABEL)
+
     def corpus(self, use: DatasetUse) -> Corpus:
         pin = self._pins[use.field]
         corpus = Corpus(pin.path)
         if corpus.digest != pin.digest:
-            raise InputError(f"the data of {use.field} has changed since the run was launched")
+            raise InputError(f"{self.label(use)} has changed since the run was launched")
         return corpus
 
     def segments(self, use: DatasetUse) -> list[Segment]:
@@ -60,3 +72,9 @@ class Datasets:
             max_rows=spec.max_sources,
             seed=spec.seed,
         )
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        uses = list(self._spec.data_uses())
+        names = {use.field: self._pins[use.field].name or ref_name(use.data) for use in uses}
+        return dataset_labels(uses, names)

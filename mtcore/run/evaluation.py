@@ -69,15 +69,10 @@ class TestSet:
 
 
 def load_test_sets(run: RunContext[ScoringSpec]) -> list[TestSet]:
-    uses = run.datasets.uses("test")
     return [
-        TestSet(use.data, label_of_test_set(number, len(uses)), run.datasets.segments(use))
-        for number, use in enumerate(uses, 1)
+        TestSet(use.data, run.datasets.label(use), run.datasets.segments(use))
+        for use in run.datasets.uses("test")
     ]
-
-
-def label_of_test_set(number: int, count: int) -> str:
-    return f"test set {number}" if count > 1 else "the test set"
 
 
 def evaluate(

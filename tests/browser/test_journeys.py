@@ -30,7 +30,7 @@ def test_from_upload_to_form_to_live_curve_to_heatmap(page, server, tiny):
     page.get_by_role("group", name="Test").get_by_label("exam.tsv").check()
     page.get_by_label("Max steps").fill("many")
     page.get_by_role("button", name="Launch").click()
-    expect(page.locator("#id_max_steps_error")).to_contain_text("valid integer")
+    expect(page.locator("#id_max_steps_error")).to_contain_text("whole number")
     page.get_by_label("Max steps").fill("150")
     page.get_by_text("Advanced options").click()
     page.get_by_label("Patience").fill("100")

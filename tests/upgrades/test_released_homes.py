@@ -356,6 +356,6 @@ def test_what_old_runs_trained_on_is_worked_out_from_what_still_exists(
     assert unknown.extend_verdict("").startswith(" The training data of 2 earlier runs")
     # The dataset is found by its digest, once it has been imported.
     old_data = {"test": [write("same.tsv", tsv(TRAIN))]}
-    with pytest.raises(InputError, match=r"test\.0: this model was trained on every segment"):
+    with pytest.raises(InputError, match="this model was trained on every segment of “"):
         prepare("translate", model=str(moved), **old_data).execute()
     assert unseen_sources(ancestors_of(moved)) == set(dict(TEST))

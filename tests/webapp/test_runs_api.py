@@ -15,7 +15,7 @@ WEIGHTS = {"correct": 1, "minor": 0, "major": -1, "critical": -2}
         ({"beta": -1}, "beta", "greater than 0"),
         ({"test": [999]}, "test.0", "no dataset 999"),
         ({"test": [10**30]}, "test.0", "no dataset"),
-        ({"target_lang": "fr"}, "train", "this dataset is en → de, but the run translates en → fr"),
+        ({"target_lang": "fr"}, "train", "“pairs.tsv” is en → de, but the run translates en → fr"),
         ({"model": "run:1"}, "model", "not a finished run"),
     ],
 )

@@ -32,7 +32,7 @@ def table_texts(pages, response):
 @pytest.mark.parametrize(
     ("grid", "message"),
     [
-        ({"beta": [0.1, -1]}, "with beta -1: Input should be greater than 0"),
+        ({"beta": [0.1, -1]}, "with beta -1: the value must be greater than 0"),
         ({"betta": [0.1]}, "did you mean beta?"),
         ({"beta": [0.1, 0.1]}, "the same value twice"),
         ({"seed": list(range(20)), "samples": list(range(2, 22))}, "400 runs"),

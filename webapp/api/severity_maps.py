@@ -4,15 +4,22 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from rest_framework import serializers, viewsets
+from rest_framework.validators import UniqueValidator
 
 from jobs.models import SeverityMap
-from jobs.models.severity_map import WEIGHT_FIELDS
+from jobs.models.severity_map import NAME_ERRORS, WEIGHT_FIELDS
 
 
 class SeverityMapSerializer(serializers.ModelSerializer[SeverityMap]):
     class Meta:
         model = SeverityMap
         fields = ["id", "name", *WEIGHT_FIELDS, "built_in"]
+        extra_kwargs = {
+            "name": {
+                "error_messages": NAME_ERRORS,
+                "validators": [UniqueValidator(SeverityMap.objects.all(), NAME_ERRORS["unique"])],
+            }
+        }
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         weights = {

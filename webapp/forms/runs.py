@@ -17,7 +17,7 @@ from jobs.services.resolver import local_models
 from mtcore.config.base import RunSpec
 from mtcore.config.presets import PRESETS, Preset
 from mtcore.config.sweeps import SweepPreset
-from mtcore.core.errors import SpecError
+from mtcore.core.errors import SpecError, describe_problem
 from mtcore.methods import METHODS
 from mtcore.metrics import METRICS
 from webapp.forms.pydantic_fields import (
@@ -149,7 +149,7 @@ class RunForm(ScheduleForm):
                 name = next(
                     (name for name in self.fields if f"{path}.".startswith(f"{name}.")), None
                 )
-                self.add_error(name, message if name == path else f"{path}: {message}")
+                self.add_error(name, describe_problem(path, message, name or ""))
             return None
 
     def essential_fields(self) -> list[forms.BoundField]:

@@ -7,7 +7,8 @@ from xml.etree.ElementTree import Element
 
 from pydantic import BaseModel, ValidationError
 
-from mtcore.core.errors import InputError, pydantic_error_message
+from mtcore.core.errors import InputError
+from mtcore.core.validation import describe_first_error
 from mtcore.data.input_file import InputFile
 from mtcore.data.ratings import Rating
 from mtcore.data.readers.base import ImportContext, TranslationUnit, UnitStream
@@ -84,6 +85,4 @@ def find_rating(
 
 
 def _invalid_rating_error(file: InputFile, position: int, error: ValidationError) -> InputError:
-    problem = error.errors()[0]
-    field = ".".join(map(str, problem["loc"]))
-    return file.error(": ".join(filter(None, [field, pydantic_error_message(problem)])), position)
+    return file.error(describe_first_error(error), position)

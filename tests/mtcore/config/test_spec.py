@@ -19,7 +19,6 @@ PPO = {"method": "ppo", "reward": {"metric": "xcomet"}}
         ({"target_lang": "xx"}, "target_lang", "not a language code"),
         ({"train": "/etc/passwd"}, "train", "id of a dataset"),
         ({"test": [2, "x.tsv"]}, "test.1", "id of a dataset"),
-        ({"test": [1]}, "train", "also a test"),
         ({"utility": "blue"}, "utility", "not one of bleu"),
         ({"utility": {"chrf": 0}}, "utility", "above 0"),
         ({"pairs": "cps", "stride": 8}, "stride", "below the number of samples"),

@@ -75,7 +75,7 @@ def test_json_records_may_or_may_not_have_a_reference(import_ratings):
     ("fields", "cause"),
     [
         ({"spans": [{"start": 1, "end": 9, "severity": "major"}]}, "from 1 to 9 does not fit"),
-        ({"spans": [{"start": 0, "end": 1, "severity": "awful"}]}, "spans.0.severity"),
+        ({"spans": [{"start": 0, "end": 1, "severity": "awful"}]}, "spans, item 1, severity"),
         ({"spans": None}, "spans"),
         ({"translation": None}, "translation"),
     ],

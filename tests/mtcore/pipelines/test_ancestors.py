@@ -40,7 +40,7 @@ def test_no_generation_is_scored_on_what_an_earlier_one_trained_on(launch, write
     )
     assert [row.source for row in translated(second)] == [source for source, _ in PAIRS[60:62]]
     assert second.finished.summary.dev_left_out == 3
-    assert "3 of the 5 segments of the dev set" in second.finished.summary.verdict
+    assert "3 of the 5 segments of “dev-2.tsv”" in second.finished.summary.verdict
 
     model = shutil.move(second.run.folder.model, tmp_path / "moved")
     for folder in (first.run.folder.root, second.run.folder.root, tmp_path / "cache"):
@@ -57,7 +57,7 @@ def test_no_generation_is_scored_on_what_an_earlier_one_trained_on(launch, write
     assert {result.segments for result in third.finished.results} == {2}
     assert third.finished.summary.tests[0].left_out == 2
     assert third.finished.summary.verdict == (
-        "Translated 2 segments. An earlier run trained on 2 of the 4 segments of the test set, "
+        "Translated 2 segments. An earlier run trained on 2 of the 4 segments of “3.tsv”, "
         "so they are left out."
     )
 
@@ -66,12 +66,12 @@ def test_a_test_set_that_was_all_trained_on_is_refused_unless_the_spec_is_of_ver
     prepare, tiny, tmp_path
 ):
     model = model_with_record(tiny("t5"), tmp_path / "tuned", TEST)
-    with pytest.raises(SpecError, match=r"test\.0: this model was trained on every segment"):
+    with pytest.raises(SpecError, match="test: .* trained on every segment of “test.tsv”"):
         prepare("translate", model=model)
     done = prepare("translate", model=model, version=1, **TRANSLATE).execute()
     assert len(translated(done)) == len(TEST)
     assert done.finished.summary.tests[0].left_out == 0
-    assert "trained on 9 of the 9 segments of the test set, so its scores are" in done.notes
+    assert "trained on 9 of the 9 segments of “test.tsv”, so its scores are" in done.notes
 
 
 def test_a_damaged_record_is_refused_by_name(prepare, tiny, tmp_path):

@@ -19,7 +19,7 @@ def test_a_second_beta_reuses_the_samples_and_ends_as_an_uncached_run_would(laun
     assert cached(second) >= {
         "Sample training sources",
         "Rank training sources by chrF",
-        "Translate the test set (base)",
+        "Translate “test.tsv” (base)",
     }
     assert not any("tuned" in name for name in cached(second))
     assert launch("dpo_mbr", beta=0.7).curve("loss") == first.curve("loss")
