@@ -177,8 +177,10 @@ def load_shared_test(runs: Sequence[Run], test: str = "") -> SharedTest:
     test_names = _shared_test_names(runs)
     test = test or next(iter(test_names))
     if test not in test_names:
-        raise InputError("these runs do not all have that test set; they share "
-            + ", ".join(f"“{name}”" for name in test_names.values()))
+        raise InputError(
+            "these runs do not all have that test set; they share "
+            + ", ".join(f"“{name}”" for name in test_names.values())
+        )
     return SharedTest(test, test_names, _load_systems(runs, test))
 
 

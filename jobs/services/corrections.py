@@ -10,8 +10,8 @@ from jobs.models import Correction, Dataset, Run
 from jobs.models.sanitize import replace_nul
 from jobs.services import datasets, uploads
 from mtcore.core.errors import InputError
-from mtcore.core.validation import pydantic_error_message
 from mtcore.core.languages import Direction
+from mtcore.core.validation import pydantic_error_message
 from mtcore.data.import_options import ImportOptions
 from mtcore.data.limits import MAX_SEGMENT_CHARACTERS
 from mtcore.data.ratings import Mark, Rating

@@ -15,7 +15,6 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from mtcore.core.validation import describe_first_error
 from mtcore.cli.terminal import Terminal
 from mtcore.config.base import Spec
 from mtcore.config.local_resolver import LocalResolver
@@ -23,6 +22,7 @@ from mtcore.config.pins import Pins, pin
 from mtcore.config.upgrades import checkpoint_version, pins_models_by_content
 from mtcore.core.errors import DISK_FULL, InputError
 from mtcore.core.paths import cache_budget, errata_home
+from mtcore.core.validation import describe_first_error
 from mtcore.export.finished_run import open_run
 from mtcore.export.interactive import InteractiveTranslator, TranslationRequest
 from mtcore.methods import parse_spec

@@ -77,7 +77,9 @@ def pin(
                 raise InputError(
                     f"{label} has sources only, and {use.references_needed_by} needs references"
                 )
-            pins.corpora[use.field] = CorpusPin(path=path, digest=corpus.digest, name=names[use.field])
+            pins.corpora[use.field] = CorpusPin(
+                path=path, digest=corpus.digest, name=names[use.field]
+            )
     spec.check_data(corpora, labels)
     for field, name in spec.severity_map_uses().items():
         with _errors_for_field(field):
@@ -93,7 +95,9 @@ def pin(
     return pins
 
 
-def _require_unseen_tests(spec: Spec, model: hub.ModelPin, corpora: Mapping[str, Corpus], labels: Mapping[str, str]) -> None:
+def _require_unseen_tests(
+    spec: Spec, model: hub.ModelPin, corpora: Mapping[str, Corpus], labels: Mapping[str, str]
+) -> None:
     """If the record must be downloaded or recovered, the run makes this check when it starts."""
     if model.folder and SOURCE_RECORD_FILE in model.files:
         with _errors_for_field("model"):

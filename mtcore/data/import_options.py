@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, Field
 
 from mtcore.core.errors import InputError
-from mtcore.core.validation import explain_pattern
 from mtcore.core.options import Options
+from mtcore.core.validation import explain_pattern
 
 FormatName = Literal[
     "text", "tsv", "csv", "xlsx", "jsonl", "keyed_json", "parquet",

@@ -8,8 +8,8 @@ from pydantic import Field
 from mtcore.config.base import LineageOptions, Spec
 from mtcore.config.training import OptimizerOptions
 from mtcore.core.errors import InputError, SpecError
-from mtcore.core.validation import explain_pattern
 from mtcore.core.options import essential
+from mtcore.core.validation import explain_pattern
 from mtcore.data.corpus import Corpus
 from mtcore.data.dataset_ref import DatasetRef, DatasetUse, WeightedDatasetList, training_uses
 from mtcore.metrics.comet_base import ENCODERS

@@ -3,7 +3,6 @@
 import numpy as np
 
 from mtcore.config.base import RunSpec
-from mtcore.core.errors import InputError
 from mtcore.data.dataset_ref import DatasetUse
 from mtcore.data.leakage import corpus_hashes, is_among
 from mtcore.data.source_record import EMPTY_RECORD, SOURCE_RECORD_FILE, SourceRecord

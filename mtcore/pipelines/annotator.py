@@ -102,9 +102,7 @@ def execute(run: RunContext[AnnotatorSpec]) -> Finished:
     tests = data.tests
     if not tests and not data.held_out.is_empty:
         tests = [AnnotatorTestSet(HELD_OUT, HELD_OUT_LABEL, data.held_out)]
-    evaluations = [
-        evaluate_annotator(model, metadata, test, run.reporter) for test in tests
-    ]
+    evaluations = [evaluate_annotator(model, metadata, test, run.reporter) for test in tests]
     verdict = describe_outcome(evaluations, training.kept_step, training.stop_reason)
     finished = write_report(
         run,
@@ -124,9 +122,7 @@ def _read_data(run: RunContext[AnnotatorSpec], ancestors: Ancestors) -> _DataSpl
     spec = run.spec
     datasets = run.datasets
     test_uses, dev_uses, train_uses = map(datasets.uses, ("test", "dev", "train"))
-    tests = [
-        _read_unseen(run, ancestors, use) for use in test_uses
-    ]
+    tests = [_read_unseen(run, ancestors, use) for use in test_uses]
     held_out = train = nothing = ExampleSet([], [])
     for use in dev_uses:
         held_out = _read_unseen(run, ancestors, use).examples

@@ -11,7 +11,6 @@ from mtcore.core.errors import InputError
 from mtcore.core.segments import Segment
 from mtcore.data.corpus import Corpus
 from mtcore.data.dataset_ref import DatasetUse, dataset_labels, ref_name
-from mtcore.reporting.results import HELD_OUT_LABEL, Result
 from mtcore.data.source_record import SourceRecord
 from mtcore.data.training_rows import (
     TrainingCorpora,
@@ -19,6 +18,7 @@ from mtcore.data.training_rows import (
     TrainingRows,
     choose_training_rows,
 )
+from mtcore.reporting.results import HELD_OUT_LABEL, Result
 
 
 class Datasets:

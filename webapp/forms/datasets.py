@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 from jobs.models import Dataset
 from jobs.models.base import MAX_ID
 from jobs.services import datasets, uploads
-from mtcore.core.validation import pydantic_error_message
 from mtcore.core.languages import Direction, standardize_language
+from mtcore.core.validation import pydantic_error_message
 from mtcore.data.checks import FLAGS
 from mtcore.data.import_options import ImportOptions, Preview
 from mtcore.data.split import SplitOptions

@@ -66,7 +66,7 @@ def test_a_test_set_that_was_all_trained_on_is_refused_unless_the_spec_is_of_ver
     prepare, tiny, tmp_path
 ):
     model = model_with_record(tiny("t5"), tmp_path / "tuned", TEST)
-    with pytest.raises(SpecError, match="test: .* trained on every segment of “test.tsv”"):
+    with pytest.raises(SpecError, match=r"test: .* trained on every segment of “test\.tsv”"):
         prepare("translate", model=model)
     done = prepare("translate", model=model, version=1, **TRANSLATE).execute()
     assert len(translated(done)) == len(TEST)

@@ -93,7 +93,7 @@ def test_data_without_references_is_not_held_out_beside_data_that_has_them(prepa
     assert len(data.held_out) == 7
     assert all(row.references for row in data.held_out)
     assert len(data) == len(TRAIN) - 7 + 500
-    with pytest.raises(SpecError, match="more_train: “more.txt” has sources only"):
+    with pytest.raises(SpecError, match=r"more_train: “more\.txt” has sources only"):
         prepare("sft", more_train=[monolingual])
 
 
