@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test gpu-check gpu-wheels screenshots lock quality quality-models annotator bench bench-service bench-features bench-pages bench-import bench-score
+.PHONY: demo test gpu-check gpu-wheels screenshots lock quality text-handling quality-models annotator bench bench-service bench-features bench-pages bench-import bench-score
 
 # `exec`, so that a signal to make reaches the server.
 demo: $(READY)
@@ -37,9 +37,12 @@ gpu-wheels: $(READY)
 screenshots: $(READY)
 	$(BIN)/python -m tests.screenshots "$$($(BIN)/errata link $(if $(PORT),--url http://127.0.0.1:$(PORT)))"
 
-# These five need ERRATA_TEST_DATA; see docs/architecture.md.
+# These six need ERRATA_TEST_DATA; see docs/architecture.md.
 quality: $(READY)
 	$(BIN)/python -m tests.benchmarks.quality build/quality
+
+text-handling: $(READY)
+	$(BIN)/python -m tests.benchmarks.text_handling
 
 quality-models: $(READY)
 	$(BIN)/python -m tests.benchmarks.larger_models build/quality-models

@@ -11,6 +11,7 @@ from mtcore.analysis.significance import ALPHA, half_interval, p_value
 from mtcore.analysis.system_stats import Bucket, CountedSide, Profile
 from mtcore.core.segments import Severity
 from mtcore.metrics import METRICS
+from mtcore.processing.integrity import DAMAGE_NAMES
 from mtcore.reporting.results import Result
 
 
@@ -129,6 +130,12 @@ def choose_verdict(systems: Sequence[System], baseline: System) -> Verdict:
     for name in shared_metrics:
         if {best.scores[name].trend, score.trend} == {"better", "worse"}:
             sentences.append(f"By {METRICS[name].title}, it is {best.scores[name].trend}.")
+    for kind, name in DAMAGE_NAMES.items():
+        if best.lost[kind] > baseline.lost[kind]:
+            sentences.append(
+                f"It loses or breaks {name} more often, which is a critical error: in "
+                f"{best.lost[kind]:,} of the segments, against {baseline.lost[kind]:,}."
+            )
     return Verdict(metric_name, best, " ".join(sentences))
 
 

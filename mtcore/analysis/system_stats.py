@@ -11,10 +11,12 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from mtcore.analysis.significance import resampled_scores
+from mtcore.core.inline_codes import remove_inline_codes
 from mtcore.core.segments import SEVERITIES, Annotation, Segment, Severity
-from mtcore.core.text import TextToken, tokenize
+from mtcore.core.text import tokenize
 from mtcore.metrics import METRICS
 from mtcore.metrics.base import CorpusScore
+from mtcore.processing.integrity import find_damage
 
 # The label of each bucket, and the largest number of source words in it.
 _LENGTH_BUCKETS = {"1–5": 5, "6–10": 10, "11–20": 20, "21–40": 40, "41+": np.inf}
@@ -41,8 +43,7 @@ class Profile(BaseModel):
     words_counted_in: CountedSide = "translations"
     """The texts whose words `errors` is relative to. Only version 1 counted the translations."""
     lost: dict[str, int]
-    """The number of translations that lack a `number` or a `placeholder` that both the source and
-    the reference have."""
+    """The number of translations that lost or broke a `number`, and a `placeholder` or tag."""
 
 
 class ErrorRates(BaseModel):
@@ -63,9 +64,8 @@ def build_profile(
     source_lengths = []
     lost = dict.fromkeys(_PRESERVED_KINDS, 0)
     for segment, text in zip(segments, texts, strict=True):
-        source_tokens = tokenize(segment.source)
-        source_lengths.append(_count_words(source_tokens))
-        for token_kind in _lost_token_kinds(source_tokens, segment.reference, text):
+        source_lengths.append(_count_words(segment.source))
+        for token_kind in find_damage(segment, text).kinds:
             lost[token_kind] += 1
 
     bucket_indices = np.searchsorted(list(_LENGTH_BUCKETS.values()), source_lengths)
@@ -88,27 +88,8 @@ def build_profile(
     )
 
 
-def _count_words(tokens: Sequence[TextToken]) -> int:
-    return sum(token.kind != "punctuation" for token in tokens)
-
-
-def _lost_token_kinds(
-    source_tokens: Sequence[TextToken], reference: str | None, text: str
-) -> set[str]:
-    """The kinds of which the translation lacks a token that it should have kept."""
-
-    def count_preserved(side: Sequence[TextToken]) -> Counter[tuple[str, str]]:
-        return Counter(
-            (token.kind, token.value) for token in side if token.kind in _PRESERVED_KINDS
-        )
-
-    required = count_preserved(source_tokens)
-    # A translator may turn "7 pm" into "19 Uhr", so only what the reference keeps is required.
-    if required and reference:
-        required &= count_preserved(tokenize(reference))
-    if not required:
-        return set()
-    return {token_kind for token_kind, _ in required - count_preserved(tokenize(text))}
+def _count_words(text: str) -> int:
+    return sum(token.kind != "punctuation" for token in tokenize(remove_inline_codes(text)))
 
 
 def measure_error_rates(rows: Iterable[tuple[Segment, Annotation | None]]) -> ErrorRates:
@@ -120,9 +101,9 @@ def measure_error_rates(rows: Iterable[tuple[Segment, Annotation | None]]) -> Er
     word_count = 0
     is_marked = has_references = False
     for segment, annotation in rows:
-        word_count += _count_words(tokenize(segment.reference or segment.source))
+        word_count += _count_words(segment.reference or segment.source)
         has_references |= bool(segment.references)
-        if annotation:
+        if annotation and annotation.unscored_from != 0:  # 0 means that no metric read it
             is_marked = True
             counts.update(annotation.severities)
     rates = {severity: 100 * counts[severity] / max(word_count, 1) for severity in SEVERITIES}

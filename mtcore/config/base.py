@@ -176,6 +176,12 @@ class RunSpec(LineageOptions, ScoringSpec):
     or else `exact`."""
     other_pairs: list[LanguagePair] = Field([], max_length=64)
     """More language pairs, each with its own `source_lang`, `target_lang`, `train` and `test`."""
+    split_sentences: bool | None = None
+    """Give the model one sentence at a time. Default: yes, except for chat models, which get one
+    line at a time."""
+    protect_text: bool = True
+    """Keep tags, placeholders and characters that the model cannot read away from the model, and
+    put them back in its translation. In training, losing one, or a number, is a critical error."""
     decode: DecodeOptions = DecodeOptions()
     prompt: Prompt | None = None
     """The prompt must contain {source}. It may contain the language names, {source_lang} and
@@ -199,6 +205,11 @@ class RunSpec(LineageOptions, ScoringSpec):
     @property
     def gpus(self) -> int:
         return self.devices * (1 + self.metric_device)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether the model gets each segment exactly as it is, as in the papers."""
+        return self.split_sentences is False and not self.protect_text
 
     def data_uses(self) -> Iterator[DatasetUse]:
         yield from super().data_uses()

@@ -12,7 +12,9 @@ class Preset:
     from_paper: bool = False
 
 
-_DPO_MBR_PAPER = {
+# The papers give a model each segment as it is.
+BARE_MODEL = {"split_sentences": False, "protect_text": False, "extend_vocabulary": False}
+_DPO_MBR_PAPER = BARE_MODEL | {
     "model": "bigscience/bloomz-7b1-mt",
     "metrics": ["bleu", "bleurt", "comet"],
     "optimizer": "rmsprop",
@@ -27,7 +29,7 @@ PAPER_DPO = {
     "batch_unit": "pairs",
     "reference_model": "start",
 }
-_SEVERITY_PAPER = {
+_SEVERITY_PAPER = BARE_MODEL | {
     "model": "facebook/nllb-200-1.3B",
     "metrics": ["bleu", "chrf", "comet", "xcomet", "cometkiwi", "bleurt"],
     "metric_options": {"cometkiwi": {"model": "Unbabel/wmt23-cometkiwi-da-xl"}},

@@ -74,6 +74,8 @@ class TrainingSpec(OptimizerOptions, RunSpec):
     """Train on a random sample of at most this many segments."""
     max_source_length: int = Field(512, ge=1, le=8192)
     """Skip a training segment if its source or its reference has more tokens than this."""
+    extend_vocabulary: bool = True
+    """Add the characters that the references need to the model's vocabulary."""
     batch_size: int = Field(8, ge=1, le=4096)
     """The number of source segments in a step, each with all its samples or pairs."""
     gradient_accumulation: int = Field(1, ge=1, le=4096)
@@ -95,6 +97,11 @@ class TrainingSpec(OptimizerOptions, RunSpec):
     def reference_dtype(self) -> Literal["float32", "bfloat16"] | None:
         """The dtype of the frozen copy of the model, if the method needs one for full tuning."""
         return None
+
+    @property
+    def extends_vocabulary(self) -> bool:
+        """A model can learn a new character only from references."""
+        return self.extend_vocabulary and self.references_needed_by() is not None
 
     def references_needed_by(self) -> str | None:
         """The name of whatever needs references in the training data, for an error message."""

@@ -41,8 +41,9 @@ def _spec_to_2(spec: Json) -> Json:
     spec = {"exclude_trained_sources": False} | spec
     if method == "annotator":
         return spec
+    spec = {"split_sentences": False, "protect_text": False} | spec
     if method != "translate":
-        spec = {"more_train": []} | spec
+        spec = {"more_train": [], "extend_vocabulary": False} | spec
     # Version 1 left a language's script and region out of prompts, and took the nearest tag.
     others = spec.get("other_pairs")  # a user's spec is not yet validated, and can contain anything
     pairs = filter(_is_object, [spec, *others] if isinstance(others, list) else [spec])
@@ -147,6 +148,7 @@ def matches_checkpoint_hash(folder: Path, spec: BaseModel, inputs: list[Any]) ->
     """On the command line, version 1 stored only this hash of a checkpoint's launch."""
     added_in_2: Any = {"language_variants": True, "reward": {"penalize_untranslated"}}
     added_in_2 |= {"exclude_trained_sources": True}
+    added_in_2 |= dict.fromkeys(["split_sentences", "protect_text", "extend_vocabulary"], True)
     options = spec.model_dump(mode="json", exclude_defaults=True, exclude=added_in_2)
     data, models, maps = inputs
     launch = [dict(spec)["method"], sorted(options.items()), [*data.values()], [*models.values()]]

@@ -44,6 +44,15 @@ class Hypothesis:
 
 
 @dataclass(frozen=True, slots=True)
+class Translation:
+    """A whole segment's translation, made from one hypothesis for each of its sentences."""
+
+    text: str
+    finished: bool  # false if any sentence was cut off at the length limit
+    token_offsets: list[tuple[int, int]]
+
+
+@dataclass(frozen=True, slots=True)
 class Span:
     """An error at `text[start:end]`, in code points of the exact text that was scored."""
 

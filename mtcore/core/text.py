@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import regex
+from rapidfuzz.distance import Levenshtein
 
 # Parts of patterns. The character classes need the flag `regex.V1`.
 # In a script that is written without spaces, each character is treated as a word.
@@ -12,27 +15,39 @@ UNSPACED_CHARACTER = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\u30fc]"
 )
 SPACED_LETTER = rf"[\w--{UNSPACED_CHARACTER}]"  # A word character of a script that uses spaces.
-_PLACEHOLDER = "|".join(
+INVISIBLE_CHARACTERS = "\u00ad\u200b\u2060\ufeff"  # a soft hyphen, and spaces of zero width
+STAND_IN_PREFIX = "X"  # a model reads `X1`, `X2` and so on in the place of placeholders
+_PRINTF_OPTIONS = r"[-+#0]*\d*(?:\.[\d*]+)?(?:hh?|ll?|[zjt])?"
+FORMAT_FIELD = "|".join(
     [
-        r"%(?:\(\w+\)|\d+\$)?[-+#0]*\d*(?:\.\d+)?l{0,2}[sdifrxu@](?!\p{L})",  # %s, %1$d
-        r"%\(\w+\)[a-z]",  # %(name)s
-        r"\{\{ ?[\w.]+ ?\}\}|\$?\{[\w.:!]*\}",  # {{ name }}, {name}, ${name}
-        r"</?[A-Za-z][^<>]{0,200}>",  # an HTML or XML tag
-        r"https?://\S*[\w/]",  # a URL
-        r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",  # an email address
+        rf"%(?:\([\w.]+\)|\d+\$){_PRINTF_OPTIONS}[A-Za-z@]",  # %(name)s, %1$d
+        rf"%{_PRINTF_OPTIONS}[sdifrxu@](?!\p{{L}})",  # %s, %.2f
+        rf"(?<!\d)%(?:[sd]|{_PRINTF_OPTIONS}[A-Za-z](?!\p{{L}}))",  # %sKB, %Y, but not 5%discount
+        r"\$?\{\{[^{}]{1,200}\}\}|\{%[^{}]{1,200}%\}",  # {{ name }}, {% tag %}
+        r"[$%]?\{ ?[\w.\[\]\-]* ?(?:[:!][^{}]{0,80}|, ?\w+(?:,[^{}]{0,80})?)?\}",  # {0}, {name}
     ]
 )
+TAG = r"""</?[A-Za-z](?:"[^"<]*"|[^<>])*+>|</?\d{1,2}/?>|<!--[^<>]*-->"""  # HTML or XML
+_URL_CHARACTER = rf"""[^\s<>"\u3000-\u303f\uff00-\uffef{UNSPACED_CHARACTER}]"""
+_EMAIL_CHARACTER = rf"[{SPACED_LETTER}.+\-]"
+ADDRESS = (
+    rf"https?://{_URL_CHARACTER}*(?:{SPACED_LETTER}|[/}}])"
+    rf"|(?<!{_EMAIL_CHARACTER}){_EMAIL_CHARACTER}+@[{SPACED_LETTER}\-]+(?:\.[{SPACED_LETTER}\-]+)+"
+)
+_PLACEHOLDER = f"{FORMAT_FIELD}|{TAG}|{ADDRESS}"
+_LETTERS = rf"[\w--\d--{UNSPACED_CHARACTER}]+"
 _NUMBER = r"\d{1,3}(?:[ \u00a0\u202f]\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,:]\d+)*"
 
 SPACED_WORD = regex.compile(f"{SPACED_LETTER}+", regex.V1)
 # Matches one token of any kind. A match's `lastgroup` is the kind. White space is not matched.
 TOKEN_PATTERN = regex.compile(
     rf"(?P<placeholder>{_PLACEHOLDER})|(?P<number>{_NUMBER})"
-    rf"|(?P<word>[\w--\d--{UNSPACED_CHARACTER}]+|(?={UNSPACED_CHARACTER})\X)"
-    r"|(?P<punctuation>(?!\s)\X)",
+    rf"|(?P<word>{_LETTERS}(?:[\u00ad\u2060]{_LETTERS})*|(?={UNSPACED_CHARACTER})\X)"
+    rf"|(?P<punctuation>(?![\s{INVISIBLE_CHARACTERS}])\X)",
     regex.V1,
 )
 
+_TYPOGRAPHY = str.maketrans("\u00a0\u202f", "  ", INVISIBLE_CHARACTERS)
 _PLACEHOLDER_PATTERN = regex.compile(_PLACEHOLDER, regex.V1)
 # Every placeholder has one of these characters, and searching for them is much faster.
 _PLACEHOLDER_CHARACTER = re.compile("[%{</@]")
@@ -60,9 +75,13 @@ class TextToken:
 
 def tokenize(text: str) -> list[TextToken]:
     return [
-        TextToken(*match.span(), str(match.lastgroup), unicodedata.normalize("NFC", match[0]))
+        TextToken(*match.span(), str(match.lastgroup), _plain_spelling(match[0]))
         for match in TOKEN_PATTERN.finditer(text)
     ]
+
+
+def _plain_spelling(token: str) -> str:
+    return token if token.isascii() else unicodedata.normalize("NFC", token.translate(_TYPOGRAPHY))
 
 
 def words(text: str) -> list[str]:
@@ -90,6 +109,19 @@ def count_repeated_ngrams(text: str) -> int:
     folded = words(text.casefold())
     ngrams = list(zip(folded, folded[1:], folded[2:], folded[3:], strict=False))
     return len(ngrams) - len(set(ngrams))
+
+
+def map_offsets(text: str, edited: str, spans: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Moves spans of `text` to the matching characters of a similar text."""
+    if text == edited:
+        return list(spans)
+    starts, ends = np.full(len(text) + 1, len(edited)), np.zeros(len(text) + 1, int)
+    for block in Levenshtein.opcodes(text, edited):
+        length = block.src_end - block.src_start
+        positions = np.linspace(block.dest_start, block.dest_end, length + 1).round()
+        starts[block.src_start : block.src_end] = positions[:-1]
+        ends[block.src_start + 1 : block.src_end + 1] = positions[1:]
+    return [(int(starts[start]), int(max(ends[end], starts[start]))) for start, end in spans]
 
 
 def _normalize_number(number: str) -> str:

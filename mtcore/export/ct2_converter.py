@@ -2,24 +2,53 @@
 
 from typing import Any
 
+import torch
 from ctranslate2.converters import TransformersConverter
-from ctranslate2.specs import ModelSpec
+from ctranslate2.specs import ModelSpec, TransformerSpec
+from ctranslate2.specs.common_spec import LinearSpec
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from mtcore.policy.added_characters import NewToken, add_embeddings
+from mtcore.policy.detokenizer import target_vocabulary
+
+_SUPPRESSED_LOGIT = -1e4  # finite in fp16 too
 
 
 class Converter(TransformersConverter):
     def _load(self) -> ModelSpec:
         spec = super()._load()
-        # CTranslate2 would use a Marian model's source vocabulary for the target language too.
-        if target_vocabulary := getattr(self._tokenizer, "target_encoder", None):
-            vocab_size = len(spec.decoder.embeddings.weight)
-            pieces = sorted(target_vocabulary, key=target_vocabulary.get)
-            spec._vocabularies["target"] = [pieces[:vocab_size]]
+        if isinstance(spec, TransformerSpec):
+            # CTranslate2 assumes one vocabulary for both languages, with no gaps in its ids.
+            encoder_embeddings = spec.encoder.embeddings
+            if isinstance(encoder_embeddings, list):
+                [encoder_embeddings] = encoder_embeddings
+            for side, vocabulary, embeddings in (
+                ("source", self._tokenizer.get_vocab(), encoder_embeddings),
+                ("target", target_vocabulary(self._tokenizer), spec.decoder.embeddings),
+            ):
+                pieces = {token_id: piece for piece, token_id in vocabulary.items()}
+                ids = range(len(embeddings.weight))
+                spec._vocabularies[side] = [[pieces.get(id_, f"<unused {id_}>") for id_ in ids]]
+        self._suppress_unknown_and_padding(spec.decoder.projection)
         return spec
+
+    def _suppress_unknown_and_padding(self, projection: LinearSpec) -> None:
+        """A run never generates these. CTranslate2 has no setting for that in a model's files."""
+        size = len(projection.weight)
+        ids = {self._tokenizer.unk_token_id, self._tokenizer.pad_token_id}
+        if suppressed := [id_ for id_ in ids.intersection(self._suppressed_ids) if id_ < size]:
+            bias = projection.bias.clone() if projection.has_bias() else torch.zeros(size)
+            bias[suppressed] = _SUPPRESSED_LOGIT
+            projection.bias = bias
 
     def load_model(self, *arguments: Any, **options: Any) -> PreTrainedModel:
         model = super().load_model(*arguments, **options)
+        self._suppressed_ids = model.generation_config.suppress_tokens or []
         if model.config.model_type == "marian":
+            # CTranslate2 removes the last embedding, which is padding unless tokens were added.
+            size = len(model.get_encoder().embed_tokens.weight)
+            if model.config.pad_token_id != size - 1:
+                add_embeddings(model, [NewToken(" ", size, [model.config.pad_token_id])])
             # CTranslate2 assumes that the start token's embedding is zero, but training changes
             # it. That token is always at position 0, so add it to that position's embedding.
             decoder = model.model.decoder

@@ -24,32 +24,34 @@ class InteractiveTranslator:
     def __init__(self, run: RunContext[RunSpec]) -> None:
         with gc_paused():
             from mtcore.policy.loading import load_policy
+            from mtcore.policy.translator import Translator
 
         self._run = run
         tuned = load_policy(ModelFiles(run.folder.model), run.spec)
-        self._policies = {"tuned": tuned}
+        self._translators = {"tuned": Translator(tuned, run.spec)}
         # The base model or a metric's model may be the output of a run that has been deleted.
         deleted_models = {name for name, pin in run.pins.models.items() if pin.is_missing}
         if run.spec.model not in deleted_models:
             run.policy.family.set_demonstrations(tuned.family.demonstrations)
-            self._policies = {"base": run.policy, "tuned": tuned}
+            self._translators = {"base": run.translator} | self._translators
         self._can_annotate = deleted_models <= {run.spec.model}
 
     def translate(self, request: TranslationRequest) -> SegmentOutputs:
         references = (request.reference,) if request.reference.strip() else ()
         segment = Segment(request.source.strip(), references, self._run.spec.direction)
         outputs = {}
-        for system, policy in self._policies.items():
-            if not policy.fits(segment):
+        for system, translator in self._translators.items():
+            policy = translator.policy
+            if translator.is_bare and not policy.fits(segment):
                 raise InputError(
                     f"the model reads {policy.max_prompt_tokens} tokens at most, "
                     "so send a shorter text"
                 )
-            [hypothesis] = policy.search([segment], self._run.spec.decode.num_beams)
+            [translation] = translator.search([segment], self._run.spec.decode.num_beams)
             annotation = None
             if self._can_annotate:
-                [annotation] = self._run.metrics.annotate([segment], [hypothesis.text])
+                [annotation] = self._run.metrics.annotate([segment], [translation.text])
             outputs[system] = Output(
-                text=hypothesis.text, annotation=annotation, finished=hypothesis.finished
+                text=translation.text, annotation=annotation, finished=translation.finished
             )
         return SegmentOutputs.from_segment(segment, outputs=outputs)

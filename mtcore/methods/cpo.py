@@ -11,6 +11,7 @@ from mtcore.core.segments import Hypothesis, Segment
 from mtcore.methods.base import TrainingMethod
 from mtcore.metrics import MetricName
 from mtcore.run.mbr import Candidate, rank, sample_translations
+from mtcore.run.penalties import damage_penalties
 from mtcore.training.preference.events import show_pair
 from mtcore.training.preference.pairs import (
     PreferenceExample,
@@ -60,7 +61,7 @@ class CpoSpec(TrainingMethod):
         sources = round_.draw_sources()
         by_source = {
             segment: _post_edit_example(trainer, segment, drafts)
-            for segment, drafts in trainer.data.post_edit_drafts(sources).items()
+            for segment, drafts in trainer.data.post_edit_drafts(round_.rows).items()
         }
         if others := [segment for segment in sources if segment not in by_source]:
             by_source |= zip(others, self._ranked_examples(trainer, others), strict=True)
@@ -85,6 +86,7 @@ class CpoSpec(TrainingMethod):
             segments = [segment for segment in sources for _ in range(group_size)]
             texts = [hypothesis.text for group in groups for hypothesis in group]
             scores = metric.normalize(metric.score_sentences(segments, texts))
+            scores -= damage_penalties(self, segments, texts)
         best_and_worst = pair_ranks("bw", group_size)
         return [
             build_pairs(segment, rank(segment.source, group, group_scores), best_and_worst)

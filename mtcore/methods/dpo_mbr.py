@@ -106,7 +106,7 @@ class DpoMbrSpec(MbrOptions, TrainingMethod):
 
         run = trainer.run
         counts_pairs = self.batch_unit == "pairs"
-        held_out = trainer.data.held_out[:_HELD_OUT_SOURCES]
+        held_out = trainer.data.prepare(trainer.data.held_out)[:_HELD_OUT_SOURCES]
         margins = HeldOutMargins(
             trainer, self.build_examples(trainer, held_out, "held-out sources"), self.beta
         )

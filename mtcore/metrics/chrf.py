@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from sacrebleu.metrics import CHRF
 
+from mtcore.core.inline_codes import remove_inline_codes
 from mtcore.core.segments import Segment
 from mtcore.metrics.lexical import LexicalMetric
 
@@ -52,7 +53,7 @@ class _CharacterNgrams:
     """The character n-grams of several texts. White space is ignored, as in sacreBLEU."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        unspaced = ["".join(text.split()) for text in texts]
+        unspaced = ["".join(remove_inline_codes(text).split()) for text in texts]
         self._lengths = np.array([len(text) for text in unspaced])
         self._characters = np.frombuffer("".join(unspaced).encode("utf-32-le"), np.uint32)
         # The number of n-grams in each text: (orders, texts).

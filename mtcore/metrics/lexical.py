@@ -1,4 +1,4 @@
-"""The base class of the metrics that sacreBLEU computes."""
+"""The base class of the metrics that sacreBLEU computes. They ignore inline codes."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ from itertools import zip_longest
 import numpy as np
 from sacrebleu.metrics.base import Metric as SacreBleuMetric
 
+from mtcore.core.inline_codes import remove_inline_codes
 from mtcore.core.languages import Direction, standardize_language
 from mtcore.core.segments import Segment
 from mtcore.metrics.base import CorpusScore, Metric
@@ -35,7 +36,7 @@ class LexicalMetric(Metric):
     def score_sentences(self, segments: Sequence[Segment], texts: Sequence[str]) -> list[float]:
         return [
             _cached_scorer(type(self), segment.direction.target, sentence_level=True)
-            .sentence_score(text, segment.references)
+            .sentence_score(remove_inline_codes(text), _references(segment))
             .score
             for segment, text in zip(segments, texts, strict=True)
         ]
@@ -49,8 +50,9 @@ class LexicalMetric(Metric):
         # score, and once for the sentence scores.
         for start in range(0, len(segments), _CHUNK_SEGMENTS):
             chunk = slice(start, start + _CHUNK_SEGMENTS)
-            references = list(zip_longest(*(segment.references for segment in segments[chunk])))
-            statistics += corpus_scorer._extract_corpus_statistics(texts[chunk], references)
+            references = list(zip_longest(*map(_references, segments[chunk])))
+            hypotheses = list(map(remove_inline_codes, texts[chunk]))
+            statistics += corpus_scorer._extract_corpus_statistics(hypotheses, references)
             heartbeat()
         reference_counts = {len(segment.references) for segment in segments}
         corpus_scorer.num_refs = reference_counts.pop() if len(reference_counts) == 1 else -1
@@ -71,6 +73,10 @@ class LexicalMetric(Metric):
             statistics[row] = np.sum([statistics[row], *extra.statistics], 0).tolist()
         total = self.reduce(np.sum(statistics, 0), direction.target)
         return replace(score, score=total, statistics=statistics)
+
+
+def _references(segment: Segment) -> list[str]:
+    return list(map(remove_inline_codes, segment.references))
 
 
 @cache

@@ -12,6 +12,7 @@ import regex
 from pydantic import Field
 
 from mtcore.core.errors import InputError
+from mtcore.core.inline_codes import remove_inline_codes
 from mtcore.core.options import Options
 from mtcore.core.segments import Segment
 from mtcore.metrics.base import CorpusScore, Metric
@@ -54,9 +55,9 @@ class MetricInput(NamedTuple):
     def from_segment(cls, segment: Segment, text: str, with_reference: bool) -> Self:
         reference = segment.reference if with_reference else None
         return cls(
-            _escape_special_tokens(segment.source),
-            _escape_special_tokens(text),
-            None if reference is None else _escape_special_tokens(reference),
+            _model_text(segment.source),
+            _model_text(text),
+            None if reference is None else _model_text(reference),
         )
 
 
@@ -176,6 +177,6 @@ def map_by_reference_use(
     return [outputs[metric_input] for metric_input in inputs]
 
 
-def _escape_special_tokens(text: str) -> str:
-    """Stop text such as `<pad>` from becoming a special token. Offsets do not change."""
-    return _SPECIAL_TOKEN_START.sub("‹", text)
+def _model_text(text: str) -> str:
+    """Remove inline codes, and stop text such as `<pad>` from becoming a special token."""
+    return _SPECIAL_TOKEN_START.sub("‹", remove_inline_codes(text))

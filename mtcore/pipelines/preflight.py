@@ -21,7 +21,7 @@ def check_model(run: RunContext[RunSpec], tests: Sequence[TestSet]) -> None:
     for direction in dict.fromkeys(use.direction for use in run.spec.data_uses()):
         if warning := policy.family.check_direction(direction):
             run.reporter.warn(warning)
-    for test in tests:
+    for test in tests if run.translator.is_bare else ():  # otherwise long sources are divided
         if too_long := sum(not policy.fits(segment) for segment in test.segments):
             run.reporter.warn(
                 f"The model reads {policy.max_prompt_tokens} tokens, so {too_long} sources "
@@ -30,9 +30,7 @@ def check_model(run: RunContext[RunSpec], tests: Sequence[TestSet]) -> None:
 
 
 def check_references(run: RunContext[RunSpec], data: TrainingData) -> None:
-    references = [
-        segment.reference for segment in data.peek(_SEGMENTS_CHECKED) if segment.reference
-    ]
+    references = [segment.reference or "" for segment in data.peek(_SEGMENTS_CHECKED)]
     share, characters = missing_characters(run.policy, references)
     if share:
         run.reporter.warn(
@@ -43,17 +41,8 @@ def check_references(run: RunContext[RunSpec], data: TrainingData) -> None:
 
 def missing_characters(policy: Policy, texts: Sequence[str]) -> tuple[float, list[str]]:
     """The share of characters that are not in the vocabulary, and a list of them by frequency."""
-    counts = Counter(
-        character
-        for text in texts
-        for character in text
-        if character.isprintable() and character != " "
-    )
-    missing = [
-        character
-        for character, _ in counts.most_common()
-        if not policy.decode_with_offsets(policy.family.target_ids(character)).text
-    ]
+    counts = Counter(filter(str.isprintable, "".join(texts).replace(" ", "")))
+    missing = [item for item, _ in counts.most_common() if not policy.family.can_write(item)]
     return sum(counts[character] for character in missing) / max(counts.total(), 1), missing
 
 

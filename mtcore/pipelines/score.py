@@ -5,7 +5,7 @@ from mtcore.methods.score import ScoreSpec
 from mtcore.reporting.events import Finished
 from mtcore.reporting.reporter import Reporter
 from mtcore.run.context import RunContext
-from mtcore.run.evaluation import evaluate, load_test_sets, write_test_results
+from mtcore.run.evaluation import describe_damage, evaluate, load_test_sets, write_test_results
 
 
 def execute(run: RunContext[ScoreSpec]) -> Finished:
@@ -18,6 +18,7 @@ def execute(run: RunContext[ScoreSpec]) -> Finished:
         test.systems[name] = evaluate(run, test, name, aligned.texts, aligned.unreferenced)
     noun = "system" if len(systems) == 1 else "systems"
     verdict = f"Scored {len(systems)} {noun} on {len(sources):,} segments."
+    verdict = " ".join([verdict, *describe_damage([test], list(test.systems))])
     return write_test_results(run, [test], verdict=verdict)
 
 

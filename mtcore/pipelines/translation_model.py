@@ -12,18 +12,29 @@ from mtcore.methods.base import TrainingMethod
 from mtcore.metrics import METRICS
 from mtcore.pipelines.ancestors import Ancestors
 from mtcore.pipelines.dry_run import dry_run
-from mtcore.pipelines.preflight import add_demonstrations, check_model, check_references
+from mtcore.pipelines.preflight import (
+    add_demonstrations,
+    check_model,
+    check_references,
+)
 from mtcore.pipelines.reward_probe import probe_rewards
 from mtcore.policy.saving import save_policy, to_cpu_policy
 from mtcore.reporting.events import Finished
 from mtcore.reporting.results import HELD_OUT, HELD_OUT_LABEL, Result
 from mtcore.run.context import RunContext
-from mtcore.run.evaluation import TestSet, load_test_sets, result_rows, write_test_results
+from mtcore.run.evaluation import (
+    TestSet,
+    describe_damage,
+    load_test_sets,
+    result_rows,
+    write_test_results,
+)
 from mtcore.run.translation import translate_and_score
 from mtcore.runtime.distributed import world
 from mtcore.runtime.hardware import tf32
 from mtcore.training.data import TrainingData
 from mtcore.training.trainer import TrainingOutcome, train
+from mtcore.training.vocabulary_extension import extend_vocabulary
 
 
 def execute(run: RunContext[Any]) -> Finished | None:
@@ -55,7 +66,8 @@ def _evaluate_only(
         test.systems["base"] = translate_and_score(run, test, "base")
     if not world.detach():
         return None
-    verdict = f"Translated {sum(len(test.segments) for test in tests):,} segments."
+    count = sum(len(test.segments) for test in tests)
+    verdict = " ".join([f"Translated {count:,} segments.", *describe_damage(tests, ["base"])])
     return write_test_results(
         run, tests, verdict=ancestors.extend_verdict(verdict), prompt=run.policy.family.prompt
     )
@@ -80,13 +92,18 @@ def _train_and_evaluate(
     if not tests and held_out:
         tests = [TestSet(HELD_OUT, HELD_OUT_LABEL, held_out)]
 
+    extension = extend_vocabulary(run, data)
     check_references(run, data)
     add_demonstrations(run, data)
     probe_rewards(run, data)
     dry_run(run, tests, data)
 
+    run.loader.use_extension(None)  # the baseline is the model as it came
     for test in tests:
         test.systems["base"] = translate_and_score(run, test, "base")
+    if extension:
+        run.loader.use_extension(extension)
+        set_seed(spec.seed)  # loading it again starts a new LoRA adapter
     outcome = train(run, data, spec.fit)
     with run.reporter.stage("Save the model"):
         if world.is_main_process:
@@ -138,7 +155,7 @@ def _verdict(run: RunContext[RunSpec], outcome: TrainingOutcome, tests: list[Tes
         for test in tests:
             if changes := _describe_changes(result_rows(run, test)):
                 sentences.append(f"On {test.label}, {changes}.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *describe_damage(tests, ["tuned"])])
 
 
 def _describe_changes(results: list[Result]) -> str:

@@ -24,12 +24,18 @@ class DecodedText:
     offsets: list[tuple[int, int]]
 
 
+def target_vocabulary(tokenizer: PreTrainedTokenizerBase) -> dict[str, int]:
+    """A Marian model can have a separate vocabulary for the target language."""
+    if separate := getattr(tokenizer, "target_encoder", None):
+        return tokenizer.get_added_vocab() | separate
+    return tokenizer.get_vocab()
+
+
 class Detokenizer:
     """Supports SentencePiece (with or without byte fallback), byte-level BPE and WordPiece."""
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
-        # A Marian model can have a separate vocabulary for the target language.
-        vocabulary = getattr(tokenizer, "target_encoder", None) or tokenizer.get_vocab()
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, for_source: bool = False) -> None:
+        vocabulary = tokenizer.get_vocab() if for_source else target_vocabulary(tokenizer)
         self._pieces: dict[int, str] = {token_id: piece for piece, token_id in vocabulary.items()}
         self.ids = self._pieces.keys()
         self.special_tokens = {
@@ -50,7 +56,8 @@ class Detokenizer:
 
         test_pieces = tokenizer.tokenize(_TEST_TEXT)
         test_ids = [vocabulary[piece] for piece in test_pieces if piece in vocabulary]
-        self._check_matches_tokenizer(tokenizer, test_ids)
+        if not for_source:
+            self._check_matches_tokenizer(tokenizer, test_ids)
 
     def _check_matches_tokenizer(self, tokenizer: PreTrainedTokenizerBase, ids: list[int]) -> None:
         expected = tokenizer.decode(

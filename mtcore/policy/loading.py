@@ -27,9 +27,10 @@ from mtcore.config.training import TrainingSpec
 from mtcore.config.upgrades import upgrade_prompt
 from mtcore.core.errors import InputError
 from mtcore.policy.adapters import add_lora, merge_adapter
+from mtcore.policy.added_characters import VocabularyExtension, add_embeddings, add_tokens
 from mtcore.policy.backends.factory import network_for
 from mtcore.policy.families import family_of
-from mtcore.policy.families.base import PromptSettings
+from mtcore.policy.families.base import AddedCharacters, PromptSettings
 from mtcore.policy.multimodal import freeze_non_text_modules, is_multimodal
 from mtcore.policy.policy import Policy
 from mtcore.runtime.hardware import hardware, move_to_device
@@ -78,7 +79,13 @@ def load_errors_as_input_errors(model_name: str) -> Iterator[Callable[[_LoadingI
         raise InputError(f"{model_name} cannot be loaded: {cause}") from error
 
 
-def load_policy(files: ModelFiles, spec: RunSpec, device: torch.device | None = None) -> Policy:
+def load_policy(
+    files: ModelFiles,
+    spec: RunSpec,
+    device: torch.device | None = None,
+    extension: VocabularyExtension | None = None,
+) -> Policy:
+    """The extension's characters are added to the vocabulary, unless an earlier run added them."""
     training_spec = spec if isinstance(spec, TrainingSpec) else None
     with load_errors_as_input_errors(spec.model):
         tokenizer = _load_tokenizer(files)
@@ -86,18 +93,39 @@ def load_policy(files: ModelFiles, spec: RunSpec, device: torch.device | None = 
     trains_all_weights = training_spec and training_spec.tuning == "full"
     dtype = torch.bfloat16 if uses_bf16(spec) and not trains_all_weights else torch.float32
     dropout = training_spec.dropout if training_spec else True
-    model = load_model(files, spec.model, dtype, dropout, len(tokenizer))
+    model = _load_model(files, spec.model, dtype, dropout, len(tokenizer))
+    settings = _load_prompt_settings(files, spec)
+    new_tokens = []
+    if extension:
+        characters, earlier = extension.characters, settings.added_characters
+        new = "".join(item for item in characters.written if item not in earlier.written)
+        new_tokens = add_tokens(model, tokenizer, new, extension.corrections)
+        add_embeddings(model, new_tokens)
+        merged = AddedCharacters(written=earlier.written + new, read=earlier.read + characters.read)
+        settings = settings.model_copy(update={"added_characters": merged})
     if training_spec and training_spec.gradient_checkpointing:
         model.gradient_checkpointing_enable({"use_reentrant": False})
     if training_spec and training_spec.tuning == "lora":
         model = add_lora(model, training_spec)
     move_to_device(model, device)
     family_class = family_of(model, tokenizer)
-    family = family_class(model, tokenizer, _load_prompt_settings(files, spec))
-    return Policy(network_for(model, uses_bf16(spec)), family, spec.max_length)
+    family = family_class(model, tokenizer, settings)
+    policy = Policy(network_for(model, uses_bf16(spec)), family, spec.max_length, spec.is_bare)
+    policy.new_tokens = new_tokens
+    return policy
 
 
-def load_model(
+def reload_model(
+    policy: Policy, files: ModelFiles, name: str, dtype: torch.dtype, dropout: bool
+) -> PreTrainedModel:
+    """Another copy of the policy's model as it was before training, without any LoRA adapter."""
+    tokenizer_size = len(policy.family.tokenizer) - len(policy.new_tokens)
+    model = _load_model(files, name, dtype, dropout, tokenizer_size)
+    add_embeddings(model, policy.new_tokens)
+    return model
+
+
+def _load_model(
     files: ModelFiles, name: str, dtype: torch.dtype, dropout: bool, tokenizer_size: int
 ) -> PreTrainedModel:
     """Loads the model into host memory, and merges its adapter if it has one."""

@@ -12,6 +12,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from mtcore.core.segments import Hypothesis, Segment
+from mtcore.policy.added_characters import NewToken
 from mtcore.policy.backends.base import Network, Prompt, Targets
 from mtcore.policy.decoding import sampling
 from mtcore.policy.decoding.beam_search import beam_search
@@ -73,10 +74,18 @@ _DecodeBatch = Callable[[Sequence[_DecodeRequest]], list[list[list[int]]]]
 
 
 class Policy:
-    def __init__(self, network: Network, family: Family, max_length: int | None = None) -> None:
+    def __init__(
+        self,
+        network: Network,
+        family: Family,
+        max_length: int | None = None,
+        samples_unknown: bool = False,
+    ) -> None:
+        """A search never writes `<unk>`. Sampling does if `samples_unknown`, as in the papers."""
         self.network = network
         self.family = family
         self.max_length = max_length
+        self.new_tokens: Sequence[NewToken] = ()  # those that the model's files do not have
         self.trained_steps = 0  # optimiser steps applied in this run; 0 is the base model
         config = network.model.config.get_text_config()
         self._max_positions = getattr(config, "max_position_embeddings", None) or 2 * _MAX_TOKENS
@@ -91,10 +100,17 @@ class Policy:
         is_end[[token for token in family.end_ids if token < vocab_size]] = True
         detokenizer = family.detokenizer
         text_ids = detokenizer.ids - detokenizer.special_ids
-        allowed_ids = text_ids | {detokenizer.unknown_id, *family.end_ids}
+        allowed_ids = text_ids | set(family.end_ids)
         self.suppressed_ids = sorted(set(range(vocab_size)) - allowed_ids)
-        self._vocabulary = Vocabulary(
-            is_end, torch.tensor(self.suppressed_ids, dtype=torch.long, device=network.device)
+        self.samples_unknown = samples_unknown
+        not_sampled = [
+            token
+            for token in self.suppressed_ids
+            if not samples_unknown or token != detokenizer.unknown_id
+        ]
+        self._vocabulary, self._sampling_vocabulary = (
+            Vocabulary(is_end, torch.tensor(ids, dtype=torch.long, device=network.device))
+            for ids in (self.suppressed_ids, not_sampled)
         )
 
     @property
@@ -161,13 +177,15 @@ class Policy:
     ) -> list[list[Hypothesis]]:
         """Samples translations of each segment. `advance` receives counts of finished segments."""
 
+        vocabulary = self._sampling_vocabulary if temperature else self._vocabulary
+
         def sample_batch(requests: Sequence[_DecodeRequest]) -> list[list[list[int]]]:
             prompts = [request.prompt for request in requests]
             counts = [request.num_rows for request in requests]
             seeds = [(seed, request.number) for request in requests]
             samples = iter(
                 sampling.sample(
-                    self.network, self._vocabulary, prompts, counts, temperature, epsilon, seeds
+                    self.network, vocabulary, prompts, counts, temperature, epsilon, seeds
                 )
             )
             return [list(islice(samples, count)) for count in counts]

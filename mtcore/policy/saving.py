@@ -15,12 +15,12 @@ from mtcore.config.base import RunSpec
 from mtcore.config.training import TrainingSpec
 from mtcore.policy.adapters import add_lora
 from mtcore.policy.backends.factory import network_for
-from mtcore.policy.loading import PROMPT_FILE, load_model
+from mtcore.policy.loading import PROMPT_FILE, reload_model
 from mtcore.policy.policy import Policy
 from mtcore.runtime.atomic import atomic_directory
 from mtcore.runtime.hardware import CPU, move_to_device
 from mtcore.runtime.hub import ModelFiles
-from mtcore.runtime.tokenizer_files import copy_tokenizer
+from mtcore.runtime.tokenizer_files import copy_tokenizer, write_added_tokens
 
 _PROCESSOR_FILES = (
     "processor_config.json",
@@ -51,6 +51,8 @@ def save_policy(policy: Policy, base: ModelFiles, spec: TrainingSpec, folder: Pa
         _write_config(model, generation_config, base, temporary_folder)
         tokenizer_settings = family.tokenizer_settings(spec.direction)
         copy_tokenizer(family.tokenizer, temporary_folder, tokenizer_settings)
+        if policy.new_tokens:
+            write_added_tokens(family.tokenizer, temporary_folder)
         for name in _PROCESSOR_FILES:
             if (base.folder / name).is_file():
                 shutil.copyfile(base.folder / name, temporary_folder / name)
@@ -72,11 +74,8 @@ def _copy_lora_to_fp32_base(
 
     The result is in host memory, because a second copy may not fit on the GPU.
     """
-    tokenizer_size = len(policy.family.tokenizer)
     with torch.random.fork_rng(devices=[]):  # initialising an adapter uses random numbers
-        model = load_model(
-            base, spec.model, torch.float32, dropout=True, tokenizer_size=tokenizer_size
-        )
+        model = reload_model(policy, base, spec.model, torch.float32, dropout=True)
         model = add_lora(model, spec)
     trained_parameters = dict(policy.model.named_parameters())
     for name, parameter in model.named_parameters():
@@ -112,10 +111,11 @@ def _write_config(
     for section in (config, text_config):
         for name in section.keys() & {"dtype", "torch_dtype"}:
             section[name] = "float32"
-    if base.adapter:  # it may have added tokens, or trained the output layer separately
-        text_config["vocab_size"] = model.config.get_text_config().vocab_size
-        # In T5, this setting also decides whether the decoder's output is scaled, so it must stay.
-        if not config["model_type"].endswith("t5"):
-            is_tied = model.get_input_embeddings().weight is model.get_output_embeddings().weight
-            config["tie_word_embeddings"] = is_tied
+    for name in text_config.keys() & {"vocab_size", "decoder_vocab_size"}:
+        text_config[name] = getattr(model.config.get_text_config(), name)
+    # An adapter may have trained the output layer separately. In T5, this setting also decides
+    # whether the decoder's output is scaled, so it must stay.
+    if base.adapter and not config["model_type"].endswith("t5"):
+        is_tied = model.get_input_embeddings().weight is model.get_output_embeddings().weight
+        config["tie_word_embeddings"] = is_tied
     (folder / "config.json").write_text(json.dumps(config, indent=2))

@@ -18,6 +18,7 @@ from mtcore.runtime.cache import Cache
 
 if TYPE_CHECKING:
     from mtcore.policy.policy import Policy
+    from mtcore.policy.translator import Translator
 
 SpecT_co = TypeVar("SpecT_co", bound=Spec, covariant=True)
 SpecT = TypeVar("SpecT", bound=Spec)
@@ -57,3 +58,8 @@ class RunContext(Generic[SpecT_co]):
     def policy(self) -> Policy:
         """The translation model. It is loaded on first use."""
         return self.loader.policy
+
+    @property
+    def translator(self) -> Translator:
+        """Translates whole segments with the policy."""
+        return self.loader.translator

@@ -15,6 +15,7 @@ from mtcore.config.launch import Launch
 from mtcore.core.segments import Annotation, Segment
 from mtcore.metrics import METRICS
 from mtcore.metrics.base import CorpusScore
+from mtcore.processing.integrity import DAMAGE_NAMES
 from mtcore.reporting.events import Finished
 from mtcore.reporting.results import Output, Result, SegmentOutputs, Summary, TestSummary
 from mtcore.run.context import RunContext
@@ -143,6 +144,23 @@ def result_rows(run: RunContext[ScoringSpec], test: TestSet) -> list[Result]:
         for system, output in test.systems.items()
         for name, score in output.scores.items()
     ]
+
+
+def describe_damage(tests: Sequence[TestSet], systems: Sequence[str]) -> list[str]:
+    """A sentence for each system that has lost a tag, a placeholder or a number."""
+    sentences = []
+    for test in tests:
+        for system in systems:
+            lost = test.systems[system].profile.lost
+            phrases = [
+                f"{name} in {lost[kind]:,}" for kind, name in DAMAGE_NAMES.items() if lost[kind]
+            ]
+            if phrases:
+                sentences.append(
+                    f"“{system}” lost or broke {', and '.join(phrases)} of {len(test.segments):,} "
+                    f"segments of {test.label}, which is a critical error."
+                )
+    return sentences
 
 
 def write_test_results(

@@ -15,6 +15,7 @@ from mtcore.core.segments import Hypothesis, Segment
 from mtcore.core.text import is_copy, words
 from mtcore.metrics.base import Metric
 from mtcore.run.context import RunContext
+from mtcore.run.penalties import damage_penalties
 from mtcore.run.policy_cache import AdvanceProgress, cached_map
 from mtcore.runtime.distributed import world
 
@@ -77,6 +78,7 @@ def rank_by_mbr(
         )
         utilities.append(metric.normalize(scores))
     mixed = np.average(utilities, axis=0, weights=list(options.utility_weights.values()))
+    mixed -= [damage_penalties(run.spec, [segment] * len(texts), texts) for segment, texts in items]
     return list(map(rank, (segment.source for segment in segments), samples, mixed))
 
 

@@ -1,6 +1,7 @@
 """The metrics of one run. Each is created when it is first used."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from mtcore.config.base import RunSpec, ScoringSpec, Spec
@@ -11,6 +12,7 @@ from mtcore.metrics import METRICS, SPAN_METRICS, MetricOptions, options_for_met
 from mtcore.metrics.annotator import Annotator
 from mtcore.metrics.base import Metric, SpanMetric
 from mtcore.metrics.neural import ModelOptions, NeuralMetric
+from mtcore.processing.integrity import mark_damage
 from mtcore.reporting.reporter import Reporter
 
 
@@ -56,12 +58,16 @@ class MetricSet:
     def annotate(
         self, segments: Sequence[Segment], texts: Sequence[str]
     ) -> Sequence[Annotation | None]:
-        """The errors in each text, or None for each if no metric can mark them."""
+        """The errors in each text. A lost tag, placeholder or number is marked without a metric.
+
+        A text has None if no metric can mark it and it has lost nothing.
+        """
         name = self.span_metric(segments)
         metric = self[name] if name else None
         if isinstance(metric, SpanMetric):
-            return metric.annotate(segments, texts)
-        return [None] * len(texts)
+            return list(map(mark_damage, metric.annotate(segments, texts), segments, texts))
+        annotations = map(partial(mark_damage, Annotation(unscored_from=0)), segments, texts)
+        return [annotation if annotation.severities else None for annotation in annotations]
 
 
 def can_score(metric: str, segments: Sequence[Segment]) -> bool:

@@ -2,51 +2,52 @@
 
 from mtcore.config.base import RunSpec
 from mtcore.config.decoding import DecodeOptions
-from mtcore.core.segments import Hypothesis, Segment
+from mtcore.core.segments import Hypothesis, Segment, Translation
 from mtcore.run.context import RunContext
 from mtcore.run.evaluation import SystemOutput, TestSet, evaluate
 from mtcore.run.mbr import sample_and_rank
 from mtcore.run.policy_cache import cached_map
 
 
+def translate_segments(
+    run: RunContext[RunSpec], segments: list[Segment], label: str
+) -> list[Translation]:
+    """Decodes as the spec says. `label` names the segments in the progress display."""
+    options = run.spec.decode
+
+    def decode(sentences: list[Segment]) -> list[Hypothesis]:
+        if options.strategy == "mbr":
+            rankings = sample_and_rank(run, sentences, label, options)
+            return [ranking[0].hypothesis for ranking in rankings]
+        return cached_map(
+            run,
+            f"Translate {label}",
+            sentences,
+            ["search", run.loader.cache_key(), options.num_beams],
+            Hypothesis,
+            lambda chunk, _, advance: run.policy.search(chunk, options.num_beams, advance),
+        )
+
+    return run.translator.translate(segments, decode)
+
+
 def translate_and_score(run: RunContext[RunSpec], test: TestSet, system: str) -> SystemOutput:
     label = f"{test.label} ({system})"
-    options = run.spec.decode
-    if options.strategy == "mbr":
-        rankings = sample_and_rank(run, test.segments, label, options)
-        hypotheses = [ranking[0].hypothesis for ranking in rankings]
-    else:
-        hypotheses = _beam_search(run, test.segments, label, options.num_beams)
-    truncated = {row for row, hypothesis in enumerate(hypotheses) if not hypothesis.finished}
+    translations = translate_segments(run, test.segments, label)
+    truncated = {row for row, translation in enumerate(translations) if not translation.finished}
     if truncated:
         run.reporter.warn(
-            f"{len(truncated)} of {len(hypotheses)} translations of {label} were cut off at the "
+            f"{len(truncated)} of {len(translations)} translations of {label} were cut off at the "
             "length limit."
         )
-    output = evaluate(run, test, system, [hypothesis.text for hypothesis in hypotheses])
-    output.decoding_signature = f"decode:{_describe(options)}|engine:{run.policy.engine}"
-    output.token_offsets = [
-        run.policy.decode_with_offsets(hypothesis.ids).offsets for hypothesis in hypotheses
-    ]
+    output = evaluate(run, test, system, [translation.text for translation in translations])
+    output.decoding_signature = (
+        f"decode:{_describe(run.spec.decode)}|text:{run.translator.signature}"
+        f"|engine:{run.policy.engine}"
+    )
+    output.token_offsets = [translation.token_offsets for translation in translations]
     output.truncated_rows = truncated
     return output
-
-
-def _beam_search(
-    run: RunContext[RunSpec], segments: list[Segment], label: str, num_beams: int
-) -> list[Hypothesis]:
-    sources = [segment.without_references() for segment in segments]
-    distinct = list(dict.fromkeys(sources))
-    hypotheses = cached_map(
-        run,
-        f"Translate {label}",
-        distinct,
-        ["search", run.loader.cache_key(), num_beams],
-        Hypothesis,
-        lambda chunk, _, advance: run.policy.search(chunk, num_beams, advance),
-    )
-    by_source = dict(zip(distinct, hypotheses, strict=True))
-    return [by_source[source] for source in sources]
 
 
 def _describe(options: DecodeOptions) -> str:

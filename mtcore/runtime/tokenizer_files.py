@@ -37,3 +37,16 @@ def copy_tokenizer(
         settings["additional_special_tokens"] = settings.pop("extra_special_tokens")
     settings.setdefault("tokenizer_class", type(tokenizer).__name__)
     (out / config_file.name).write_text(json.dumps({**settings, **changes}, indent=2))
+
+
+def write_added_tokens(tokenizer: PreTrainedTokenizerBase, out: Path) -> None:
+    """Update the files that `copy_tokenizer` wrote, after tokens were added to the tokenizer."""
+    tokens = {id_: token.__getstate__() for id_, token in tokenizer.added_tokens_decoder.items()}
+    changes = {
+        "tokenizer_config.json": {"added_tokens_decoder": tokens},
+        "tokenizer.json": {"added_tokens": [{"id": id_, **token} for id_, token in tokens.items()]},
+        "added_tokens.json": tokenizer.get_added_vocab(),
+    }
+    for name, change in changes.items():
+        if (file := out / name).exists():
+            file.write_text(json.dumps(json.loads(file.read_bytes()) | change, indent=2))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from math import log
 
-from mtcore.core.segments import Hypothesis, Segment
+from mtcore.core.segments import Segment, Translation
 from mtcore.core.text import count_repeated_ngrams, is_copy
 from mtcore.data.language_id import wrong_language
 
@@ -48,24 +48,24 @@ class DegenerationStats:
 
 
 def measure_degeneration(
-    segments: Sequence[Segment], hypotheses: Sequence[Hypothesis], expected_length: int
+    segments: Sequence[Segment], translations: Sequence[Translation], expected_length: int
 ) -> DegenerationStats:
-    pairs = list(zip(segments, hypotheses, strict=True))
+    pairs = list(zip(segments, translations, strict=True))
     repeating = sum(
-        not hypothesis.finished
-        or count_repeated_ngrams(hypothesis.text) > count_repeated_ngrams(segment.source) + 1
-        for segment, hypothesis in pairs
+        not translation.finished
+        or count_repeated_ngrams(translation.text) > count_repeated_ngrams(segment.source) + 1
+        for segment, translation in pairs
     )
     copied = sum(
-        is_copy(segment.source, hypothesis.text)
+        is_copy(segment.source, translation.text)
         and not is_copy(segment.source, segment.reference or "")
-        for segment, hypothesis in pairs
+        for segment, translation in pairs
     )
     in_wrong_language = sum(
-        sum(wrong_language([hypothesis.text for _, hypothesis in group], target))
+        sum(wrong_language([translation.text for _, translation in group], target))
         for target, group in groupby(pairs, key=lambda pair: pair[0].direction.target)
     )
-    length = sum(len(hypothesis.text) for hypothesis in hypotheses)
+    length = sum(len(translation.text) for translation in translations)
     count = len(pairs)
     return DegenerationStats(
         length / max(expected_length, 1),

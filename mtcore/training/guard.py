@@ -79,12 +79,12 @@ class Guard:
         if not self._segments:
             self.kept_step = step
             return None
-        hypotheses = self._run.policy.search(self._segments, num_beams=1)
-        texts = [hypothesis.text for hypothesis in hypotheses]
+        translations = self._run.translator.search(self._segments, num_beams=1)
+        texts = [translation.text for translation in translations]
         if self._base_stats is None:
             pairs = zip(self._segments, texts, strict=True)
             self.expected_length = sum(len(segment.reference or text) for segment, text in pairs)
-        stats = measure_degeneration(self._segments, hypotheses, self.expected_length)
+        stats = measure_degeneration(self._segments, translations, self.expected_length)
         self._base_stats = self._base_stats or stats
         regressions = stats.regressions(self._base_stats, len(texts))
         values = asdict(stats)

@@ -10,7 +10,7 @@ from torch import nn
 from mtcore.config.training import TrainingSpec
 from mtcore.core.segments import Hypothesis, Segment
 from mtcore.policy.backends.factory import network_for
-from mtcore.policy.loading import load_model
+from mtcore.policy.loading import reload_model
 from mtcore.policy.policy import Policy
 from mtcore.run.context import RunContext
 from mtcore.runtime.hardware import move_to_device
@@ -38,8 +38,7 @@ class ReferenceModel:
     def _frozen_copy(self) -> Policy:
         spec, policy = self._run.spec, self._run.policy
         dtype = torch.bfloat16 if spec.reference_dtype == "bfloat16" else torch.float32
-        vocabulary_size = len(policy.family.tokenizer)
-        model = load_model(self._run.loader.files, spec.model, dtype, False, vocabulary_size)
+        model = reload_model(policy, self._run.loader.files, spec.model, dtype, dropout=False)
         model.requires_grad_(False)
         if policy.network.bf16:  # cast once here, because autocast would cast at every step
             for layer in model.modules():

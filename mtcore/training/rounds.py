@@ -16,6 +16,7 @@ import numpy as np
 from mtcore.core.segments import Segment
 
 if TYPE_CHECKING:
+    from mtcore.training.data import TrainingRow
     from mtcore.training.trainer import Trainer
 
 T = TypeVar("T")
@@ -38,6 +39,7 @@ class Round:
     ) -> None:
         self.number = number
         self.suffix = f", round {number}" if round_count > 1 else ""  # for the names of its stages
+        self.rows: list[TrainingRow] = []  # those that `draw_sources` has drawn
         self._trainer = trainer
         self._spec = trainer.run.spec
         self._round_count = round_count
@@ -50,10 +52,13 @@ class Round:
         data = self._trainer.data
         count = self._planned_steps * self._spec.batch_size
         if not self._counts_epochs:
-            return data.next(min(ceil(count / examples_per_source), len(data)))
-        sources = data.next(min(count, len(data)))
-        # `next` replaces segments that are too long with repeats from the next epoch. Drop those.
-        return sources[: len(data) - data.too_long]
+            count = ceil(count / examples_per_source)
+        self.rows = data.next_rows(min(count, len(data)))
+        if self._counts_epochs:
+            # Rows that are too long have been replaced by repeats from the next epoch. Drop those.
+            del self.rows[len(data) - data.too_long :]
+        sentences = [sentence for row in self.rows for sentence in row.sentences]
+        return sentences if self._counts_epochs else sentences[:count]
 
     def batches(self, examples: Sequence[T]) -> Iterator[list[T]]:
         """One batch per step. The first epoch is in the given order; later ones are shuffled."""

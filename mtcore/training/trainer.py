@@ -122,6 +122,7 @@ def train(
         verdict = f"Training stopped at {position}: {stop_reason}. {verdict}"
     trainer.close()
     if not kept_step:
+        run.loader.use_extension(None)
         run.loader.unload()
     del trainer
     gc.collect()  # free the old model and the reference model before another model is loaded
@@ -129,5 +130,7 @@ def train(
         run.policy.model.load_state_dict(kept_weights, strict=False)
         run.policy.trained_steps = kept_step
     if data.too_long:
-        run.reporter.info(f"{data.too_long:,} training segments were too long, and skipped.")
+        run.reporter.info(
+            f"{data.too_long:,} training segments were too long or had no words, and were skipped."
+        )
     return TrainingOutcome(kept_step, stop_reason, verdict)

@@ -31,6 +31,7 @@ RUNS = {
     "ppo-token": (3, PPO),
     "dpo-mbr": (3, {"method": "dpo_mbr", "train": "sources.txt", "max_steps": 100}),
     "ppo-mixed": (3, PPO | {"reward": SPANS | {"sentence_metric": "chrf"}}),
+    "bare": (1, {"method": "translate", "split_sentences": False, "protect_text": False}),
     "mbr-decoding": (1, {"method": "translate", "decode": {"strategy": "mbr"}}),
     "ppo-sentence": (1, PPO | {"reward": CHRF}),
     "forced-raw-rewards": (

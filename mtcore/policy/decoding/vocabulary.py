@@ -9,7 +9,7 @@ from torch import Tensor
 @dataclass(frozen=True)
 class Vocabulary:
     is_end: np.ndarray  # (vocab_size,) true for a token that ends a translation
-    suppressed_ids: Tensor  # never generated: padding, language tags, and ids that have no text
+    suppressed_ids: Tensor  # never generated: special tokens, such as `<unk>`, and unused ids
 
     @property
     def size(self) -> int:

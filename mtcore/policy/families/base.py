@@ -1,8 +1,9 @@
 """The base class of all model families, and the prompt settings that are saved with a model."""
 
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import regex
@@ -16,6 +17,18 @@ from mtcore.core.options import Options
 from mtcore.policy.detokenizer import Detokenizer
 from mtcore.policy.language_tags import choose_tag
 
+# A private-use character, which no vocabulary has.
+_UNKNOWN_CHARACTER = "\U000f0000"
+# Unicode normalisation changes the meaning of these kinds of character: 10³ becomes 103.
+_LOSSY_DECOMPOSITIONS = ("<super>", "<sub>", "<fraction>", "<circle>", "<font>")
+
+
+class AddedCharacters(Options):
+    """The characters that training has added to a vocabulary."""
+
+    written: str = ""  # all of them
+    read: str = ""  # those that were common enough in the sources for the model to learn to read
+
 
 class PromptSettings(Options):
     """Saved with the weights, so that a run that starts from them uses the same prompt."""
@@ -25,12 +38,14 @@ class PromptSettings(Options):
     demonstrations: list[Demonstration] = []
     language_variants: Literal["exact", "loose"] = "exact"
     skip_thinking: bool = True
+    added_characters: AddedCharacters = AddedCharacters()
 
 
 class Family(ABC):
     default_prompt = "{source}"
     stops_at_line_break = False
     needs_demonstrations = False
+    reads_paragraphs = False
 
     def __init__(
         self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, settings: PromptSettings
@@ -40,6 +55,8 @@ class Family(ABC):
         self.detokenizer = Detokenizer(tokenizer)
         self.prompt = settings.prompt or self.default_prompt
         self.settings = settings.model_copy(update={"prompt": self.prompt})
+        self.can_read = cache(self._can_read)
+        self.can_write = cache(self._can_write)
 
         generation_config = model.generation_config
         self.decoder_start_id = generation_config.decoder_start_token_id
@@ -51,6 +68,11 @@ class Family(ABC):
         self.end_ids: list[int] = [token for token in dict.fromkeys(eos_ids) if token is not None]
         if not self.end_ids:
             raise InputError("the model has no end-of-sequence token")
+
+    @cached_property
+    def source_detokenizer(self) -> Detokenizer:
+        is_shared = not hasattr(self.tokenizer, "target_encoder")
+        return self.detokenizer if is_shared else Detokenizer(self.tokenizer, for_source=True)
 
     @property
     def demonstrations(self) -> Sequence[Demonstration]:
@@ -70,7 +92,48 @@ class Family(ABC):
 
     def target_ids(self, text: str) -> list[int]:
         """The tokens that the model would generate for a translation, including the end token."""
-        return [*self.encode(self.escape_special_tokens(text)), self.end_ids[0]]
+        text = self.escape_special_tokens(text)
+        added = self.settings.added_characters.written
+        if runs := regex.findall(f"[{regex.escape(added)}]+", text) if added else None:
+            return [*self._encode_with_added(text, runs), self.end_ids[0]]
+        return [*self.encode_target(text), self.end_ids[0]]
+
+    def encode_target(self, text: str) -> list[int]:
+        return self.encode(text)
+
+    def has_unknown_token(self, ids: Sequence[int]) -> bool:
+        unknown_id = self.detokenizer.unknown_id
+        return unknown_id not in self.end_ids and unknown_id in ids
+
+    def _encode_with_added(self, text: str, runs: list[str]) -> list[int]:
+        """A tokenizer starts a new word after an added token, which would teach `Ä nderung`.
+
+        So each run of added characters is encoded as an unknown character, and then replaced.
+        """
+        hidden = regex.sub(r"\L<runs>", _UNKNOWN_CHARACTER, text, runs=sorted(set(runs)))
+        ids = self.encode_target(hidden)
+        unknown_id = self.detokenizer.unknown_id
+        if unknown_id is None or ids.count(unknown_id) != len(runs):
+            return self.encode_target(text)
+        run_ids = (self.tokenizer.convert_tokens_to_ids(list(run)) for run in runs)
+        return [new for old in ids for new in (next(run_ids) if old == unknown_id else [old])]
+
+    def _can_read(self, character: str) -> bool:
+        added = self.settings.added_characters
+        if character in added.written:
+            return character in added.read
+        ids = self.encode(character)
+        if unicodedata.decomposition(character).startswith(_LOSSY_DECOMPOSITIONS):
+            return self.source_detokenizer.decode_with_offsets(ids).text == character
+        return character.isspace() or not self.has_unknown_token(ids)
+
+    def _can_write(self, character: str) -> bool:
+        ids = self.encode_target(character)
+        if character.isspace() or character in self.settings.added_characters.written:
+            return True
+        if not character.isprintable():
+            return not self.has_unknown_token(ids)
+        return self.detokenizer.decode_with_offsets(ids).text == character
 
     def check_direction(self, direction: Direction) -> str | None:
         """Raises InputError if the model has no tag for a language. Returns a warning, or None."""

@@ -27,6 +27,7 @@ class Chat(Family):
         "Translate this text from {source_lang} to {target_lang}. "
         "Reply with the translation only.\n\n{source}"
     )
+    reads_paragraphs = True
 
     def __init__(
         self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, settings: PromptSettings

@@ -81,9 +81,9 @@ class Marian(EncoderDecoder):
             return ids
         return [self._tag_ids[self.tag_for(direction.target, self._tag_ids)], *ids]
 
-    def target_ids(self, text: str) -> list[int]:
+    def encode_target(self, text: str) -> list[int]:
         """The target language has its own SentencePiece model."""
-        return self.tokenizer(text_target=self.escape_special_tokens(text), verbose=False).input_ids
+        return self.tokenizer(text_target=text, add_special_tokens=False, verbose=False).input_ids
 
     def check_direction(self, direction: Direction) -> str | None:
         super().check_direction(direction)

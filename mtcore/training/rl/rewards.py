@@ -10,7 +10,9 @@ from mtcore.config.base import RunSpec
 from mtcore.config.rl import RewardOptions
 from mtcore.core.segments import Annotation, Hypothesis, Segment
 from mtcore.metrics.base import Metric, SpanMetric
+from mtcore.processing.integrity import mark_damage
 from mtcore.run.context import RunContext
+from mtcore.run.penalties import damage_penalties
 from mtcore.training.rl.advantages import whiten
 from mtcore.training.rl.rollouts import Rollouts
 from mtcore.training.rl.token_rewards import (
@@ -64,6 +66,8 @@ class RewardFunction:
                 add_length_omission(annotation, text, length_references[row // rollouts.group_size])
                 for row, (annotation, text) in enumerate(zip(annotations, texts, strict=True))
             ]
+        if self._run.spec.protect_text:
+            annotations = list(map(mark_damage, annotations, rollouts.flat_segments, texts))
         penalizes_untranslated = self._options.penalize_untranslated
         if penalizes_untranslated is None:  # it stops a language model copying, but costs T5 chrF
             penalizes_untranslated = not self._run.policy.network.has_encoder
@@ -84,7 +88,7 @@ class RewardFunction:
         bonus, scores = np.zeros(len(raw)), None
         if self._options.sentence_metric:
             metric = self._run.metrics[self._options.sentence_metric]
-            scores, sentence_rewards = _sentence_rewards(metric, rollouts)
+            scores, sentence_rewards = _sentence_rewards(metric, rollouts, self._damage(rollouts))
             stats["sentence_reward"] = fmean(scores)
             # A rollout is compared with the others of its source, or else with the whole batch.
             group_size = rollouts.group_size if rollouts.group_size > 1 else len(raw)
@@ -94,7 +98,7 @@ class RewardFunction:
 
     def _sentence_level(self, rollouts: Rollouts) -> Rewards:
         """The end token gets the sentence's reward, and all other tokens get 0."""
-        scores, sentence_rewards = _sentence_rewards(self._metric, rollouts)
+        scores, sentence_rewards = _sentence_rewards(self._metric, rollouts, self._damage(rollouts))
         [normalized] = self._normalize([sentence_rewards])
         per_token = [
             np.append(np.zeros(len(rollout.ids) - 1), reward)
@@ -124,6 +128,8 @@ class RewardFunction:
         for segment, rollout in zip(rollouts.flat_segments, hypotheses, strict=True):
             offsets = self._run.policy.decode_with_offsets(rollout.ids).offsets
             rows.append(partial_scores(self._metric, segment, rollout.text, offsets))
+        for row, penalty in zip(rows, self._damage(rollouts), strict=True):
+            row[-1] -= penalty * self._metric.scale
         pairs = list(zip(rows, hypotheses, strict=True))
         # The rewards of an empty or cut-off rollout add up to 0, or to less if 0 would be a tie.
         is_tie = any(rollout.is_complete and np.isclose(row.sum(), 0) for row, rollout in pairs)
@@ -132,6 +138,10 @@ class RewardFunction:
             if not rollout.is_complete:
                 row[-1] += total - row.sum()
         return rows
+
+    def _damage(self, rollouts: Rollouts) -> np.ndarray:
+        texts = [rollout.text for rollout in rollouts.hypotheses]
+        return damage_penalties(self._run.spec, rollouts.flat_segments, texts)
 
     def _length_references(self, segments: list[Segment]) -> list[str]:
         """Each segment's shortest reference, or else the reference model's translation."""
@@ -147,11 +157,13 @@ class RewardFunction:
         return [row.clip(-self._options.clip, self._options.clip) for row in whiten(rows)]
 
 
-def _sentence_rewards(metric: Metric, rollouts: Rollouts) -> tuple[list[float], np.ndarray]:
+def _sentence_rewards(
+    metric: Metric, rollouts: Rollouts, penalties: np.ndarray
+) -> tuple[list[float], np.ndarray]:
     """The metric's scores, and the rewards made from them. Shapes: (rollouts,)."""
     texts = [rollout.text for rollout in rollouts.hypotheses]
     scores = metric.score_sentences(rollouts.flat_segments, texts)
-    rewards = metric.normalize(scores)
+    rewards = metric.normalize(scores) - penalties
     # A metric can give an empty or cut-off translation a good score, but it must rank last.
     margin = rewards.std() if rewards.std() > 1e-8 else _TIE_PENALTY
     incomplete = [not rollout.is_complete for rollout in rollouts.hypotheses]

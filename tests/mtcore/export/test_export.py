@@ -1,6 +1,7 @@
 """Exports to transformers and CTranslate2, their checks, and the model card."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from mtcore.export.finished_run import open_run
 from mtcore.pipelines import translation_model
 from mtcore.reporting.results import SegmentOutputs
 from tests.support.shorthand import FAMILIES
+from tests.support.texts import tsv
 
 QUICK = {"guard": {"enabled": False}, "decode": "greedy"}
 
@@ -132,3 +134,16 @@ def test_the_card_keeps_lineage_scores_and_licences_across_two_runs(launch, tiny
     assert not [
         file.name for file in folder.iterdir() if str(tmp_path.parent).encode() in file.read_bytes()
     ]
+
+
+def test_the_cards_snippet_reproduces_the_scored_translations(launch, write, monkeypatch):
+    pair = "We see <b>a bird</b>. I need {n} tables.", "Wir sehen <b>einen Vogel</b>. Ja, {n}."
+    done = launch("sft", test=[write("tagged.tsv", tsv([pair]))], max_length=9, **QUICK)
+    card = (done.run.folder.model / "README.md").read_text()
+    assert "gives it one sentence at a time" in card
+    [snippet] = re.findall(r"```python\n(.*?)```", card, re.DOTALL)
+    monkeypatch.chdir(done.run.folder.model)
+    variables = {}
+    exec(re.sub("texts = .*", f"texts = [{pair[0]!r}]", snippet), variables)
+    scored = SegmentOutputs.model_validate_json(done.run.folder.translations(0).read_text())
+    assert variables["translations"] == [scored.outputs["tuned"].text]

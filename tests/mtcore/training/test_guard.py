@@ -52,7 +52,7 @@ def run_guard(prepare):
     def check_all(checks, segments=HELD_OUT, method="sft", **options):
         run = prepare(method, **options).run
         guard, outputs = Guard(run, segments), iter(checks)
-        run.policy.search = lambda *_, **__: list(map(hypothesis, next(outputs)))
+        run.translator.search = lambda *_, **__: list(map(hypothesis, next(outputs)))
         return guard, [guard.check(step) for step in range(len(checks))]
 
     return check_all

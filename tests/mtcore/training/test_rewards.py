@@ -120,7 +120,8 @@ def test_a_short_rollout_is_penalised_when_the_span_model_marks_no_omissions(
     run = launched.run
     short = run.policy.hypothesis(run.policy.family.target_ids("Wir"))
     rewards = reward(run, TrainingData(run, []).next(3), [[short]] * 3)
-    assert [bool(annotation.omissions) for annotation in rewards.annotations] == [infer] * 3
+    severities = [{item.severity for item in row.omissions} for row in rewards.annotations]
+    assert ["major" in row for row in severities] == [infer] * 3  # a lost number is critical
 
 
 def test_partial_bleu_adds_up_to_the_sentences_bleu(load_test_policy):
@@ -225,3 +226,15 @@ def test_only_decoder_only_models_pay_for_untranslated_words_by_default(
     rollouts = hypotheses(run, "Wir sehen einen bird.")
     rewards = reward(run, [segment("We see a bird.", "Wir sehen einen Vogel.")], [rollouts])
     assert len(rewards.annotations[0].omissions) == omission_count
+
+
+@pytest.mark.parametrize("options", [{"level": "sentence", "metric": "chrf"}, {"metric": "bleu"}])
+def test_a_changed_number_costs_a_critical_error_in_any_reward(prepare, options):
+    def total_reward(**run_options):
+        run = prepare("ppo", reward=options | {"normalize": False}, **run_options).run
+        rollout = run.policy.hypothesis(run.policy.family.target_ids("Wir sehen 7 Tische."))
+        rewards = reward(run, [segment("We see 2 tables.", "Wir sehen 2 Tische.")], [[rollout]])
+        return rewards.per_token[0].sum()
+
+    scale = 100 if options["metric"] == "bleu" else 1
+    assert total_reward(protect_text=False) - total_reward() == pytest.approx(0.4 * scale)

@@ -123,3 +123,22 @@ def test_a_tuned_model_holds_out_its_earlier_held_out_data_and_few_new_rows(prep
     assert len(data.held_out) == 5
     assert set(sources(data.held_out[3:])) < set(dict(TRAIN[51:]))
     assert not set(sources(data.held_out)) & set(sources(data.next(len(data))))
+
+
+def test_training_sees_sentences_with_stand_ins_but_none_that_is_a_test_source(prepare, write):
+    source = "We see <b>{n} tables</b>. I need it. They want one."
+    reference = "Wir sehen <b>{n} Tische</b>. Ich brauche es. Sie wollen einen."
+    launched = prepare("sft", train=write("one.tsv", tsv([(source, reference)])))
+    assert data_of(launched, [segment("They want one!")]).next(1) == [
+        segment("We see X1 tables.", "Wir sehen X1 Tische."),
+        segment("I need it.", "Ich brauche es."),
+    ]
+
+
+def test_each_sentence_of_a_post_edit_gets_its_part_of_the_draft(prepare, write):
+    row = "We see it. I need it.", "Wir sehen es. Ich will es.", "Wir sehen es. Ich brauche es."
+    data = data_of(prepare("cpo", train=write("edits.tsv", tsv([row], "source\tmt\tpost-edit"))))
+    assert data.post_edit_drafts(data.next_rows(1)) == {
+        segment("We see it.", "Wir sehen es."): ["Wir sehen es."],
+        segment("I need it.", "Ich brauche es."): ["Ich will es."],
+    }
