@@ -113,7 +113,8 @@ def _errors_table(report: Report) -> Table:
     notes = [
         f"Errors are per 100 words of the {report.systems[0].words_counted_in}, as marked by "
         f"{span_metrics}. The columns for lost numbers and placeholders count segments. An item is "
-        "lost if it is in both the source and the reference, but not in the translation."
+        "lost if it is in both the source and the reference, but is missing or broken in the "
+        "translation. Tags count as placeholders."
     ]
     if any(system.trained_on_spans for system in report.systems):
         notes.append("† Training optimised the metric that marked these errors.")

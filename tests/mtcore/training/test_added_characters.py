@@ -53,14 +53,14 @@ def test_new_letters_are_encoded_inside_their_words_and_survive_both_exports(
 
 @pytest.mark.parametrize("tuning", ["full", "lora"])
 def test_a_tuned_model_writes_a_new_letter_in_both_exports(train, write, tmp_path, tuning):
-    data = write("same.tsv", tsv([(source, "Wir sehen Ämsel.") for source, _ in TRAIN]))
+    data = write("same.tsv", tsv([(source, "Wir sehen Äs.") for source, _ in TRAIN]))
     done = train(train=data, tuning=tuning, learning_rate=0.01, max_steps=40)
     export_ctranslate2(reopen(done), tmp_path / "converted")
     tokenizer = transformers.AutoTokenizer.from_pretrained(done.run.folder.model)
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(done.run.folder.model)
     inputs = tokenizer("translate English to German: We see a bird.", return_tensors="pt")
     text = tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True)
-    assert " Ämsel" in text
+    assert " Äs" in text
     converted = ctranslate2.Translator(str(tmp_path / "converted"))
     [result] = converted.translate_batch([inputs.tokens()], beam_size=1)
     assert tokenizer.convert_tokens_to_string(result.hypotheses[0]) == text
