@@ -23,7 +23,7 @@ from mtcore.run.context import RunContext
 from mtcore.runtime.distributed import world
 from mtcore.runtime.hardware import hardware
 from mtcore.training.optimizer import build_optimizer, build_scheduler
-from mtcore.training.sharding import gather_full, shard_like
+from mtcore.training.sharding import gather_full, load_optimizer_state, shard_like
 
 
 class Stateful(Protocol):
@@ -150,15 +150,15 @@ class TrainingLoop:
             self._full_weights() if kept_step == self.step else load_file(self._best_weights_file)
         )
 
-    def _full_weights(self) -> dict[str, Tensor]:
-        return {name: gather_full(weight.data) for name, weight in self.weights.items()}
+    def _full_weights(self, keep: bool = True) -> dict[str, Tensor]:
+        return {name: gather_full(weight.data, keep) for name, weight in self.weights.items()}
 
     def _validate(self) -> None:
         stop_reason = self._validator.check(self.step)
         if self.step == self.total_steps:  # the model keeps these weights, so no copy is needed
             return
         if self._validator.kept_step == self.step:
-            weights = self._full_weights()
+            weights = self._full_weights(keep=world.is_main_process)
             if world.is_main_process:
                 self._best_weights_file.unlink(missing_ok=True)  # a checkpoint may link to it
                 save_file(weights, self._best_weights_file)
@@ -174,8 +174,8 @@ class TrainingLoop:
             "version": upgrades.VERSION,
             "step": self.step,
             "fixed_total_steps": self.fixed_total_steps,
-            "weights": self._full_weights(),
-            "parts": gather_full(parts),
+            "weights": self._full_weights(keep=world.is_main_process),
+            "parts": gather_full(parts, keep=world.is_main_process),
             "random": self.rng.bit_generator.state,
             "torch": world.all_gather([torch.get_rng_state(), *_gpu_rng_state()]),
         }
@@ -196,14 +196,13 @@ class TrainingLoop:
         for name, weight in self.weights.items():
             weight.data.copy_(shard_like(weight, state["weights"][name]))
         parts = state["parts"]
-        parts["optimizer"] = _reorder_optimizer_state(
+        optimizer_state = _reorder_optimizer_state(
             parts["optimizer"], saved_names=[*state["weights"]], current_names=[*self.weights]
         )
+        load_optimizer_state(self._optimizer, optimizer_state)
         for name, part in self._checkpointed_parts().items():
-            part.load_state_dict(parts[name])
-        for parameter, moments in self._optimizer.state.items():
-            for name, moment in moments.items():
-                moments[name] = shard_like(parameter, moment.clone())
+            if part is not self._optimizer:
+                part.load_state_dict(parts[name])
         self.rng.bit_generator.state = state["random"]
         cpu_rng_state, *gpu_rng_state = state["torch"][world.rank]
         torch.set_rng_state(cpu_rng_state.clone())

@@ -13,20 +13,38 @@ def is_sharded(tensor: Any) -> bool:
     return hasattr(tensor, "full_tensor")
 
 
-def gather_full(value: Any) -> Any:
-    """The value with each sharded tensor replaced by the full one. Every process must call this."""
+def gather_full(value: Any, keep: bool = True) -> Any:
+    """The value with each sharded tensor replaced by the full one, in host memory.
+
+    Every process must call this. A device holds one full tensor at a time, and a process that does
+    not `keep` them gets None for each.
+    """
     if isinstance(value, dict):
-        return {key: gather_full(item) for key, item in value.items()}
-    return value.full_tensor().cpu() if is_sharded(value) else value
+        return {key: gather_full(item, keep) for key, item in value.items()}
+    if not is_sharded(value):
+        return value
+    full = value.full_tensor()
+    return full.cpu() if keep else None
 
 
 def shard_like(weight: Any, tensor: Tensor) -> Tensor:
-    """This process's shard of `tensor`, if `weight` is sharded and has the same shape."""
+    """A copy of `tensor`, or of only this process's shard if it belongs to a sharded `weight`."""
     if not is_sharded(weight) or tensor.shape != weight.shape:
-        return tensor
+        return tensor.clone()
     from torch.distributed.tensor import distribute_tensor
 
-    return distribute_tensor(tensor, weight.device_mesh, weight.placements, src_data_rank=None)
+    shard = distribute_tensor(tensor, weight.device_mesh, weight.placements, src_data_rank=None)
+    return shard.clone()  # a view would keep the full tensor in memory
+
+
+def load_optimizer_state(optimizer: torch.optim.Optimizer, saved: dict[str, Any]) -> None:
+    """Shard the state first, because `load_state_dict` moves all that it is given to the device."""
+    [group] = optimizer.param_groups
+    state = {
+        index: {name: shard_like(group["params"][index], full) for name, full in moments.items()}
+        for index, moments in saved["state"].items()
+    }
+    optimizer.load_state_dict(saved | {"state": state})
 
 
 def all_reduce_gradients(weights: Iterable[Tensor]) -> None:
