@@ -313,6 +313,10 @@ def _as_input_errors(name: str) -> Iterator[None]:
             f"the Hugging Face hub {state}, and {name} is not on disk; try again later"
         )
 
+    not_found = InputError(
+        f"there is no model named {name!r} in a model folder or on the Hugging Face hub. "
+        "Check the spelling; a private model needs HF_TOKEN"
+    )
     try:
         yield
     except (httpx.LocalProtocolError, UnicodeEncodeError):
@@ -325,10 +329,7 @@ def _as_input_errors(name: str) -> Iterator[None]:
             "Errata with HF_TOKEN set to a token of that account"
         ) from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
-        raise InputError(
-            f"there is no model named {name!r} in a model folder or on the Hugging Face hub. "
-            "Check the spelling; a private model needs HF_TOKEN"
-        ) from error
+        raise not_found from error
     except (errors.OfflineModeIsEnabled, httpx.TransportError) as error:
         raise unavailable("cannot be reached") from error
     except errors.LocalEntryNotFoundError as error:
@@ -337,6 +338,13 @@ def _as_input_errors(name: str) -> Iterator[None]:
         status = error.response.status_code
         if status in (408, 429) or status >= 500:
             raise unavailable(f"is busy or down (HTTP {status})") from error
+        if status == 401 and "Authorization" in error.response.request.headers:
+            raise InputError(
+                f"the Hugging Face hub refused the token when {name} was requested. It may have "
+                "expired or been revoked, so start Errata with a new one in HF_TOKEN"
+            ) from error
+        if status == 401:  # without a token, a missing model looks the same as a private one
+            raise not_found from error
         raise InputError(
             f"the Hugging Face hub refused {name} (HTTP {status}). Check the spelling. For a "
             f"gated or private model, request access at https://huggingface.co/{name} and set "

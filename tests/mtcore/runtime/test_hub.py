@@ -2,20 +2,23 @@
 
 import json
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import huggingface_hub
 import pytest
 import torch
-from huggingface_hub import errors
 from huggingface_hub.utils import httpx
 
 from mtcore.cli.main import main
-from mtcore.core.errors import InputError
+from mtcore.core.errors import InputError, SpecError
 from mtcore.runtime import hub
-from tests.support.postgres import free_port
+from tests.support.local_hub import REVISION, LocalHub
 from tests.support.shorthand import T5_SMALL
+
+FILES = {
+    "README.md": b"---\nlicense: mit\n---\n",
+    "config.json": b'{"architectures": ["T5ForConditionalGeneration"]}',
+    "model.safetensors": b"weights",
+}
 
 
 def raising(error):
@@ -25,61 +28,104 @@ def raising(error):
     return fail
 
 
-def http_error(error_class, status):
-    response = httpx.Response(status, request=httpx.Request("GET", "http://127.0.0.1"))
-    return error_class(str(status), response=response)
+@pytest.fixture(params=[None, "hf_" + "t" * 34], ids=["no token", "token"])
+def token(request, monkeypatch, tmp_path):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_TOKEN_PATH", str(tmp_path / "no-file"))
+    for name in ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    if request.param:
+        monkeypatch.setenv("HF_TOKEN", request.param)
+    return request.param
 
 
-def test_the_error_for_a_gated_model_says_how_to_get_access(monkeypatch):
-    info = huggingface_hub.ModelInfo(id="Unbabel/XCOMET-XL", gated="auto", sha="0" * 40)
-    monkeypatch.setattr(huggingface_hub, "model_info", lambda *_, **__: info)
-    refusal = http_error(errors.GatedRepoError, 401)
-    monkeypatch.setattr(huggingface_hub, "auth_check", raising(refusal))
-    with pytest.raises(
-        InputError,
-        match=r"gated\. Accept its terms at https://huggingface\.co/Unbabel/XCOMET-XL.*HF_TOKEN",
-    ):
-        hub.pin_model("Unbabel/XCOMET-XL")
-
-
-def test_the_error_for_an_unknown_or_malformed_model_name_quotes_the_name(monkeypatch):
-    with pytest.raises(InputError, match="no model named 'my model'"):
-        hub.pin_model("my model")
-    refusal = http_error(errors.RepositoryNotFoundError, 404)
-    monkeypatch.setattr(huggingface_hub, "model_info", raising(refusal))
-    with pytest.raises(InputError, match="no model named 'google-t5/t5-smol'"):
-        hub.pin_model("google-t5/t5-smol")
+@pytest.fixture
+def local_hub(token, monkeypatch, tmp_path):
+    with LocalHub(monkeypatch, tmp_path / "hub") as running:
+        yield running
+        assert set(running.tokens_received) <= {token}
 
 
 @pytest.fixture(params=[429, 503, "unreachable"])
-def failing_hub(request, monkeypatch, tmp_path):
-    """A local hub that always fails. Yields a function that puts a model in the download cache."""
+def failure(request):
+    return request.param
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_error(request.param)
 
-        do_HEAD = do_GET
-
-        def log_message(self, *_):
-            pass
+@pytest.fixture
+def failing_hub(failure, local_hub, tmp_path):
+    """A local hub that always fails. Returns a function that puts a model in the download cache."""
+    local_hub.fail(failure)
 
     def put_on_disk(name, folder, revision="a" * 40, **options):
         repository = tmp_path / "hub" / f"models--{name.replace('/', '--')}"
         return shutil.copytree(folder, repository / "snapshots" / revision, **options)
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        port = free_port() if request.param == "unreachable" else server.server_port
-        endpoint = f"http://127.0.0.1:{port}"
-        monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", endpoint)
-        url_template = endpoint + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", url_template)
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        yield put_on_disk
-        server.shutdown()
+    return put_on_disk
 
 
+def files_in(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+@pytest.mark.parametrize("access", ["gated", "private"])
+def test_a_restricted_model_is_downloaded_only_with_a_token(local_hub, token, access):
+    local_hub.add("org/model", FILES, access, readers=[token] if token else [])
+    if token:
+        pin = hub.pin_model("org/model")
+        assert files_in(hub.download(pin)) == FILES
+        assert (pin.revision, pin.licence) == (REVISION, "mit")
+        assert token not in pin.model_dump_json()
+    else:
+        advice = {
+            "gated": r"gated\. Accept its terms at https://huggingface\.co/org/model.*HF_TOKEN",
+            "private": "no model named 'org/model'.*a private model needs HF_TOKEN",
+        }
+        with pytest.raises(InputError, match=advice[access]):
+            hub.pin_model("org/model")
+
+
+def test_launching_a_gated_model_without_access_says_how_to_get_it(local_hub, token, stored):
+    local_hub.add("org/model", FILES, "gated", readers=[])
+    with pytest.raises(SpecError) as raised:
+        stored.run(model="org/model")
+    assert "gated. Accept its terms" in raised.value.problems["model"]
+    assert "hf_" not in str(raised.value)
+    assert set(local_hub.tokens_received) == {token}
+
+
+@pytest.mark.parametrize("token", ["hf_" + "r" * 34], indirect=True, ids=["revoked"])
+def test_a_token_that_the_hub_refuses_is_named_as_the_cause(local_hub, token):
+    local_hub.add("org/model", FILES, "private", readers=[token])
+    local_hub.revoked_tokens.append(token)
+    with pytest.raises(InputError, match=r"refused the token.*a new one in HF_TOKEN"):
+        hub.pin_model("org/model")
+
+
+@pytest.mark.parametrize("name", ["my model", "google-t5/t5-smol"])
+def test_the_error_for_an_unknown_or_malformed_model_name_quotes_the_name(local_hub, name):
+    with pytest.raises(InputError, match=f"no model named '{name}'.*Check the spelling"):
+        hub.pin_model(name)
+
+
+def test_a_downloaded_model_is_used_after_the_hub_starts_to_fail(local_hub, token, failure):
+    local_hub.add("org/model", FILES, "gated" if token else "public", readers=[token])
+    online = hub.pin_model("org/model")
+    folder = hub.download(online)
+    local_hub.fail(failure)
+    offline = hub.pin_model("org/model")
+    assert (offline.revision, offline.licence) == (REVISION, "mit")
+    assert hub.download(offline) == hub.download(online) == folder
+    assert files_in(folder) == FILES
+
+
+def test_a_hub_that_fails_between_launch_and_download_is_named_as_the_cause(local_hub, failure):
+    local_hub.add("org/model", FILES)
+    pin = hub.pin_model("org/model")
+    local_hub.fail(failure)
+    with pytest.raises(InputError, match="org/model is not on disk; try again later"):
+        hub.download(pin)
+
+
+@pytest.mark.parametrize("token", [None], indirect=True)
 def test_a_model_and_its_metrics_tokenizers_on_disk_are_used_while_the_hub_fails(
     tiny, failing_hub, launch
 ):
