@@ -2,7 +2,7 @@
 
 from django.db import connection
 
-from jobs.models import Run, Worker
+from jobs.models import Worker
 from jobs.scheduling import dispatch
 from jobs.scheduling.celery import app, shutdown_requested
 from jobs.scheduling.db_retry import retry_on_db_outage
@@ -37,6 +37,6 @@ def take_job(model_name: str, pk: int) -> None:
 @app.task(name="errata.answer")
 def answer_request(run_id: int, request_json: str, reply_key: str) -> None:
     try:
-        interactive.answer_request(Run.objects.get(pk=run_id), request_json, reply_key)
+        interactive.answer_request(run_id, request_json, reply_key)
     finally:
         connection.close()

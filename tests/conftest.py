@@ -70,6 +70,7 @@ def stored(user, tiny, model_dir, settings, tmp_path):
     from tests.support.stored import Stored
 
     settings.ERRATA_HOME, settings.MODEL_DIRS = tmp_path / "home", [model_dir]
+    settings.ERRATA_HOME.mkdir(exist_ok=True)
     return Stored(user, tiny)
 
 

@@ -7,6 +7,7 @@ import zipfile
 
 import httpx
 import pytest
+import redis
 import transformers
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
@@ -63,6 +64,19 @@ def test_a_run_through_the_api_streams_its_events_and_gives_its_model(server, tm
     assert not (server.home / "runs" / str(pk)).exists()
     answer = server.api.post(f"runs/{follow_up}/translate/", json={"source": TEST[0][0]}).json()
     assert list(answer["segment"]["outputs"]) == ["tuned"]  # its base model was deleted
+
+    # A request whose client has gone is dropped, and its reply goes to nobody else.
+    [loaded] = server.children(f"answer {server.home}/runs/{follow_up}/")
+    loaded.suspend()
+    try:
+        with pytest.raises(httpx.ReadTimeout):
+            server.api.post(f"runs/{follow_up}/translate/", json={"source": "Gone"}, timeout=0.3)
+        with redis.Redis(unix_socket_path=server.broker_socket()) as broker:
+            wait_for(lambda: not broker.keys("errata.answer.*"), 15)
+    finally:
+        loaded.resume()
+    answer = server.api.post(f"runs/{follow_up}/translate/", json={"source": "Here"}).json()
+    assert answer["segment"]["source"] == "Here"
 
 
 def test_wrl_with_xcomet_and_a_custom_severity_map_completes_through_the_queue(server, tiny):

@@ -15,6 +15,7 @@ from django.urls import get_resolver, path, re_path  # noqa: E402
 
 from mtcore.data.limits import MAX_FILE_BYTES  # noqa: E402
 from webapp.consumers import NotFoundConsumer, RunConsumer  # noqa: E402
+from webapp.disconnects import watch_for_disconnect  # noqa: E402
 
 get_resolver().url_patterns  # noqa: B018 - import the views now, and not during the first request
 
@@ -22,6 +23,7 @@ get_resolver().url_patterns  # noqa: B018 - import the views now, and not during
 async def limit_body_size(scope: Any, receive: Any, send: Any) -> None:
     """Refuse a body that is too large. Django would write all of it to disk before any check."""
     if int(dict(scope["headers"]).get(b"content-length", 0)) <= MAX_FILE_BYTES:
+        scope, receive = watch_for_disconnect(scope, receive)
         return await django_application(scope, receive, send)
     body = f'{{"detail": "an upload must not be larger than {MAX_FILE_BYTES >> 30} GiB"}}'.encode()
     await send(

@@ -54,6 +54,7 @@ REDIS_SOCKET = None if os.environ.get("REDIS_URL") else _redis_socket()
 REDIS_URL = os.environ.get("REDIS_URL") or f"unix://{REDIS_SOCKET}"
 LEASE_SECONDS = env.float("ERRATA_LEASE_SECONDS", default=60)
 WATCHDOG_SECONDS = env.float("ERRATA_WATCHDOG_SECONDS", default=1800)
+LIVE_GB = env.float("ERRATA_LIVE_GB", default=None)
 
 if os.environ.get("DATABASE_URL"):
     DATABASES = {"default": env.db_url_config(os.environ["DATABASE_URL"])}
@@ -66,7 +67,9 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
         "timeout": 20,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+        # Without a limit, the write-ahead log keeps the space of the largest transaction so far.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; "
+        f"PRAGMA journal_size_limit={8 * 2**20}",
     }
 else:
     # A frozen worker's open transaction would stop the reaper from requeuing its run.
@@ -104,6 +107,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "webapp.faults.FaultMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "axes.middleware.AxesMiddleware",
@@ -190,6 +194,9 @@ REST_FRAMEWORK = {
     ],
     "DEFAULT_PERMISSION_CLASSES": ["webapp.api.common.IsOwnerOrReadOnly"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": [
+        f"webapp.request_checks.{name}Parser" for name in ("JSON", "Form", "MultiPart")
+    ],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_PAGINATION_CLASS": "webapp.api.common.Pagination",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",

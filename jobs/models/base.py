@@ -1,13 +1,16 @@
 """Abstract models: rows that have an owner, and jobs that a worker holds under a lease."""
 
+from contextlib import nullcontext
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import models, transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
+
+from jobs.models.deletion import deletion_lock
 
 MAX_ID = 2**62  # a larger number in a query makes SQLite fail
 LEASE_DURATION = timedelta(seconds=settings.LEASE_SECONDS)
@@ -21,8 +24,17 @@ class OwnedModel(models.Model):
     class Meta:
         abstract = True
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """Django would insert a row again if it was deleted after it was read."""
+        with nullcontext() if self._state.adding else deletion_lock(self):
+            super().save(*args, **kwargs)
+
     def get_absolute_url(self) -> str:
         raise NotImplementedError
+
+    def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
+        with deletion_lock(self):
+            return super().delete(*args, **kwargs)
 
     def is_editable_by(self, user: User) -> bool:
         return bool(user.is_superuser or user.pk == self.owner_id)

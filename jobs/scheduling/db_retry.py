@@ -7,7 +7,9 @@ from typing import ParamSpec, TypeVar
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
 
+from jobs.scheduling import disk
 from jobs.scheduling.celery import shutdown_requested
+from mtcore.core.errors import is_disk_full
 
 logger = logging.getLogger(__name__)
 
@@ -31,5 +33,7 @@ def retry_on_db_outage(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) 
                 raise
             if tries == 1:
                 logger.warning("Waiting for the database: %s", error)
+            if is_disk_full(error) or disk.is_full():
+                disk.release_reserve()
             connection.close()
             time.sleep(min(0.1 * 2 ** min(tries, 4), 1))

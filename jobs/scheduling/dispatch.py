@@ -1,5 +1,6 @@
 """Which worker may take which run, and in what order."""
 
+import os
 from datetime import timedelta
 from functools import cached_property
 
@@ -9,7 +10,9 @@ from django.db.models.functions import Now
 
 from jobs.models import Run, Worker
 from jobs.models.base import Status
+from jobs.scheduling import disk
 from jobs.scheduling.celery import send_task
+from mtcore.runtime.processes import describe_excess
 
 # For this long after a GPU worker was last seen, `auto` runs wait for a GPU. Otherwise a restart of
 # that worker would send them to a CPU, where they could take weeks.
@@ -38,6 +41,14 @@ def notify_idle_workers() -> None:
     transaction.on_commit(notify)
 
 
+def cpu_process_problem(devices: int, queue: object) -> str:
+    """If the run would go to a CPU worker, why none can start a process for each device."""
+    if queue == Run.Queue.GPU or (queue != Run.Queue.CPU and _has_recent_gpu_worker()):
+        return ""
+    cores = [worker.cores for worker in Worker.objects.alive() if worker.takes_runs]
+    return describe_excess(devices, max(cores, default=os.cpu_count() or 1))
+
+
 class QueueSnapshot:
     """The queue at one moment. It makes the same few queries for any number of runs."""
 
@@ -55,6 +66,8 @@ class QueueSnapshot:
             return ""
         if not self._workers:
             return "no worker is running"
+        if disk.is_full():
+            return "the disk is full; the run starts when there is space"
         if run.queue == Run.Queue.CPU:
             return "it asks for a CPU worker, and none is running"
         if max_gpus := max(len(worker.gpus) for worker in self._workers):
@@ -91,13 +104,17 @@ def queued_runs() -> QuerySet[Run]:
 
 
 def _eligible_runs(worker: Worker) -> QuerySet[Run]:
-    if not worker.takes_runs:
+    if not worker.takes_runs or disk.is_full():
         return queued_runs().none()
     if worker.gpus:
         return queued_runs().exclude(queue=Run.Queue.CPU).filter(gpus__lte=len(worker.gpus))
+    if worker.queue == Worker.Queue.CPU or _has_recent_gpu_worker():
+        return queued_runs().filter(queue=Run.Queue.CPU)
+    return queued_runs().exclude(queue=Run.Queue.GPU)
+
+
+def _has_recent_gpu_worker() -> bool:
     recent_workers = Worker.objects.filter(
         queue=Worker.Queue.RUNS, seen__gte=Now() - _GPU_WORKER_GRACE_PERIOD
     )
-    if worker.queue == Worker.Queue.CPU or any(recent_workers.values_list("gpus", flat=True)):
-        return queued_runs().filter(queue=Run.Queue.CPU)
-    return queued_runs().exclude(queue=Run.Queue.GPU)
+    return any(recent_workers.values_list("gpus", flat=True))

@@ -12,7 +12,7 @@ from jobs.models.base import Job, LeaseLost, Status
 from jobs.models.sanitize import replace_nul
 from jobs.scheduling.celery import shutdown_requested
 from jobs.scheduling.db_retry import DB_OUTAGE_ERRORS, retry_on_db_outage
-from mtcore.core.errors import InputError
+from mtcore.core.errors import InputError, is_disk_full
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +46,7 @@ class JobRunner(ABC, Generic[JobT]):
     uses_data_queue = True  # False if the job has its own way to reach a worker
     max_retries = 2  # a job that kills every worker must not be retried for ever
     lease_renewal_seconds = 0.5
+    disk_full_message = "the disk is full; free some space, and then try again"
 
     def __init__(self, job: JobT) -> None:
         self.job = job
@@ -64,13 +65,8 @@ class JobRunner(ABC, Generic[JobT]):
                 raise
             except JobStopped as stop:
                 self.finish(stop.status)
-            except (AttemptFailed, *DB_OUTAGE_ERRORS) as error:
-                retry_on_db_outage(self.retry_or_fail, self.job.leased_row(), str(error))
-            except (JobFailed, InputError) as error:
-                self.finish(Status.FAILED, str(error))
             except Exception as error:
-                logger.exception("%s %s failed in the worker", self.model.__name__, self.job.pk)
-                self.finish(Status.FAILED, self.explain_unexpected_error(error))
+                self._store_failure(error)
             else:
                 self.finish(Status.SUCCEEDED)
 
@@ -106,3 +102,16 @@ class JobRunner(ABC, Generic[JobT]):
 
     def explain_unexpected_error(self, error: Exception) -> str:
         return str(error) or type(error).__name__
+
+    def _store_failure(self, error: Exception) -> None:
+        if is_disk_full(error):
+            self.finish(Status.FAILED, self.disk_full_message)
+        elif isinstance(error, (AttemptFailed, *DB_OUTAGE_ERRORS)):
+            retry_on_db_outage(self.retry_or_fail, self.job.leased_row(), str(error))
+        elif isinstance(error, JobFailed | InputError):
+            self.finish(Status.FAILED, str(error))
+        else:
+            logger.error(
+                "%s %s failed in the worker", self.model.__name__, self.job.pk, exc_info=error
+            )
+            self.finish(Status.FAILED, self.explain_unexpected_error(error))

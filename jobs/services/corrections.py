@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from pydantic import ValidationError
 
 from jobs.models import Correction, Dataset, Run
+from jobs.models.deletion import deletion_lock
 from jobs.models.sanitize import replace_nul
 from jobs.services import datasets, uploads
 from mtcore.core.errors import InputError
@@ -59,9 +60,10 @@ def save(
         "spans": rating.model_dump()["spans"],
         "edit": edit,
     }
-    correction, _ = Correction.objects.update_or_create(
-        replace_nul(fields), run=run, test=test, number=number, system=system, owner=user
-    )
+    with deletion_lock(run):
+        correction, _ = Correction.objects.update_or_create(
+            replace_nul(fields), run=run, test=test, number=number, system=system, owner=user
+        )
     return correction
 
 

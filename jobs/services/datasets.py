@@ -6,17 +6,19 @@ that turns out to be slow moves to the data queue, which is separate from the qu
 
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID, uuid4
 
 from django.contrib.auth.models import User
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from jobs.models import Dataset, DataTask
 from jobs.models.base import Status
+from jobs.models.deletion import DeletedError, deletion_lock, is_deleted
 from jobs.models.sanitize import replace_nul
+from jobs.scheduling import disk
 from jobs.scheduling.celery import notify_data_worker
 from jobs.services import uploads
 from jobs.services.dataset_recipes import (
@@ -28,6 +30,7 @@ from jobs.services.dataset_recipes import (
     SplitRecipe,
     UploadRecipe,
 )
+from jobs.services.deleted_files import as_deleted_error
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction, same_language
 from mtcore.data.checks import Flag
@@ -38,6 +41,7 @@ from mtcore.data.split import SplitOptions
 _REQUEST_SECONDS = 2.0  # of processor time
 # A failed dataset's address works for this long after it has left the list, as a client may poll.
 _KEEP_SEEN_FAILURE = timedelta(hours=1)
+_RESULT_FIELDS = ["status", "segments", "has_references", "ratings", "skipped", "notes"]
 
 
 class _DeferToWorker(Exception):
@@ -104,13 +108,15 @@ def split(owner: User, parent: Dataset, options: SplitOptions) -> list[Dataset]:
 
 
 def delete(dataset: Dataset) -> None:
+    """This also stops its import or its checks. The other parts of a split are still checked."""
     path = dataset.path
-    with transaction.atomic():
+    with deletion_lock(dataset):
+        dataset.refresh_from_db()
         if run := dataset.runs.first():
             raise InputError(f"the run “{run}” uses this dataset; delete that run first")
-        if task := DataTask.objects.filter(datasets=dataset).first():
-            if dataset.is_ready:
-                raise InputError("this dataset is still being checked; try again in a moment")
+        if disk.is_full():  # the database may need the file's space to store the delete
+            delete_corpus(path)
+        if (task := dataset.task) and (not dataset.is_ready or task.datasets.count() == 1):
             close_task(task, "cancelled")
         dataset.delete()
     delete_corpus(path)
@@ -135,9 +141,11 @@ def mark_error_seen(dataset: Dataset, user: User) -> bool:
 
 def delete_seen_failures() -> None:
     for dataset in Dataset.objects.filter(error_seen__lt=Now() - _KEEP_SEEN_FAILURE):
-        delete(dataset)
+        with suppress(DeletedError):
+            delete(dataset)
 
 
+@deletion_lock()
 def close_task(task: DataTask, error: str) -> None:
     """Delete the task. Each unfinished dataset fails with `error`, and its file is deleted."""
     delete_leftovers(task)
@@ -191,7 +199,8 @@ def _derived_dataset(owner: User, parent: Dataset, suffix: str, origin: str) -> 
 
 def _start_task(recipe: Recipe, datasets: list[Dataset]) -> list[Dataset]:
     """Save the datasets and try to make them now. A worker does the rest, and the checks."""
-    with transaction.atomic():
+    disk.require_space()
+    with deletion_lock(*{dataset.parent for dataset in datasets if dataset.parent}):
         task = DataTask.objects.create(recipe=recipe.model_dump(mode="json"))
         for dataset in datasets:
             dataset.task = task
@@ -207,11 +216,15 @@ def _start_task(recipe: Recipe, datasets: list[Dataset]) -> list[Dataset]:
         run_recipe(task, datasets, defer_if_slow)
     except _DeferToWorker:
         pass
-    except Exception:
+    except Exception as error:
         for dataset in datasets:
             delete_corpus(dataset.path)
-            dataset.delete()
-        task.delete()
+        with deletion_lock():
+            was_cancelled = is_deleted(task)
+            Dataset.objects.filter(pk__in=[dataset.pk for dataset in datasets]).delete()
+            task.delete()
+        if was_cancelled:
+            raise DeletedError("the new dataset was deleted before it was ready") from error
         raise
     task.leased_row().update(status=Status.QUEUED)
     notify_data_worker(task)
@@ -220,8 +233,14 @@ def _start_task(recipe: Recipe, datasets: list[Dataset]) -> list[Dataset]:
 
 def run_recipe(task: DataTask, datasets: list[Dataset], progress: ProgressCallback) -> None:
     """Write the files of the task's datasets, and mark the datasets as ready."""
-    report = RECIPE_ADAPTER.validate_python(task.recipe).make(datasets, progress)
-    with transaction.atomic():
+    try:
+        report = RECIPE_ADAPTER.validate_python(task.recipe).make(datasets, progress)
+    except Exception as error:
+        if deleted := as_deleted_error(error):
+            message = "the original dataset was deleted before this one could be made from it"
+            raise DeletedError(message) from deleted
+        raise
+    with deletion_lock():
         task.renew_lease(progress=0)
         for dataset in datasets:
             corpus = dataset.corpus()
@@ -235,7 +254,7 @@ def run_recipe(task: DataTask, datasets: list[Dataset], progress: ProgressCallba
             if report:
                 dataset.skipped = dict(report.skipped)
                 dataset.notes = replace_nul(report.notes)
-            dataset.save()
+            dataset.save(update_fields=_RESULT_FIELDS)  # its parent may have been deleted
     _discard_upload(task)
 
 

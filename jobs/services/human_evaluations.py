@@ -9,6 +9,7 @@ from django.db import transaction
 from pydantic import BaseModel
 
 from jobs.models import Evaluation, EvaluationItem, Judgement
+from jobs.models.deletion import deletion_lock
 from jobs.models.sanitize import replace_nul
 from mtcore.analysis.human_eval import (
     AssessmentResult,
@@ -99,7 +100,8 @@ def save_judgement(item: EvaluationItem, rater: User, scores: Sequence[int]) -> 
         "rater_name": rater.get_username(),
         "scores": [scores[texts.index(text)] for text in item.outputs],
     }
-    Judgement.objects.update_or_create(fields, item=item, rater=rater)
+    with deletion_lock(item.evaluation):
+        Judgement.objects.update_or_create(fields, item=item, rater=rater)
 
 
 def compute_findings(evaluation: Evaluation, reader: User) -> Findings | None:

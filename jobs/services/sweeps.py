@@ -1,12 +1,12 @@
 """Launches, cancels and deletes sweeps."""
 
 from contextlib import suppress
+from typing import Any
 
 from django.contrib.auth.models import User
-from django.db import transaction
 
-from jobs.models import Sweep
-from jobs.models.sanitize import replace_nul
+from jobs.models import Run, Sweep
+from jobs.models.deletion import deletion_lock
 from jobs.services import runs
 from jobs.services.resolver import ServerResolver
 from mtcore.config.pins import pin
@@ -17,15 +17,14 @@ from mtcore.methods import parse_spec
 from mtcore.runtime.hub import ModelPin
 
 
-def launch(owner: User, name: str, raw_spec: object, grid: object, **fields: object) -> Sweep:
+def launch(owner: User, name: str, raw_spec: object, grid: Any, **fields: object) -> Sweep:
     """Queue a run for each cell of the grid. Every cell is validated before any is queued."""
     if not isinstance(raw_spec, dict):
         raise SpecError({"spec": "a spec is a JSON object"})
-    shared_spec = {"version": VERSION} | replace_nul(raw_spec)
-    axes = replace_nul(grid)
+    shared_spec = {"version": VERSION} | raw_spec
     validated_cells = []
     pinned_models: dict[str, ModelPin] = {}
-    for cell in grid_cells(axes):
+    for cell in grid_cells(grid):
         try:
             spec = parse_spec(spec_for_cell(shared_spec, cell), ids_only=True)
             pins = pin(spec, ServerResolver(), pinned_models)
@@ -37,10 +36,10 @@ def launch(owner: User, name: str, raw_spec: object, grid: object, **fields: obj
             raise SpecError(problems) from error
         pinned_models |= pins.models
         validated_cells.append((cell, spec, pins))
-    name = name or f"Sweep of {', '.join(axes)}"[:200]
-    with transaction.atomic():
+    name = name or f"Sweep of {', '.join(grid)}"[:200]
+    with deletion_lock():
         sweep = Sweep.objects.create(
-            owner=owner, name=name, spec=shared_spec, axes=list(axes.items())
+            owner=owner, name=name, spec=shared_spec, axes=list(grid.items())
         )
         for cell, spec, pins in validated_cells:
             runs.enqueue(
@@ -67,7 +66,6 @@ def cancel(sweep: Sweep) -> None:
 
 def delete(sweep: Sweep) -> None:
     """Delete the sweep and its runs. If any run cannot be deleted, nothing is deleted."""
-    with transaction.atomic():
-        for run in sweep.runs.all():
-            runs.delete(run)
+    with deletion_lock(sweep):
+        runs.delete(*Run.objects.filter(sweep=sweep))
         sweep.delete()

@@ -1,8 +1,10 @@
 """The background job that converts a run's model to CTranslate2."""
 
+import shutil
 import time
 
 from jobs.models import Export
+from jobs.models.deletion import is_deleted
 from jobs.scheduling.job_runner import JobFailed, JobRunner
 from mtcore.reporting.child_process import ChildProcess
 
@@ -24,5 +26,7 @@ class ExportRunner(JobRunner[Export]):
                 time.sleep(0.05)
         finally:
             child.stop()
+            if is_deleted(export.run):  # the child may have made the run's folder again
+                shutil.rmtree(export.run.root, ignore_errors=True)
         if child.wait() != 0:
             raise JobFailed(child.explain_failure())

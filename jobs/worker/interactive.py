@@ -1,62 +1,40 @@
-"""Translates typed text in the `live` worker, which keeps the last run's models in memory."""
+"""Answers requests to translate typed text, in the `live` worker."""
 
-import threading
+from functools import cache
 
 import redis
 from django.conf import settings
 
 from jobs.models import Run
-from mtcore.reporting.child_process import ChildProcess
+from jobs.services.interactive import waiting_key
+from jobs.worker import devices
+from jobs.worker.model_pool import ModelPool
 from mtcore.reporting.events import Answer, Failed
-from mtcore.reporting.results import RunFolder
 
-_IDLE_SECONDS = 600
 _REPLY_EXPIRY_SECONDS = 60
+_MIN_DEFAULT_BUDGET = 3e9  # bytes; enough for two runs of a small model
 
 
-class _ModelProcess:
-    """One `python -m mtcore answer`. It is stopped when it is idle or another run is requested."""
-
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._child: ChildProcess | None = None
-        self._folder: RunFolder | None = None
-        self._idle_timer: threading.Timer | None = None
-
-    def translate(self, run: Run, request_json: str) -> Answer | Failed:
-        with self._lock:
-            if self._idle_timer:
-                self._idle_timer.cancel()
-            child = self._child_for(run)
-            child.send(request_json)
-            for event in child.events():
-                if isinstance(event, Answer | Failed):
-                    self._idle_timer = threading.Timer(_IDLE_SECONDS, self._stop)
-                    self._idle_timer.daemon = True
-                    self._idle_timer.start()
-                    return event
-            return Failed(message=child.explain_failure())
-
-    def _child_for(self, run: Run) -> ChildProcess:
-        if self._child is None or not self._child.is_running or self._folder != run.folder:
-            self._stop()
-            self._child = ChildProcess(["answer", run.folder.root], run.log_file, has_input=True)
-            self._folder = run.folder
-        return self._child
-
-    def _stop(self) -> None:
-        with self._lock:
-            if self._child:
-                self._child.stop()
-            self._child = None
-
-
-_model_process = _ModelProcess()
-
-
-def answer_request(run: Run, request_json: str, reply_key: str) -> None:
+def answer_request(run_id: int, request_json: str, reply_key: str) -> None:
     """Translate the request, and push the reply to the Redis list that its sender waits on."""
-    reply_json = _model_process.translate(run, request_json).model_dump_json()
     with redis.Redis.from_url(settings.REDIS_URL) as broker:
-        pipeline = broker.pipeline().rpush(reply_key, reply_json)
-        pipeline.expire(reply_key, _REPLY_EXPIRY_SECONDS).execute()
+
+        def is_wanted() -> bool:
+            return bool(broker.exists(waiting_key(reply_key)))
+
+        reply: Answer | Failed | None
+        try:
+            reply = _model_pool().translate(Run.objects.get(pk=run_id), request_json, is_wanted)
+        except (Run.DoesNotExist, FileNotFoundError):
+            reply = Failed(message="this run's files have been deleted")
+        if reply:
+            pipeline = broker.pipeline().rpush(reply_key, reply.model_dump_json())
+            pipeline.expire(reply_key, _REPLY_EXPIRY_SECONDS).execute()
+
+
+@cache
+def _model_pool() -> ModelPool:
+    default_budget = max(devices.host_memory()["total"] / 4, _MIN_DEFAULT_BUDGET)
+    pool = ModelPool(default_budget if settings.LIVE_GB is None else settings.LIVE_GB * 1e9)
+    pool.start_cleaning()
+    return pool

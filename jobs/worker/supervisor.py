@@ -4,7 +4,6 @@ Only that child process loads torch. Its memory is freed when it exits, and its 
 the worker. It also keeps training while the database is down, and its events wait in the worker.
 """
 
-import errno
 import json
 import shutil
 import time
@@ -20,7 +19,7 @@ from django.utils import timezone
 from jobs.models import Run
 from jobs.models.base import LEASE_RENEWAL_SECONDS, Status
 from jobs.models.run import StageProgress
-from jobs.scheduling import event_log
+from jobs.scheduling import disk, event_log
 from jobs.scheduling.celery import shutdown_requested
 from jobs.scheduling.db_retry import retry_on_db_outage
 from jobs.scheduling.job_runner import AttemptFailed, JobFailed, JobRunner, JobStopped
@@ -30,6 +29,7 @@ from mtcore.reporting.child_process import ChildProcess
 from mtcore.reporting.events import Checkpoint, Event, Failed, Finished, Progress, Stage
 from mtcore.reporting.results import RunFolder
 from mtcore.run.checkpoints import is_complete_checkpoint
+from mtcore.runtime.atomic import delete_partial_directories
 
 _FLUSH_SECONDS = 0.25
 CHECKPOINT_GRACE_SECONDS = 120  # for a run that must stop to finish its step and save a checkpoint
@@ -39,6 +39,7 @@ class RunSupervisor(JobRunner[Run]):
     model = Run
     uses_data_queue = False  # `dispatch` chooses the worker
     lease_renewal_seconds = LEASE_RENEWAL_SECONDS
+    disk_full_message = DISK_FULL
 
     def run(self) -> None:
         run = self.job
@@ -47,10 +48,13 @@ class RunSupervisor(JobRunner[Run]):
         try:
             finished = self._follow(child)
         finally:
-            child.stop(grace_seconds=min(LEASE_RENEWAL_SECONDS, 3))
+            # On a full disk, a last checkpoint would use the space that the database needs.
+            child.stop(grace_seconds=0 if disk.is_full() else min(LEASE_RENEWAL_SECONDS, 3))
+            delete_partial_directories(run.folder.root)
         if finished is None:
+            disk.require_space()  # a process that cannot write may end with any error
             raise JobFailed(child.explain_failure())
-        retry_on_db_outage(index_translations, run, len(finished.summary.tests))
+        retry_on_db_outage(_index, run, finished)
         run.results = finished.results
         run.summary = finished.summary
 
@@ -78,8 +82,7 @@ class RunSupervisor(JobRunner[Run]):
         event_log.set_status(row, self.job.pk, status, error, **fields)
 
     def explain_unexpected_error(self, error: Exception) -> str:
-        is_disk_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
-        return DISK_FULL if is_disk_full else f"the worker failed: {error}"
+        return f"the worker failed: {error}"
 
     def _follow(self, child: ChildProcess) -> Finished | None:
         """Store the child's events until it ends. Returns None if it failed."""
@@ -97,6 +100,7 @@ class RunSupervisor(JobRunner[Run]):
                 return events[-1]
             if stop_status:
                 continue
+            disk.require_space()
             if stop_status := retry_on_db_outage(_requested_stop_status, run):
                 child.request_stop()
                 deadline = time.monotonic() + CHECKPOINT_GRACE_SECONDS
@@ -138,6 +142,11 @@ def _start_child(run: Run) -> ChildProcess:
     if run.worker and run.worker.gpus:
         arguments.append("--require-gpu")
     return ChildProcess(arguments, run.log_file)
+
+
+def _index(run: Run, finished: Finished) -> None:
+    disk.require_space()  # an index can be larger than the reserve, so a retry may never succeed
+    index_translations(run, len(finished.summary.tests))
 
 
 def _requested_stop_status(run: Run) -> Status | None:

@@ -1,9 +1,7 @@
 """`python -m mtcore`: runs a spec, exports a model or translates text, with no server."""
 
 import argparse
-import errno
 import faulthandler
-import json
 import logging
 import os
 import signal
@@ -11,6 +9,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -20,8 +19,9 @@ from mtcore.config.base import Spec
 from mtcore.config.local_resolver import LocalResolver
 from mtcore.config.pins import Pins, pin
 from mtcore.config.upgrades import checkpoint_version, pins_models_by_content
-from mtcore.core.errors import DISK_FULL, InputError
+from mtcore.core.errors import DISK_FULL, InputError, is_disk_full
 from mtcore.core.paths import cache_budget, errata_home
+from mtcore.core.user_input import load_json
 from mtcore.core.validation import describe_first_error
 from mtcore.export.finished_run import open_run
 from mtcore.export.interactive import InteractiveTranslator, TranslationRequest
@@ -126,7 +126,7 @@ def _run(options: argparse.Namespace, reporter: Reporter) -> None:
 
 def _read_spec(file: Path, checkpoint: Path | None) -> Spec:
     try:
-        spec_data = json.loads(file.read_bytes())
+        spec_data = load_json(file.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"{file} cannot be read as JSON: {error}") from error
     if checkpoint and isinstance(spec_data, dict):  # a resumed run keeps its original defaults
@@ -162,14 +162,14 @@ def _setup(options: argparse.Namespace, reporter: Reporter) -> None:
 
 
 def _error_message(error: Exception) -> str:
+    if is_disk_full(error):
+        return DISK_FULL
     if isinstance(error, InputError):
         return str(error)
-    print(redact("".join(traceback.format_exception(error))), file=sys.stderr)
+    with suppress(OSError):  # the log may be on a full disk
+        print(redact("".join(traceback.format_exception(error))), file=sys.stderr)
     if _is_out_of_memory(error):
         return "; ".join(["out of memory", *getattr(error, "__notes__", ())])
-    causes = (error, error.__context__)
-    if any(os.strerror(errno.ENOSPC) in str(cause) for cause in causes):
-        return DISK_FULL
     return f"{type(error).__name__}: {error}"
 
 

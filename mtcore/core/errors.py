@@ -1,8 +1,13 @@
 """Exceptions that are shown to the user as a message, with no traceback."""
 
+import errno
+import os
 import re
+from collections.abc import Iterator
 
 DISK_FULL = "the disk is full; free some space, and then resume the run"
+# Libraries wrap the system's error in their own types, but keep its text. The last one is SQLite's.
+_DISK_FULL_TEXTS = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "or disk is full")
 
 
 class InputError(Exception):
@@ -44,3 +49,20 @@ def describe_path(path: str) -> str:
     return re.sub(
         r"(?:^|\.)([0-9]{1,9})(?:\.|$)", lambda match: f", item {int(match[1]) + 1}, ", path
     ).strip(", ")
+
+
+def error_chain(error: BaseException) -> Iterator[BaseException]:
+    """The error, then the error that caused it, and so on."""
+    seen = set()
+    cause: BaseException | None = error
+    while cause is not None and id(cause) not in seen:
+        seen.add(id(cause))
+        yield cause
+        cause = cause.__cause__ or cause.__context__
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Errors about invalid values do not count, because they may quote any text."""
+    causes = error_chain(error)
+    messages = [str(cause) for cause in causes if not isinstance(cause, InputError | ValueError)]
+    return any(text in message for message in messages for text in _DISK_FULL_TEXTS)

@@ -1,5 +1,6 @@
 """Options that tell the importer what it cannot detect from a file."""
 
+import codecs
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
@@ -13,12 +14,17 @@ FormatName = Literal[
     "tmx", "xliff", "tbx", "po", "mo", "wmt",
 ]  # fmt: skip
 
+# These codecs are not character sets. They read escapes, which can spell half of a surrogate pair.
+_ESCAPE_CODECS = {"idna", "punycode", "utf-7", "unicode-escape", "raw-unicode-escape"}
+
 
 def validate_encoding(name: str) -> str:
     try:
         "a".encode(name)
     except (LookupError, ValueError):
         raise ValueError(f"{name!r} is not an encoding; give a name such as windows-1252") from None
+    if codecs.lookup(name).name in _ESCAPE_CODECS:
+        raise ValueError(f"the encoding {name!r} is not supported; save the text as UTF-8")
     return name
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mtcore.config.base import RunSpec, Spec
-from mtcore.core.errors import InputError
+from mtcore.core.errors import InputError, SpecError
 from mtcore.reporting.child_process import ChildProcess
 from mtcore.reporting.events import Failed
 from mtcore.reporting.reporter import Reporter
@@ -18,6 +18,7 @@ from mtcore.run.context import RunContext
 from mtcore.runtime.distributed import world
 from mtcore.runtime.gpu import gpu_fault
 from mtcore.runtime.imports import gc_paused
+from mtcore.runtime.processes import describe_excess
 
 # How long the processes wait for the slowest one. The worker's watchdog detects a hang much sooner.
 _COLLECTIVE_TIMEOUT = timedelta(hours=12)
@@ -107,6 +108,8 @@ def _check_gpu_count(spec: RunSpec) -> None:
     visible_gpus = torch.cuda.device_count()
     if visible_gpus < spec.gpus and (visible_gpus or spec.metric_device):
         raise InputError(f"this run needs {spec.gpus} GPUs, and can see {visible_gpus}")
+    if not visible_gpus and (problem := describe_excess(spec.devices, os.cpu_count() or 1)):
+        raise SpecError({"devices": problem})
 
 
 def _init_process(spec: RunSpec, rank: int, rendezvous_dir: Path) -> None:

@@ -67,6 +67,13 @@ class ChildProcess:
         self._reader.join(seconds)
         return list(islice(self.events(), self._lines.qsize()))
 
+    def memory_bytes(self) -> int:
+        """The child's resident memory, or 0 if it has ended."""
+        try:
+            return int(psutil.Process(self._process.pid).memory_info().rss)
+        except psutil.Error:
+            return 0
+
     def send(self, line: str) -> None:
         """Write one request to the child's standard input."""
         assert self._process.stdin is not None, "the child was started without `has_input`"

@@ -38,6 +38,17 @@ def python_command(module: str, *arguments: object) -> list[str]:
     return [sys.executable, "-P", "-m", module, *map(str, arguments)]
 
 
+def describe_excess(process_count: int, cores: int) -> str:
+    """Why a host with no GPU cannot give a run this many `devices`. Empty if it can."""
+    limit = max(cores, 2)
+    if process_count <= limit:
+        return ""
+    return (
+        f"with no GPU, each device is a process that needs a processor core and its own copy of "
+        f"the model, so choose at most {limit} devices, not {process_count}"
+    )
+
+
 def stop(process: subprocess.Popen[bytes], grace_seconds: float, send_sigterm: bool = True) -> None:
     """Give a process time to exit, and then kill it and every process that it started."""
     if send_sigterm:

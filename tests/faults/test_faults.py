@@ -1,10 +1,12 @@
 """Runs survive killed, frozen and restarted processes, and give the same weights."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import psutil
 
 from tests.support.server import Server, wait_for
+from tests.support.texts import TRAIN
 
 SEND_DUPLICATE_MESSAGES = """
 from jobs.scheduling.celery import send_task
@@ -141,3 +143,38 @@ def test_the_watchdog_ends_a_hung_trainer_and_the_run_resumes(tmp_path, model_di
         assert server.wait_until_ended(pk)["status"] == "succeeded"
         assert not trainer.is_running()
         assert [event["step"] for event in server.events(pk, type="step")] == list(range(1, 121))
+
+
+def test_requests_that_race_a_delete_either_succeed_or_are_refused_cleanly(fault_server):
+    api = fault_server.api
+
+    def race(*requests):
+        with ThreadPoolExecutor(len(requests)) as pool:
+            responses = [
+                pool.submit(api.request, *request, json=body) for *request, body in requests
+            ]
+        return [response.result().status_code for response in responses]
+
+    for _ in range(4):
+        pk = fault_server.upload(TRAIN)
+        spec = {"method": "sft", "model": "t5", "source_lang": "en", "target_lang": "de"}
+        # No worker has a GPU, so the run stays in the queue.
+        launch = {"name": f"race {pk}", "queue": "gpu", "spec": spec | {"train": pk}}
+        split, launched, deleted = race(
+            ("POST", f"datasets/{pk}/split/", {"dev": 5, "test": 5}),
+            ("POST", "runs/", launch),
+            ("DELETE", f"datasets/{pk}/", None),
+        )
+        assert split in (201, 404, 409)
+        assert (launched, deleted) in [(201, 400), (400, 204), (409, 204)]
+
+        launch["spec"]["train"] = fault_server.upload(TRAIN)
+        run = f"runs/{api.post('runs/', json=launch).json()['id']}/"
+        api.post(f"{run}cancel/")
+        patched, resumed, deleted = race(
+            ("PATCH", run, {"priority": 1}), ("POST", f"{run}resume/", None), ("DELETE", run, None)
+        )
+        assert patched in (200, 404, 409)
+        assert (resumed, deleted) in [(200, 400), (404, 204), (409, 204)]
+    for run in api.get("runs/", params={"status": "queued"}).json()["results"]:
+        api.post(f"runs/{run['id']}/cancel/")

@@ -83,6 +83,11 @@ class Server:
         [broker] = (child for child in self.children() if child.name().endswith("-server"))
         return broker
 
+    def broker_socket(self):
+        return next(
+            socket.laddr for socket in self.broker().net_connections("unix") if socket.laddr
+        )
+
     def run_workers(self):
         """The live workers of the queue `runs`."""
         workers = self.api.get("workers/").json()["results"]

@@ -16,6 +16,7 @@ from jobs.services.interactive import WorkerUnavailable
 from mtcore.core.errors import InputError, SpecError
 from mtcore.data.import_options import AmbiguousColumnsError
 from webapp.accounts import signed_in_user
+from webapp.faults import recognise_fault
 
 FormT = TypeVar("FormT", bound=Form)
 OwnedT = TypeVar("OwnedT", bound=OwnedModel)
@@ -76,6 +77,8 @@ def validate_form(form_class: type[FormT], request: Request) -> FormT:
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if not isinstance(error, exceptions.APIException) and (fault := recognise_fault(error)):
+        return Response(fault.as_json(), fault.status)
     if isinstance(error, AmbiguousColumnsError):
         return Response({"detail": str(error), "preview": error.preview.model_dump()}, 400)
     if isinstance(error, TooManyFilesSent):

@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import mixins, parsers, permissions, serializers, viewsets
+from rest_framework import mixins, permissions, serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -24,6 +24,7 @@ from webapp.api.schema import PydanticJSONField, TypedJSONField, file_response_s
 from webapp.forms.datasets import CleanForm, MergeForm, SplitForm, UploadForm
 from webapp.presenters.dataset_rows import load_ratings, select_rows, skipped_rows
 from webapp.presenters.downloads import dataset_response, file_response, source_lines
+from webapp.request_checks import FormParser, JSONParser, MultiPartParser
 
 
 class DatasetSerializer(OwnedSerializer[Dataset]):
@@ -82,7 +83,7 @@ class DatasetViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Dat
     queryset = Dataset.objects.select_related("owner", "task")
     serializer_class = DatasetSerializer
     filterset_fields = ["status", "source_lang", "target_lang"]
-    parser_classes = [parsers.MultiPartParser, parsers.FormParser, parsers.JSONParser]
+    parser_classes = [MultiPartParser, FormParser, JSONParser]
 
     def get_queryset(self) -> QuerySet[Dataset]:
         return datasets.listed() if self.action == "list" else super().get_queryset()

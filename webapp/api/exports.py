@@ -16,6 +16,7 @@ from mtcore.export.interactive import MAX_CHARACTERS, TranslationRequest
 from mtcore.reporting.results import SegmentOutputs
 from webapp.api.common import validate_data
 from webapp.api.schema import TypedJSONField, file_response_schema
+from webapp.disconnects import disconnect_event
 from webapp.presenters.downloads import zip_response
 
 
@@ -67,6 +68,7 @@ class ModelActions(viewsets.GenericViewSet[Run]):
     def translate(self, request: Request, pk: str) -> Response:
         """Translate with the base and tuned models, and mark the errors."""
         translation_request = TranslationRequest(**validate_data(QuestionSerializer, request.data))
-        return Response(
-            {"segment": interactive.translate(self.get_object(), translation_request).model_dump()}
+        segment = interactive.translate(
+            self.get_object(), translation_request, disconnect_event(request)
         )
+        return Response({"segment": segment.model_dump()})

@@ -1,6 +1,5 @@
 """Form fields for a pydantic model. They only collect values; the model validates them."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -9,6 +8,7 @@ from typing import Any
 from django import forms
 from pydantic import BaseModel
 
+from mtcore.core.user_input import load_json
 from webapp.forms.weighted_datasets import WeightedDatasetsField
 from webapp.presenters.labels import as_text, option_label
 
@@ -158,7 +158,7 @@ def flatten_values(options: list[Option], nested: Mapping[str, Any]) -> dict[str
 
 def parse_literal(text: str) -> Any:
     try:
-        return json.loads(text)
+        return load_json(text)
     except ValueError:
         return text  # the model accepts text such as `.5`, and reports any invalid text
 
@@ -183,6 +183,6 @@ class _JsonField(_TextField):
         if not text or not text.startswith(("[", "{")):
             return text
         try:
-            return json.loads(text)
+            return load_json(text)
         except ValueError as error:
             raise forms.ValidationError(f"This is not valid JSON: {error}") from error

@@ -1,6 +1,5 @@
 """The form that launches a sweep."""
 
-import json
 from typing import Any
 
 from django import forms
@@ -11,6 +10,7 @@ from jobs.models import Sweep
 from jobs.services import sweeps
 from mtcore.config.sweeps import SWEEP_PRESETS, Grid, grid_cells
 from mtcore.core.errors import SpecError
+from mtcore.core.user_input import load_json
 from webapp.forms.pydantic_fields import parse_literal
 from webapp.forms.runs import RunForm
 from webapp.presenters.labels import as_text
@@ -26,7 +26,7 @@ class _GridField(forms.CharField):
                     f"“{line}” must have the form “option: values”, and must not repeat an option"
                 )
             try:
-                grid[name] = json.loads(f"[{values}]")
+                grid[name] = load_json(f"[{values}]")
             except ValueError:
                 grid[name] = [
                     parse_literal(text.strip()) for text in values.split(",") if text.strip()

@@ -9,6 +9,7 @@ from jobs.models import Export, Run
 from jobs.services import exports, interactive
 from mtcore.core.errors import InputError
 from mtcore.export.interactive import MAX_CHARACTERS, TranslationRequest
+from webapp.disconnects import disconnect_event
 from webapp.presenters.licences import find_licences
 
 
@@ -32,7 +33,9 @@ def try_model(request: HttpRequest, pk: int) -> HttpResponse:
     context: dict[str, object] = {"run": run, "form": form}
     if form.is_valid():
         try:
-            context["row"] = interactive.translate(run, TranslationRequest(**form.cleaned_data))
+            context["row"] = interactive.translate(
+                run, TranslationRequest(**form.cleaned_data), disconnect_event(request)
+            )
         except (InputError, interactive.WorkerUnavailable) as error:
             form.add_error(None, str(error))
     return render(request, "runs/try.html", context)

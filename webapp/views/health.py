@@ -5,7 +5,7 @@ from django.db import connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.cache import never_cache
 
-from jobs.scheduling import broker
+from jobs.scheduling import broker, disk
 from jobs.scheduling.db_retry import DB_OUTAGE_ERRORS
 
 
@@ -13,7 +13,7 @@ from jobs.scheduling.db_retry import DB_OUTAGE_ERRORS
 @never_cache
 def health(request: HttpRequest) -> HttpResponse:
     """Load balancers and containers call this, so it needs no sign-in and reveals no details."""
-    is_healthy = {"database": True, "broker": broker.is_reachable()}
+    is_healthy = {"database": True, "broker": broker.is_reachable(), "disk": not disk.is_full()}
     try:
         connection.cursor().execute("SELECT 1")
     except DB_OUTAGE_ERRORS:

@@ -10,7 +10,7 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from django.db import DatabaseError, InterfaceError, connection
 from filelock import FileLock, Timeout
 
 from jobs.models.base import LEASE_RENEWAL_SECONDS
-from jobs.scheduling import broker
+from jobs.scheduling import broker, disk
 from jobs.services.demo import queue_demo
 from jobs.worker import devices, reaper
 from jobs.worker.supervisor import CHECKPOINT_GRACE_SECONDS
@@ -79,6 +79,7 @@ class Command(BaseCommand):
                 raise CommandError(f"Errata is already serving {settings.ERRATA_HOME}") from None
             listener = stack.enter_context(_listen(host, port))
             stack.callback(self._stop_children)
+            disk.update_reserve()
             migrate()
             try:
                 comet_install.install(self._print)
@@ -112,8 +113,9 @@ class Command(BaseCommand):
             self._print("Stopping.")
 
     def _print(self, message: str) -> None:
-        self.stdout.write(message)
-        self.stdout.flush()
+        with suppress(OSError):  # the output may go to a file on a full disk
+            self.stdout.write(message)
+            self.stdout.flush()
 
     def _start(self, name: str, start: Callable[[], subprocess.Popen[bytes]]) -> None:
         self._children[name] = _Child(start(), start)
@@ -140,6 +142,7 @@ class Command(BaseCommand):
         grace_seconds = 3 * LEASE_RENEWAL_SECONDS + 2
         reap_from = time.monotonic() + grace_seconds
         while True:
+            disk.update_reserve()
             try:
                 connection.cursor().execute("SELECT 1")
                 if time.monotonic() >= reap_from:
