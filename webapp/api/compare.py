@@ -12,7 +12,8 @@ from webapp.api.schema import TypedJSONField, file_response_schema
 from webapp.forms.compare import CompareForm
 from webapp.presenters import comparison
 from webapp.presenters.downloads import file_response
-from webapp.presenters.tables import as_csv, as_latex
+from webapp.presenters.latex import as_latex
+from webapp.presenters.tables import as_csv
 
 
 @extend_schema_serializer(many=False)

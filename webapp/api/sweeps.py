@@ -18,8 +18,9 @@ from webapp.api.common import OwnedSerializer
 from webapp.api.schema import TypedJSONField, file_response_schema
 from webapp.filters import SweepFilter
 from webapp.presenters.downloads import file_response
+from webapp.presenters.latex import as_latex
 from webapp.presenters.sweep import SweepResults
-from webapp.presenters.tables import as_csv, as_latex
+from webapp.presenters.tables import as_csv
 
 
 class CellSerializer(serializers.ModelSerializer[Run]):

@@ -1,4 +1,4 @@
-"""Tables of results, and their export as LaTeX, CSV and TSV."""
+"""Tables of results, and their export as CSV and TSV."""
 
 import csv
 import io
@@ -7,26 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from tabulate import tabulate
-
 from mtcore.data.formulas import is_formula
 
 T = TypeVar("T")
 
 TRAINED_ON_NOTE = "† Training optimised this metric."
-
-_LATEX_ESCAPES = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{character: f"${character}$" for character in "<>|"},
-    **{character: f"{{{character}}}" for character in "[*"},  # else `\\` reads them as options
-    "\\": r"\textbackslash{}",
-    "^": r"\^{}",
-    "~": r"\textasciitilde{}",
-    "β": r"$\beta$",
-    "±": r"$\pm$",
-    "†": r"$^\dagger$",
-    "→": r"$\to$",
-}
 
 
 @dataclass(frozen=True)
@@ -50,28 +35,6 @@ class Table:
 def with_dagger(text: str, trained_on: bool) -> str:
     """Mark a result that training optimised, so that a note below the table can refer to it."""
     return f"{text}†" if trained_on else text
-
-
-def as_latex(tables: Iterable[Table]) -> str:
-    def escape(text: str) -> str:
-        return " ".join(text.split()).translate(str.maketrans(_LATEX_ESCAPES))
-
-    def format_cell(cell: Cell) -> str:
-        text = f"\\textbf{{{escape(cell.text)}}}" if cell.best else escape(cell.text)
-        return f"{text} {{\\scriptsize {escape(cell.note)}}}" if cell.note else text
-
-    parts = ["% Needs \\usepackage{booktabs}."]
-    for table in tables:
-        rows = [list(map(format_cell, row)) for row in table.rows]
-        header = list(map(escape, table.header))
-        body = tabulate(rows, header, "latex_raw", disable_numparse=True)
-        for rule in ("toprule", "midrule", "bottomrule"):
-            body = re.sub(r"^\\hline$", rf"\\{rule}", body, count=1, flags=re.MULTILINE)
-        caption = escape(" ".join([f"{table.caption}.", *table.notes]))
-        parts.append(
-            f"\\begin{{table}}\n\\centering\n{body}\n\\caption{{{caption}}}\n\\end{{table}}"
-        )
-    return "\n\n".join(parts) + "\n"
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
