@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from mtcore.core.errors import InputError
 from mtcore.core.languages import Direction
+from mtcore.core.search import caseless_pattern
 from mtcore.core.segments import Segment
 from mtcore.data.arrow_file import BATCH_ROWS, ArrowFileReader, ArrowFileWriter, Indices
 from mtcore.data.paging import PagedSequence
@@ -92,9 +93,10 @@ class Corpus(PagedSequence[Segment]):
 
     def search(self, text: str) -> np.ndarray:
         """The sorted indices of rows whose source or references contain `text`, ignoring case."""
+        pattern = caseless_pattern(text)
 
         def matching_indices(strings: pa.Array) -> np.ndarray:
-            mask = pc.match_substring(strings, text, ignore_case=True)
+            mask = pc.match_substring_regex(strings, pattern)
             return pc.indices_nonzero(mask).to_numpy()
 
         matches = [np.empty(0, np.int64)]
