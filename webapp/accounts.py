@@ -1,4 +1,4 @@
-"""Finds users, creates the first admin, and makes sign-in links."""
+"""Finds users, creates the first admin, and makes sign-in links and API tokens."""
 
 from typing import cast
 
@@ -6,8 +6,12 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
 from django.core.management import CommandError, call_command
+from django.db import transaction
 from django.http import HttpRequest
 from filelock import FileLock
+from knox.models import AuthToken
+
+from jobs.models import TokenName
 
 
 def migrate() -> None:
@@ -26,6 +30,19 @@ def find_user(name: str | None = None) -> User:
     if user := active_users.filter(username=name).first():
         return user
     raise CommandError(f"there is no active user named {name!r}")
+
+
+def set_admin(user: User, is_admin: bool) -> None:
+    user.is_superuser = user.is_staff = is_admin
+
+
+@transaction.atomic
+def create_token(user: User, name: str) -> str:
+    """Only the token's hash is stored, so the caller must show the result."""
+    stored_token, token = AuthToken.objects.create(user)
+    if name:
+        TokenName.objects.create(token=stored_token, text=name)
+    return str(token)
 
 
 def signed_in_user(request: HttpRequest) -> User:

@@ -8,6 +8,7 @@ from jobs.models.run import Event, Run, Translation
 from jobs.models.severity_map import SeverityMap
 from jobs.models.submission import Submission
 from jobs.models.sweep import Sweep
+from jobs.models.token_name import TokenName
 from jobs.models.worker import Worker
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "SeverityMap",
     "Submission",
     "Sweep",
+    "TokenName",
     "Translation",
     "Worker",
 ]

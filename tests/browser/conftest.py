@@ -32,6 +32,6 @@ def page(server):
                 request.url.startswith((server.url, "data:")) or errors.append(request.url)
             ),
         )
-        page.goto(server.command("link", "--url", server.url).strip())
+        page.goto(server.command("link").strip())
         yield page
         assert errors == []

@@ -16,7 +16,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 from knox.models import AuthToken
 
-from webapp.accounts import signed_in_user
+from webapp.accounts import create_token, signed_in_user
+from webapp.forms.accounts import TokenForm
 from webapp.views.submit_once import as_created
 
 
@@ -34,7 +35,7 @@ def sign_in_by_link(request: HttpRequest, pk: int, token: str) -> HttpResponse:
         login(request, user, "django.contrib.auth.backends.ModelBackend")
     elif not request.user.is_authenticated:
         messages.error(
-            request, "That link has been used or has expired. `errata link` prints a new one."
+            request, "That link has been used or has expired. Ask an admin for a new one."
         )
         return redirect("login")
     return redirect("runs")
@@ -53,8 +54,11 @@ def account(request: HttpRequest) -> HttpResponse:
 @never_cache
 def new_token(request: HttpRequest) -> HttpResponse:
     user = signed_in_user(request)
-    _, token = AuthToken.objects.create(user)
-    return as_created(_render_account(request, _password_form(user, None), token), "account")
+    form = TokenForm(request.POST)
+    if not form.is_valid():
+        return _render_account(request, token_form=form)
+    token = create_token(user, form.cleaned_data["name"])
+    return as_created(_render_account(request, token=token), "account")
 
 
 @require_POST
@@ -71,8 +75,17 @@ def _password_form(user: User, data: QueryDict | None) -> "SetPasswordForm[User]
     return form
 
 
-def _render_account(request: HttpRequest, form: BaseForm, token: str | None = None) -> HttpResponse:
-    tokens = AuthToken.objects.filter(user=request.user).order_by("-created")
-    return render(
-        request, "registration/account.html", {"form": form, "tokens": tokens, "token": token}
-    )
+def _render_account(
+    request: HttpRequest,
+    password_form: BaseForm | None = None,
+    token_form: TokenForm | None = None,
+    token: str | None = None,
+) -> HttpResponse:
+    user = signed_in_user(request)
+    context = {
+        "form": password_form or _password_form(user, None),
+        "token_form": token_form or TokenForm(),
+        "tokens": AuthToken.objects.filter(user=user).select_related("name").order_by("-created"),
+        "token": token,
+    }
+    return render(request, "registration/account.html", context)

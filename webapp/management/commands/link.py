@@ -3,6 +3,7 @@
 from django.core.management import BaseCommand, CommandParser
 
 from webapp.accounts import find_user, migrate, sign_in_path
+from webapp.management.server_url import running_server_url
 
 
 class Command(BaseCommand):
@@ -11,8 +12,10 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("user", nargs="?", help="Default: the first admin")
-        parser.add_argument("--url", default="http://127.0.0.1:8000", help="the server's address")
+        parser.add_argument(
+            "--url", help="the server's address. Default: that of the running server"
+        )
 
-    def handle(self, *args: object, user: str | None, url: str, **options: object) -> None:
+    def handle(self, *args: object, user: str | None, url: str | None, **options: object) -> None:
         migrate()
-        self.stdout.write(url.rstrip("/") + sign_in_path(find_user(user)))
+        self.stdout.write((url or running_server_url()).rstrip("/") + sign_in_path(find_user(user)))

@@ -28,6 +28,7 @@ from jobs.worker.supervisor import CHECKPOINT_GRACE_SECONDS
 from mtcore.core.errors import InputError
 from mtcore.runtime import comet_install, processes
 from webapp.accounts import find_user, migrate, sign_in_path
+from webapp.management.server_url import DEFAULT_PORT, recorded_server_url
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ class Command(BaseCommand):
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--port", type=int, default=DEFAULT_PORT)
         parser.add_argument(
             "--host", default="127.0.0.1", help="Default: accept connections from this machine only"
         )
@@ -106,6 +107,7 @@ class Command(BaseCommand):
                     self._print(f"The demo runs were not queued: {error}")
 
             url = _server_url(host, listener.getsockname()[1])
+            stack.enter_context(recorded_server_url(url))
             self._wait_until(lambda: _is_serving(url), "the web server did not start")
             self._print(f"Errata keeps its data in {settings.ERRATA_HOME}. Ctrl-C stops it.")
             self._print(f"Sign in as {admin.username}: {url}{sign_in_path(admin)}")

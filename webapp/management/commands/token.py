@@ -1,9 +1,9 @@
 """The `errata token` command."""
 
-from django.core.management import BaseCommand, CommandParser
-from knox.models import AuthToken
+from django.core.management import BaseCommand, CommandError, CommandParser
 
-from webapp.accounts import find_user, migrate
+from webapp.accounts import create_token, find_user, migrate
+from webapp.forms.accounts import TokenForm
 
 
 class Command(BaseCommand):
@@ -12,8 +12,13 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("user", nargs="?", help="Default: the first admin")
+        parser.add_argument(
+            "--name", default="errata token", help="the name that the account page shows"
+        )
 
-    def handle(self, *args: object, user: str | None, **options: object) -> None:
+    def handle(self, *args: object, user: str | None, name: str, **options: object) -> None:
+        form = TokenForm({"name": name})
+        if not form.is_valid():
+            raise CommandError(f"--name: {form.errors['name'][0]}")
         migrate()
-        _, token = AuthToken.objects.create(find_user(user))
-        self.stdout.write(token)
+        self.stdout.write(create_token(find_user(user), form.cleaned_data["name"]))
