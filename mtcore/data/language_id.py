@@ -9,7 +9,7 @@ import regex
 from mtcore.core.languages import closest_language, primary_language
 from mtcore.core.text import remove_placeholders
 
-_MIN_BYTES = 30  # About five English words, or ten Chinese characters.
+MIN_BYTES = 30  # About five English words, or ten Chinese characters.
 _MIN_PERCENT = 80
 # CLD2 raises an error for these characters.
 _INVALID_CHARACTER = regex.compile(r"[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]")
@@ -44,11 +44,11 @@ def wrong_language(texts: Sequence[str], expected: str) -> list[bool]:
 
 def _is_wrong_language(text: str, accepted: set[str], hint: str) -> bool:
     text = _INVALID_CHARACTER.sub(" ", remove_placeholders(text))
-    if not _detects_other_language(text, accepted, hint, _MIN_BYTES):
+    if not _detects_other_language(text, accepted, hint, MIN_BYTES):
         return False
     # Names can make a sentence look foreign, so it is checked again without them.
     without_names = _CAPITALIZED_WORD.sub("", text)
-    return _detects_other_language(without_names, accepted, hint, _MIN_BYTES // 2)
+    return _detects_other_language(without_names, accepted, hint, MIN_BYTES // 2)
 
 
 def _detects_other_language(text: str, accepted: set[str], hint: str, min_bytes: int) -> bool:

@@ -29,8 +29,8 @@ def check_accessibility(page, path=None, ready="h1"):
         assert [(violation["id"], violation["nodes"][0]["html"]) for violation in serious] == [], (
             page.url
         )
-    page.set_viewport_size({"width": 375, "height": 700})
-    page.wait_for_function("document.documentElement.scrollWidth <= 375", timeout=3000)
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.wait_for_function("document.documentElement.scrollWidth <= 360", timeout=3000)
     page.set_viewport_size({"width": 1280, "height": 720})
 
 

@@ -11,7 +11,9 @@ from django.urls import reverse
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from jobs.models import Run
 from jobs.models.base import OwnedModel
+from jobs.scheduling.dispatch import QueueSnapshot
 from jobs.services.run_scores import display_scores
 from mtcore.core.languages import is_right_to_left
 from mtcore.methods import METHODS
@@ -22,6 +24,7 @@ from webapp.presenters.labels import as_text
 register = template.Library()
 register.simple_tag(highlight)
 register.simple_tag(highlight_output)
+register.simple_tag(QueueSnapshot, name="queue_snapshot")
 register.filter("as_text", as_text)
 register.filter("scores", display_scores)
 
@@ -40,6 +43,14 @@ def correction_slot(
             if (correction.number, correction.system) == (number, system)
         ],
     }
+
+
+@register.simple_tag
+def queue_place(queue: QueueSnapshot, run: Run) -> str:
+    if queue.blocked_reason(run):
+        return "No worker can take it"
+    position = queue.queue_position(run)  # None if it has started since the list was read
+    return f"Number {position:,} in the queue" if position else ""
 
 
 @register.simple_tag

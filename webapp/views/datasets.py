@@ -11,7 +11,9 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from jobs.models import Dataset
 from jobs.services import datasets
+from jobs.services.system_outputs import is_system_output
 from mtcore.core.errors import InputError
+from mtcore.core.search import MAX_QUERY_LENGTH
 from mtcore.data.checks import FLAGS
 from mtcore.data.import_options import AmbiguousColumnsError
 from mtcore.data.skipped import SkippedUnits
@@ -65,7 +67,7 @@ def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -
     dataset = _get_dataset_with_task(pk)
     checks = dataset.checks
     flag = next((flag for flag in FLAGS if checks and flag == request.GET.get("flag")), None)
-    q = request.GET.get("q", "")[:1000]
+    q = request.GET.get("q", "")[:MAX_QUERY_LENGTH]
     bins = checks.lengths if checks else []
     flag_counts = checks.flagged if checks else {}
     page = paginate(request, select_rows(dataset, q, flag))
@@ -73,6 +75,7 @@ def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -
     context = {
         "dataset": dataset,
         "is_unlisted": datasets.mark_error_seen(dataset, signed_in_user(request)),
+        "is_system_output": is_system_output(dataset),
         "output_formats": OUTPUT_FORMATS,
         "page": page,
         "rows": [
