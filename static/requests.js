@@ -6,7 +6,8 @@ function describe(status) {
   if (!status) return "The server could not be reached. Check your connection.";
   if (status === 401) return "Your session has ended.";
   if (status === 403) return "The server did not allow the request.";
-  if (status === 404) return "This no longer exists on the server. It may have been deleted.";
+  if (status === 404 || status === 409) return "This no longer exists on the server. It may have been deleted.";
+  if (status === 507) return "The server's disk is full.";
   return `The server could not do this (error ${status}).`;
 }
 
@@ -17,7 +18,7 @@ function report(url, status) {
   if (!status || status >= 400) failures.set(pathname, status);
   const latest = [...failures.values()].at(-1);
   notice.hidden = !failures.size;
-  const text = failures.size ? `${describe(latest)} This page may be out of date, and unsaved changes are still unsaved.` : "";
+  const text = failures.size ? `${describe(latest)} This page may be out of date, and your last change may not be saved.` : "";
   // A screen reader would announce the same text again after every failed poll.
   if (notice.firstElementChild.textContent !== text) notice.firstElementChild.textContent = text;
   notice.querySelector("a").hidden = latest !== 401;

@@ -40,6 +40,11 @@ class Correction(OwnedModel):
         return "/corrections/"
 
     @property
+    def version(self) -> str:
+        """Changes each time that the correction is saved."""
+        return self.updated.isoformat()
+
+    @property
     def direction(self) -> Direction:
         return Direction(self.source_lang, self.target_lang)
 

@@ -9,7 +9,7 @@ from mtcore.config.presets import PRESETS
 class ModelKind:
     translates: bool
     default_model: str  # the run form's first choice
-    follow_up_preset: str  # for "Train further"
+    follow_up_presets: tuple[str, ...]  # "Train further" takes the first that suits the data
     baseline_label: str  # what the tuned model's scores are compared with
     step_zero_label: str  # what the held-out samples of step 0 show
 
@@ -17,14 +17,14 @@ class ModelKind:
 TRANSLATION_MODEL = ModelKind(
     translates=True,
     default_model="google-t5/t5-small",
-    follow_up_preset="fix_errors",
+    follow_up_presets=("fix_errors", "self_improve"),
     baseline_label="base",
     step_zero_label="base model",
 )
 ANNOTATOR = ModelKind(
     translates=False,
     default_model=PRESETS["annotator"].spec["model"],
-    follow_up_preset="annotator",
+    follow_up_presets=("annotator",),
     baseline_label="marking everything",
     step_zero_label="known errors",
 )

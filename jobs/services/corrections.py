@@ -1,6 +1,7 @@
 """Saves reviewers' corrections, and converts them into MQM data and datasets."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
@@ -22,6 +23,17 @@ from mtcore.reporting.results import SegmentOutputs
 _MQM_COLUMNS = "system doc seg_id rater source target category severity reference"
 
 
+class StaleCorrectionError(InputError):
+    """The correction was saved or deleted after the editor was opened."""
+
+    def __init__(self, saved: Correction | None) -> None:
+        change = "saved" if saved else "deleted"
+        super().__init__(
+            f"your correction was {change} on another page after you opened this editor, "
+            "so nothing was changed"
+        )
+
+
 def read_segment_outputs(run: Run, test: int, number: int, system: str) -> SegmentOutputs:
     row = run.translations.filter(test=test, number=number).first()
     segment = row.read_outputs() if row else None
@@ -38,8 +50,12 @@ def save(
     system: str,
     spans: Sequence[object] | None,
     edit: str,
+    version: str | None = None,
 ) -> Correction:
-    """Save or replace the user's correction. If `spans` is None, it only edits the text."""
+    """Save or replace the user's correction. If `spans` is None, it only edits the text.
+
+    `version` is that of the correction to replace, or empty if there should be none yet.
+    """
     row = read_segment_outputs(run, test, number, system)
     text = row.outputs[system].text
     edit = _normalize_whitespace(edit)
@@ -50,7 +66,9 @@ def save(
     except ValidationError as error:
         raise InputError(pydantic_error_message(error.errors()[0])) from error
     if spans is None and not edit:
-        raise InputError("nothing is corrected: give spans, or change the translation")
+        raise InputError(
+            "nothing is corrected: mark or confirm an error, or change the translation"
+        )
     if len(edit) > MAX_SEGMENT_CHARACTERS:
         raise InputError(f"a translation may have at most {MAX_SEGMENT_CHARACTERS:,} characters")
     fields = row.model_dump(include={"source", "source_lang", "target_lang"}) | {
@@ -60,11 +78,30 @@ def save(
         "spans": rating.model_dump()["spans"],
         "edit": edit,
     }
-    with deletion_lock(run):
-        correction, _ = Correction.objects.update_or_create(
-            replace_nul(fields), run=run, test=test, number=number, system=system, owner=user
-        )
+    key: dict[str, Any] = {
+        "run": run,
+        "test": test,
+        "number": number,
+        "system": system,
+        "owner": user,
+    }
+    with deletion_lock(run):  # it also keeps two saves apart
+        saved = Correction.objects.filter(**key).first()
+        # A save that is repeated because its answer was lost changes nothing.
+        is_same = saved and (saved.spans, saved.edit) == (fields["spans"], edit)
+        if version not in (None, saved.version if saved else "") and not is_same:
+            raise StaleCorrectionError(saved)
+        correction, _ = Correction.objects.update_or_create(replace_nul(fields), **key)
     return correction
+
+
+@deletion_lock()
+def delete_own(user: User, corrections: QuerySet[Correction], version: str) -> None:
+    """Delete the user's correction of a translation, unless it has changed since `version`."""
+    if saved := corrections.filter(owner=user).first():
+        if saved.version != version:
+            raise StaleCorrectionError(saved)
+        saved.delete()
 
 
 def as_json_lines(corrections: Iterable[Correction]) -> Iterator[bytes]:

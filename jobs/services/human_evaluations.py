@@ -104,12 +104,27 @@ def save_judgement(item: EvaluationItem, rater: User, scores: Sequence[int]) -> 
         Judgement.objects.update_or_create(fields, item=item, rater=rater)
 
 
-def compute_findings(evaluation: Evaluation, reader: User) -> Findings | None:
-    """Returns None if the reader has started rating but has not finished.
+def shown_scores(item: EvaluationItem, rater: User) -> list[int] | None:
+    """The rater's scores in the order shown, if they have judged the item."""
+    if not (judgement := item.judgements.filter(rater=rater).first()):
+        return None
+    return [
+        judgement.scores[item.outputs.index(text)] for text in shuffled_translations(item, rater)
+    ]
 
-    Such a rater could identify the systems from how each judgement changes the results.
+
+def may_see_result(evaluation: Evaluation, reader: User) -> bool:
+    """A rater must finish first. The owner or an admin may instead look before rating anything.
+
+    The result would bias a rater, who could also identify the systems from how it changes.
     """
-    if count_judgements(evaluation, reader) and next_item(evaluation, reader):
+    is_organiser = evaluation.is_editable_by(reader) and not count_judgements(evaluation, reader)
+    return is_organiser or not next_item(evaluation, reader)
+
+
+def compute_findings(evaluation: Evaluation, reader: User) -> Findings | None:
+    """Returns None if the reader may not see the result yet."""
+    if not may_see_result(evaluation, reader):
         return None
     rows = Judgement.objects.filter(item__evaluation=evaluation)
     judgements = [RaterScores(*row) for row in rows.values_list("item", "rater_name", "scores")]

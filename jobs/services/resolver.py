@@ -1,6 +1,7 @@
 """Resolves the names in a spec on the server, where datasets have ids and a model may be a run."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from django.conf import settings
@@ -31,6 +32,10 @@ def _find_dataset(data: DatasetRef) -> Dataset | None:
 class ServerResolver:
     """A web user may name only dataset ids, and folders inside the configured model folders."""
 
+    def __init__(self, severity_maps: Mapping[str, segments.SeverityMap] = {}) -> None:
+        """`severity_maps` are used instead of the stored maps of those names."""
+        self._severity_maps = severity_maps
+
     def corpus(self, data: DatasetRef, direction: Direction) -> Path:
         dataset = _find_dataset(data)
         if dataset is None:
@@ -49,6 +54,8 @@ class ServerResolver:
         return dataset.name if dataset else ref_name(data)
 
     def severity_map(self, name: str) -> segments.SeverityMap:
+        if name in self._severity_maps:
+            return self._severity_maps[name]
         if severity_map := SeverityMap.objects.filter(name=name).first():
             return severity_map.weights
         known_names = ", ".join(SeverityMap.objects.values_list("name", flat=True)[:20])

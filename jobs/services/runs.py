@@ -20,10 +20,16 @@ from mtcore.data.system_output import OLD_IMPORT
 from mtcore.methods import parse_spec
 
 
-def launch(owner: User, name: str, raw_spec: object, **fields: object) -> Run:
+def launch(
+    owner: User,
+    name: str,
+    raw_spec: object,
+    resolver: ServerResolver | None = None,
+    **fields: object,
+) -> Run:
     """Validate the spec, and queue a run. Raises SpecError, which names the invalid fields."""
     spec = parse_spec(raw_spec, ids_only=True)
-    return enqueue(owner, name, spec, pin(spec, ServerResolver()), **fields)
+    return enqueue(owner, name, spec, pin(spec, resolver or ServerResolver()), **fields)
 
 
 @deletion_lock()

@@ -17,7 +17,14 @@ from mtcore.methods import parse_spec
 from mtcore.runtime.hub import ModelPin
 
 
-def launch(owner: User, name: str, raw_spec: object, grid: Any, **fields: object) -> Sweep:
+def launch(
+    owner: User,
+    name: str,
+    raw_spec: object,
+    grid: Any,
+    resolver: ServerResolver | None = None,
+    **fields: object,
+) -> Sweep:
     """Queue a run for each cell of the grid. Every cell is validated before any is queued."""
     if not isinstance(raw_spec, dict):
         raise SpecError({"spec": "a spec is a JSON object"})
@@ -27,7 +34,7 @@ def launch(owner: User, name: str, raw_spec: object, grid: Any, **fields: object
     for cell in grid_cells(grid):
         try:
             spec = parse_spec(spec_for_cell(shared_spec, cell), ids_only=True)
-            pins = pin(spec, ServerResolver(), pinned_models)
+            pins = pin(spec, resolver or ServerResolver(), pinned_models)
         except SpecError as error:
             problems = {
                 field: f"with {cell_label(cell)}: {problem}"

@@ -53,18 +53,19 @@ def pin(
     pinned_models: Mapping[str, hub.ModelPin] = {},
     by_content: bool = True,
 ) -> Pins:
-    """Resolve every name, and raise SpecError for any problem that needs no model loaded.
+    """Resolve every name, and raise SpecError with every problem that needs no model loaded.
 
     A sweep passes the models that it has pinned already. For `by_content`, see `hub.find_model`.
     """
     pins, corpora = Pins(), {}
+    problems: dict[str, str] = {}
     uses = list(spec.data_uses())
     names = {use.field: resolver.dataset_name(use.data) for use in uses}
     labels = dataset_labels(uses, names)
     evaluation_data = [(use.data, use.direction) for use in uses if use.role != "train"]
     for use in uses:
         label = labels[use.field]
-        with _errors_for_field(use.field):
+        with _collect_error(problems, use.field):
             if use.role == "train" and (use.data, use.direction) in evaluation_data:
                 raise InputError(f"{label} is also a test or dev set; split it first")
             path = resolver.corpus(use.data, use.direction)
@@ -80,37 +81,50 @@ def pin(
             pins.corpora[use.field] = CorpusPin(
                 path=path, digest=corpus.digest, name=names[use.field]
             )
-    spec.check_data(corpora, labels)
+    if not problems:
+        try:
+            spec.check_data(corpora, labels)
+        except SpecError as error:
+            problems |= error.problems
     for field, name in spec.severity_map_uses().items():
-        with _errors_for_field(field):
+        with _collect_error(problems, field):
             pins.severity_maps[name] = resolver.severity_map(name)
     for field, name in spec.model_uses().items():
-        with _errors_for_field(field):
+        with _collect_error(problems, field):
             pins.models[name] = pinned_models.get(name) or hub.find_model(
                 name, resolver.model_folder, by_content
             )
             spec.check_model(field, pins.models[name])
-    if isinstance(spec, LineageOptions) and spec.exclude_trained_sources:
-        _require_unseen_tests(spec, pins.models[spec.model_uses()["model"]], corpora, labels)
+    if (
+        isinstance(spec, LineageOptions)
+        and spec.exclude_trained_sources
+        and "model" not in problems
+    ):
+        model = pins.models[spec.model_uses()["model"]]
+        problems = _find_trained_tests(spec, model, corpora, labels) | problems
+    if problems:
+        raise SpecError(problems)
     return pins
 
 
-def _require_unseen_tests(
+def _find_trained_tests(
     spec: Spec, model: hub.ModelPin, corpora: Mapping[str, Corpus], labels: Mapping[str, str]
-) -> None:
+) -> dict[str, str]:
     """If the record must be downloaded or recovered, the run makes this check when it starts."""
+    problems: dict[str, str] = {}
     if model.folder and SOURCE_RECORD_FILE in model.files:
-        with _errors_for_field("model"):
+        with _collect_error(problems, "model"):
             record = SourceRecord.read(model.folder / SOURCE_RECORD_FILE)
-        for use in spec.data_uses():
-            if use.role == "test":
-                with _errors_for_field(use.field):
-                    record.require_unseen_row(corpora[use.field], labels[use.field])
+            for use in spec.data_uses():
+                if use.role == "test" and use.field in corpora:
+                    with _collect_error(problems, use.field):
+                        record.require_unseen_row(corpora[use.field], labels[use.field])
+    return problems
 
 
 @contextmanager
-def _errors_for_field(field: str) -> Iterator[None]:
+def _collect_error(problems: dict[str, str], field: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise SpecError({field: str(error)}) from error
+        problems[field] = str(error)

@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from mtcore.core.errors import InputError
 from mtcore.runtime.fingerprints import hash_contents, hash_sizes_and_dates
+from mtcore.runtime.model_address import name_from_address
 
 _TIMEOUT_SECONDS = 10
 _CONFIG_AND_TOKENIZER_SUFFIXES = (".json", ".model", ".spm", ".txt", ".jinja", ".yaml")
@@ -41,7 +42,12 @@ def _reject_token(name: str) -> str:
     return name
 
 
-ModelName = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_reject_token)]
+ModelName = Annotated[
+    str,
+    Field(min_length=1, max_length=500),
+    AfterValidator(_reject_token),
+    AfterValidator(name_from_address),
+]
 
 
 class ModelPin(BaseModel):

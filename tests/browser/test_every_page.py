@@ -64,6 +64,9 @@ def test_a_sweep_from_its_form_to_a_downloaded_model(page, server, tiny):
     check_accessibility(page, f"/runs/{run_id}/checkpoints/", "text=Step 8")
     page.get_by_role("slider").press("ArrowLeft")
     expect(page.locator("#checkpoint h2")).to_contain_text("Step 6")
+    page.goto("/workers/")
+    page.go_back()
+    expect(page.locator("#checkpoint h2")).to_contain_text("Step 6")
 
     # Interactive translation and export must work while another run is training.
     endless_run = server.launch(max_steps=10**6, guard={"enabled": False})

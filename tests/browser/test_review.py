@@ -95,6 +95,12 @@ def test_a_blind_evaluation_of_each_kind(page, server):
         page.get_by_role("button", name="Start").click()
         page.get_by_role("link", name="Start rating").click()
         check_accessibility(page, ready=".rating")
+        if kind == "ab":  # a wrong click, which is changed below
+            page.locator(".card", has_text="Fisch").get_by_role("button").click()
+            page.get_by_role("link", name="Previous segment").click()
+            expect(page.locator(".card", has=page.locator("[aria-pressed]"))).to_contain_text(
+                "Fisch"
+            )
         for number in range(1, 7):
             expect(page.get_by_text(f"Segment {number} of 6")).to_be_visible()
             cards = page.locator(".rating .columns .card")

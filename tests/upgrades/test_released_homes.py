@@ -160,10 +160,6 @@ def test_every_run_clones_to_the_same_spec(browser, site, runs):
     for run in runs.values():
         clone = submit_run_form(browser, site, f"/runs/new/?clone={run['id']}")
         stored = site.run(run["id"])["spec"]
-        if run["name"].startswith("score"):  # the form names each system after its dataset
-            for spec in (clone, stored):
-                spec["systems"] = list(spec["systems"].values())
-            stored["metrics"].sort(key=clone["metrics"].index)  # and lists metrics in its own order
         assert clone == stored, run["name"]
 
 

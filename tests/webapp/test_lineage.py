@@ -119,6 +119,19 @@ def test_no_score_counts_a_segment_that_an_ancestor_trained_on(api, pages, store
     assert api.post("/api/v1/evaluations/", evaluation, format="json").status_code == 201
 
 
+def test_train_further_proposes_only_what_can_be_launched(pages, stored, tmp_path):
+    sources = stored.dataset("\n".join(source for source, _ in MEMORY[:20]), "sources.txt").pk
+    seen, unseen = (stored.dataset(tsv(rows)).pk for rows in (MEMORY[20:25], MEMORY[30:35]))
+    run = finish(stored, tmp_path, train=seen)
+    # As a run without references, on a model whose earlier runs trained on one of its test sets.
+    Run.objects.filter(pk=run.pk).update(spec=run.spec | {"train": sources, "test": [seen, unseen]})
+    page = pages.get(f"/runs/new/?after={run.pk}").text
+    assert "is left out, because" in page
+    assert pages.post("/runs/new/", submitted_fields(page)).status_code == 302
+    spec = Run.objects.first().spec
+    assert (spec["method"], spec["model"], spec["test"]) == ("dpo_mbr", f"run:{run.pk}", [unseen])
+
+
 def test_the_run_form_takes_weights_and_a_clone_keeps_their_order(pages, stored):
     first, second, third = (stored.dataset(tsv(PAIRS[n : n + 9])).pk for n in (0, 10, 20))
     run = stored.run(more_train=[first, {"data": third, "weight": 0.25}, second])

@@ -1,6 +1,9 @@
 """Corrections and blind evaluations."""
 
+from urllib.parse import urlencode
+
 import pytest
+from lxml import html
 
 from jobs.models import Correction, Dataset
 from jobs.services import runs
@@ -87,6 +90,37 @@ def test_raters_see_no_names_and_their_verdict_is_for_the_right_system(
     assert positions == {0, 1}
     assert findings["raters"] == {"other": 9, "owner": 9}
     assert findings["verdict"] == "Raters prefer “better” to “worse” (p = 0.004)."  # 2 / 2**9
+
+
+def test_a_rater_sees_no_names_or_results_before_finishing(
+    api, api_of, client, user, run, django_user_model
+):
+    client.force_login(user)
+    [systems] = html.fromstring(client.get(f"/evaluations/new/?run={run.pk}&baseline=1").text).forms
+    created = client.post(
+        f"/evaluations/new/?run={run.pk}",
+        urlencode(systems.form_values()),
+        "application/x-www-form-urlencoded",
+    )
+    url, api_url = created.url, f"/api/v1{created.url}"
+    assert api.get(api_url).json()["systems"] == ["better", "worse"]
+    first, second = (django_user_model.objects.create_user(name) for name in ("first", "second"))
+    item = api_of(first).get(f"{api_url}rate/").json()["item"]
+    api_of(first).post(f"{api_url}rate/", {"item": item, "scores": [10, 90]})
+    assert "worse" not in client.get(url).text
+    assert "worse" in client.get(f"{url}?result").text
+
+    client.force_login(second)
+    assert "worse" not in client.get(f"{url}?result").text
+    assert api_of(second).get(api_url).json()["systems"] == []
+    assert api_of(second).get(f"{api_url}findings/").json()["findings"] is None
+
+
+def test_making_datasets_twice_from_one_page_makes_them_once(pages, run):
+    pages.post(f"/runs/{run.pk}/correct/0/1/0/", {"spans": "[]"})
+    for _ in range(2):
+        pages.post("/corrections/datasets/", {"csrfmiddlewaretoken": "the token of one page"})
+    assert Dataset.objects.filter(name="Corrections: spans").count() == 1
 
 
 def test_the_sign_test_counts_a_segment_once():

@@ -1,5 +1,7 @@
 """API endpoints for blind human evaluations."""
 
+from typing import Any
+
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, viewsets
@@ -18,17 +20,24 @@ from webapp.forms.evaluations import EvaluationForm
 
 
 class EvaluationSerializer(OwnedSerializer[Evaluation]):
-    systems = TypedJSONField(list[str])
+    systems = TypedJSONField(list[str], help_text="Empty while the findings are hidden from you.")
 
     class Meta:
         model = Evaluation
         exclude = ["secret"]
 
+    def to_representation(self, instance: Evaluation) -> dict[str, Any]:
+        fields = super().to_representation(instance)
+        if not human_evaluations.may_see_result(instance, self.context["request"].user):
+            fields["systems"] = []
+        return fields
+
 
 class FindingsSerializer(serializers.Serializer[object]):
     findings = TypedJSONField(
         human_evaluations.Findings | None,
-        help_text="Null if you have started rating and have not finished.",
+        help_text="Null until you have finished rating. The owner and admins also get the "
+        "findings if they have not started.",
     )
 
 

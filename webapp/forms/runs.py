@@ -2,50 +2,57 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import groupby
-from typing import Any
+from typing import Any, Self
 
 from django import forms
 from django.contrib.auth.models import User
 from django.http import QueryDict
 
-from jobs.models import Dataset, Run, SeverityMap, Sweep
-from jobs.models.base import Status
-from jobs.models.model_kind import ANNOTATOR, TRANSLATION_MODEL, ModelKind, model_kind_of
+from jobs.models import Dataset, Run, Sweep
+from jobs.models.model_kind import ANNOTATOR, model_kind_of
 from jobs.services import runs
-from jobs.services.resolver import local_models
+from jobs.services.resolver import ServerResolver
 from mtcore.config.base import RunSpec
+from mtcore.config.pins import pin
 from mtcore.config.presets import PRESETS, Preset
 from mtcore.config.sweeps import SweepPreset
 from mtcore.core.errors import SpecError, describe_problem
-from mtcore.methods import METHODS
+from mtcore.methods import METHODS, parse_spec
 from mtcore.metrics import METRICS
+from mtcore.runtime.model_address import name_from_address
 from webapp.forms.pydantic_fields import (
-    Choices,
     Option,
     add_suggestions,
     flatten_values,
+    is_unchanged,
     list_options,
     make_field,
     nest_values,
+    widget_value,
 )
+from webapp.forms.run_choices import (
+    STORED_MAP,
+    changed_severity_maps,
+    dataset_choices,
+    metric_label,
+    model_suggestions,
+    severity_map_choices,
+    trained_models,
+)
+from webapp.forms.run_draft import RunDraft
 from webapp.presenters.labels import option_label
 
 _LEADING_FIELDS = ["model", "train", "test", "source_lang", "target_lang"]
 _ANNOTATOR_OPTION = "metric_options.annotator.model"
-_HUB_MODELS = {
-    TRANSLATION_MODEL: [
-        ("google-t5/t5-small", "English to German, French or Romanian; small enough for a CPU"),
-        ("Helsinki-NLP/opus-mt-en-de", "Marian has a model for most language pairs"),
-        ("facebook/m2m100_418M", "100 languages"),
-        ("facebook/nllb-200-distilled-600M", "200 languages; non-commercial"),
-        ("google/gemma-2-2b-it", "A chat model; gated"),
-    ],
-    ANNOTATOR: [
-        ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "Small enough for a CPU"),
-        ("FacebookAI/xlm-roberta-base", "100 languages"),
-        ("FacebookAI/xlm-roberta-large", "100 languages; needs a GPU"),
-    ],
+_SEVERITY_MAP_OPTION = "reward.severity_map"
+# These take the place of faulty required values, so that the other values can be checked.
+_PLACEHOLDERS: dict[str, Any] = {
+    "train": 0,
+    "model": "run:0",
+    "source_lang": "en",
+    "target_lang": "de",
 }
 
 
@@ -73,33 +80,34 @@ class RunForm(ScheduleForm):
 
     name = forms.CharField(max_length=200, required=False, help_text="Optional.")
     method = forms.ChoiceField(choices=[(name, spec.title) for name, spec in METHODS.items()])
+    draft = forms.CharField(widget=forms.HiddenInput, required=False)
 
-    def __init__(
-        self, method: str, data: QueryDict | None = None, spec: dict[str, Any] | None = None
-    ) -> None:
+    def __init__(self, method: str, draft: RunDraft, data: QueryDict | None = None) -> None:
+        super().__init__(data)
         self.spec_class = METHODS[method]
         self.options = list_options(self.spec_class)
-        super().__init__(
-            data, initial={"method": method, **flatten_values(self.options, spec or {})}
-        )
+        self.run_draft = draft
+        self.original = Run.objects.filter(pk=draft.original).first() if draft.original else None
+        self._original_maps = changed_severity_maps(self.original) if self.original else {}
+        self._filled = self._fill(method)
+        self._shown = self._filled_widget_values()
+        self.initial = self._shown | draft.typed | {"method": method, "draft": draft.dumps()}
         self.fields["method"].help_text = self.spec_class.__doc__ or ""
         choices = {
-            "dataset": _dataset_choices,
-            "systems": _dataset_choices,
-            "severity_map": _severity_map_choices,
+            "dataset": dataset_choices,
+            "systems": dataset_choices,
+            "severity_map": lambda: severity_map_choices(self._original_maps),
         }
         for option in self.options:
             field = self.fields[option.name] = make_field(option, choices)
             if isinstance(field, forms.ChoiceField) and option.name.endswith(("metric", "metrics")):
                 field.choices = [
-                    (name, _metric_label(name) if name else label)
+                    (name, metric_label(name) if name else label)
                     for name, label in field.widget.choices
                 ]
-        annotators = _trained_models(ANNOTATOR)
+        annotators = trained_models(ANNOTATOR)
         if "model" in self.fields:
-            add_suggestions(
-                self.fields["model"], "model", _model_suggestions(model_kind_of(method))
-            )
+            add_suggestions(self.fields["model"], "model", model_suggestions(model_kind_of(method)))
         if _ANNOTATOR_OPTION in self.fields:
             add_suggestions(self.fields[_ANNOTATOR_OPTION], _ANNOTATOR_OPTION, annotators)
         self._extra_essential_names = {_ANNOTATOR_OPTION} if annotators else set()
@@ -108,15 +116,43 @@ class RunForm(ScheduleForm):
 
     def spec(self) -> dict[str, Any]:
         """The spec for the form's values, without the options that have their default value."""
-        self.is_valid()
-        values = dict(self.cleaned_data)
-        first_dataset_id = values.get("train") or next(iter(values.get("test") or ()), 0)
-        if dataset := Dataset.objects.filter(pk=first_dataset_id).first():
-            for name in ("source_lang", "target_lang"):
-                values[name] = values.get(name) or getattr(dataset, name)
-        if "systems" in values:
-            values["systems"] = _name_systems(values["systems"])
-        return {"method": self.initial["method"], **nest_values(self.options, values)}
+        return self._nest(self._values())
+
+    def switch(self, method: str, preset: str) -> Self:
+        """The form for a method or a preset, with everything that the user has typed."""
+        draft = self.run_draft.model_copy(deep=True)
+        for name, field in self.fields.items():
+            sent = self[name].data
+            is_still_typed = name in draft.typed and is_unchanged(field, draft.typed[name], sent)
+            if is_still_typed or (name not in ("method", "draft") and self._is_edited(name)):
+                draft.typed[name] = sent
+            else:
+                draft.typed.pop(name, None)
+        if preset in self.presets:
+            draft.preset, method = preset, self.presets[preset].spec["method"]
+        elif method not in METHODS:
+            method = self.initial["method"]
+        # An encoder cannot translate, and a translation model cannot mark errors.
+        if model_kind_of(method) is not model_kind_of(self.initial["method"]):
+            draft.given.pop("model", None)
+            draft.preset = preset if preset in self.presets else ""
+        return type(self)(method, draft)
+
+    @property
+    def selected_preset(self) -> str:
+        preset = self.presets.get(self.run_draft.preset)
+        is_its_method = preset and preset.spec["method"] == self.initial["method"]
+        return self.run_draft.preset if is_its_method else ""
+
+    def typed_over_preset(self) -> list[str]:
+        """The labels of the fields in which the user's value stands in place of the preset's."""
+        return [
+            option_label(name)
+            for name in self._preset_values()
+            if name in self.run_draft.typed
+            and name in self.fields
+            and self._differs_from_filled(name, self[name].value())
+        ]
 
     def api_request(self) -> dict[str, Any]:
         """The body of the equivalent API request."""
@@ -134,23 +170,22 @@ class RunForm(ScheduleForm):
                 names += [value] if isinstance(value, str) else value or ()
         return [name for name in names if isinstance(name, str) and name in METRICS]
 
-    def apply_preset(self, name: str) -> None:
-        """Fill in the fields that a preset sets in addition to its spec. A run has none."""
-
     def create(self, owner: User) -> Run | Sweep:
-        return runs.launch(owner, self.cleaned_data["name"], self.spec(), **self.schedule())
+        name = self.cleaned_data["name"]
+        return runs.launch(owner, name, self.spec(), self._resolver(), **self.schedule())
 
     def launch(self, owner: User) -> Run | Sweep | None:
         """Return None if the form is invalid, after adding each error to its field."""
+        problems = {}
         try:
-            return self.create(owner) if self.is_valid() else None
+            if self.is_valid():
+                return self.create(owner)
         except SpecError as error:
-            for path, message in error.problems.items():
-                name = next(
-                    (name for name in self.fields if f"{path}.".startswith(f"{name}.")), None
-                )
-                self.add_error(name, describe_problem(path, message, name or ""))
-            return None
+            problems = error.problems
+        for path, message in (self._find_problems() | problems).items():
+            name = self._field_for(path)
+            self.add_error(name, describe_problem(path, message, name or ""))
+        return None
 
     def essential_fields(self) -> list[forms.BoundField]:
         names = [option.name for option in self.options if self._is_essential(option)]
@@ -170,8 +205,96 @@ class RunForm(ScheduleForm):
             for heading, group in groupby(options, key=_heading)
         ] + [("Scheduling", [self["queue"], self["priority"]])]
 
-    def has_advanced_errors(self) -> bool:
-        return any(field.errors for _, fields in self.advanced_groups() for field in fields)
+    def opens_advanced(self) -> bool:
+        """Whether an advanced option has an error, or a value that the user typed."""
+        fields = (field for _, fields in self.advanced_groups() for field in fields)
+        return any(field.errors or field.name in self.run_draft.typed for field in fields)
+
+    def _preset_values(self) -> dict[str, Any]:
+        preset = self.presets.get(self.run_draft.preset)
+        return flatten_values(self.options, preset.spec) if preset else {}
+
+    def _fill(self, method: str) -> dict[str, Any]:
+        """The values that the user did not type."""
+        given = self.run_draft.given
+        values = {"model": model_kind_of(method).default_model} | given | self._preset_values()
+        if given.get("model", "").startswith("run:"):  # a preset then trains that model further
+            values["model"] = given["model"]
+        return values
+
+    def _filled_widget_values(self) -> dict[str, Any]:
+        values = dict(self._filled)
+        for option in self.options:
+            value = values.pop(option.name, None)
+            if value not in (None, option.default):  # the field shows its default by itself
+                values[option.name] = widget_value(option, value)
+        return values
+
+    def _differs_from_filled(self, name: str, value: Any) -> bool:
+        field = self.fields[name]
+        return not is_unchanged(field, self._shown.get(name, field.initial), value)
+
+    def _is_edited(self, name: str) -> bool:
+        return self._differs_from_filled(name, self[name].data)
+
+    def _values(self) -> dict[str, Any]:
+        self.is_valid()
+        values = dict(self.cleaned_data)
+        # A browser changes line breaks and a field strips spaces, so an unedited value is copied.
+        unedited = {
+            option.name: self._filled[option.name]
+            for option in self.options
+            if option.name in self._filled and not self._is_edited(option.name)
+        }
+        if "systems" in values and "systems" not in unedited:
+            values["systems"] = _name_systems(values["systems"])
+        values |= unedited
+        if _SEVERITY_MAP_OPTION in values:
+            values[_SEVERITY_MAP_OPTION] = values[_SEVERITY_MAP_OPTION].removeprefix(STORED_MAP)
+        with suppress(ValueError):  # the spec reports it
+            values["model"] = name_from_address(values.get("model", ""))
+        for name, language in _dataset_languages(values).items():
+            values[name] = values.get(name) or language
+        return values
+
+    def _nest(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {"method": self.initial["method"], **nest_values(self.options, values)}
+
+    def _first_run_spec(self, values: dict[str, Any]) -> dict[str, Any]:
+        return self._nest(values)
+
+    def _resolver(self) -> ServerResolver:
+        wants_stored_map = self.data.get(_SEVERITY_MAP_OPTION, "").startswith(STORED_MAP)
+        return ServerResolver({} if wants_stored_map else self._original_maps)
+
+    def _field_for(self, path: str) -> str | None:
+        return next((name for name in self.fields if f"{path}.".startswith(f"{name}.")), None)
+
+    def _find_problems(self) -> dict[str, str]:
+        """A spec is checked in stages, so a mistake hides others. Each is set aside in turn."""
+        values = self._values()
+        placeholders = _PLACEHOLDERS | _dataset_languages(values)
+        faulty_fields: set[str | None] = set(self.errors)
+        problems: dict[str, str] = {}
+        while True:
+            values |= {name: placeholders.get(name) for name in faulty_fields if name}
+            is_parsed = False
+            try:
+                spec = parse_spec(self._first_run_spec(values), ids_only=True)
+                is_parsed = True
+                if faulty_fields:  # otherwise the launch has already made these checks
+                    pin(spec, self._resolver(), by_content=False)
+                return problems
+            except SpecError as error:
+                new_problems = {
+                    path: message
+                    for path, message in error.problems.items()
+                    if self._field_for(path) not in faulty_fields
+                }
+            problems |= new_problems
+            if is_parsed or not new_problems:
+                return problems
+            faulty_fields.update(map(self._field_for, new_problems))
 
     def _is_essential(self, option: Option) -> bool:
         # Sampling options are essential in DPO-MBR, but not where decoding or SFT reuses them.
@@ -186,45 +309,17 @@ def _heading(option: Option) -> str:
     return "General" if option.name in RunSpec.model_fields else "Training"
 
 
-def _name_systems(dataset_ids: list[int]) -> dict[str, int]:
-    """Name each system after its dataset, and add the id if several datasets have that name."""
-    datasets = list(Dataset.objects.filter(pk__in=dataset_ids).order_by("pk"))
-    name_counts = Counter(dataset.name for dataset in datasets)
-    systems = {}
-    for dataset in datasets:
-        suffix = f" ({dataset.pk})" if name_counts[dataset.name] > 1 else ""
-        systems[dataset.name + suffix] = dataset.pk
-    return systems
+def _dataset_languages(values: dict[str, Any]) -> dict[str, str]:
+    first_id = values.get("train") or next(iter(values.get("test") or ()), 0)
+    if dataset := Dataset.objects.filter(pk=first_id).first():
+        return {"source_lang": dataset.source_lang, "target_lang": dataset.target_lang}
+    return {}
 
 
-def _metric_label(name: str) -> str:
-    metric = METRICS[name]
-    return metric.title + (" (non-commercial)" if "-NC" in metric.licence else "")
-
-
-def _dataset_choices() -> Choices:
-    return [
-        (
-            dataset.pk,
-            f"{dataset} · {dataset.source_lang} → {dataset.target_lang} · {dataset.segments:,}",
-        )
-        for dataset in Dataset.objects.filter(status=Dataset.Status.READY)
-    ]
-
-
-def _severity_map_choices() -> Choices:
-    def label(severity_map: SeverityMap) -> str:
-        return f"{severity_map} ({', '.join(f'{weight:g}' for _, weight in severity_map.weights)})"
-
-    return [(severity_map.name, label(severity_map)) for severity_map in SeverityMap.objects.all()]
-
-
-def _trained_models(model_kind: ModelKind) -> Choices:
-    methods = [method for method in METHODS if model_kind_of(method) is model_kind]
-    latest_runs = Run.objects.filter(status=Status.SUCCEEDED, spec__method__in=methods)[:30]
-    return [(f"run:{run.pk}", run.name) for run in latest_runs if run.has_model]
-
-
-def _model_suggestions(model_kind: ModelKind) -> Choices:
-    local = [(name, "On this server") for name in local_models()] if model_kind.translates else []
-    return [*_trained_models(model_kind), *local, *_HUB_MODELS[model_kind]]
+def _name_systems(items: list[Any]) -> dict[str, int]:
+    """A system with no name takes its dataset's. A name that is repeated gains the dataset's id."""
+    named = [(item["name"], item["data"]) for item in items if isinstance(item, dict)]
+    unnamed = Dataset.objects.filter(pk__in=[item for item in items if isinstance(item, int)])
+    named += unnamed.order_by("pk").values_list("name", "pk")
+    name_counts = Counter(name for name, _ in named)
+    return {name + (f" ({pk})" if name_counts[name] > 1 else ""): pk for name, pk in named}

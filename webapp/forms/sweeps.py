@@ -8,7 +8,7 @@ from django.template.defaultfilters import pluralize
 
 from jobs.models import Sweep
 from jobs.services import sweeps
-from mtcore.config.sweeps import SWEEP_PRESETS, Grid, grid_cells
+from mtcore.config.sweeps import SWEEP_PRESETS, Grid, grid_cells, spec_for_cell
 from mtcore.core.errors import SpecError
 from mtcore.core.user_input import load_json
 from webapp.forms.pydantic_fields import parse_literal
@@ -47,11 +47,6 @@ class SweepForm(RunForm):
         "below.",
     )
 
-    def apply_preset(self, name: str) -> None:
-        grid = SWEEP_PRESETS[name].grid
-        lines = (f"{option}: {', '.join(map(as_text, values))}" for option, values in grid.items())
-        self.initial["grid"] = "\n".join(lines)
-
     def api_request(self) -> dict[str, Any]:
         return super().api_request() | {"grid": self.cleaned_data.get("grid", {})}
 
@@ -64,4 +59,18 @@ class SweepForm(RunForm):
 
     def create(self, owner: User) -> Sweep:
         values = self.cleaned_data
-        return sweeps.launch(owner, values["name"], self.spec(), values["grid"], **self.schedule())
+        return sweeps.launch(
+            owner, values["name"], self.spec(), values["grid"], self._resolver(), **self.schedule()
+        )
+
+    def _preset_values(self) -> dict[str, Any]:
+        if not (preset := SWEEP_PRESETS.get(self.run_draft.preset)):
+            return {}
+        lines = (
+            f"{name}: {', '.join(map(as_text, values))}" for name, values in preset.grid.items()
+        )
+        return super()._preset_values() | {"grid": "\n".join(lines)}
+
+    def _first_run_spec(self, values: dict[str, Any]) -> dict[str, Any]:
+        cells = grid_cells(values["grid"]) if values.get("grid") else [{}]
+        return spec_for_cell(self._nest(values), cells[0])

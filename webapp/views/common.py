@@ -21,8 +21,12 @@ def paginate(request: HttpRequest, rows: Any, page_size: int = 50) -> Page[Any]:
 
 
 def int_parameter(request: HttpRequest, parameter: str) -> int | None:
-    text = request.GET.get(parameter, "")
-    return int(text) if text.isdecimal() and len(text) < 19 else None
+    return next(reversed(int_parameters(request, parameter)), None)
+
+
+def int_parameters(request: HttpRequest, parameter: str) -> list[int]:
+    texts = request.GET.getlist(parameter)
+    return [int(text) for text in texts if text.isdecimal() and len(text) < 19]
 
 
 def apply_as_owner(

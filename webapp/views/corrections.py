@@ -1,17 +1,21 @@
 """The correction editor in the heatmap, and the list of all corrections."""
 
+import json
+
 from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse, QueryDict
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
+from django_htmx.http import reswap, retarget
 
 from jobs.models import Correction, Run
 from jobs.services import corrections
 from mtcore.core.errors import InputError
 from mtcore.core.segments import SEVERITIES, Annotation
-from mtcore.data.ratings import Mark, annotation_to_marks, marks_to_annotation
+from mtcore.data.ratings import annotation_to_marks
 from webapp.accounts import signed_in_user
 from webapp.filters import CorrectionFilter
+from webapp.forms.corrections import CorrectionForm
 from webapp.views.common import apply_as_owner, paginate
 
 
@@ -46,7 +50,7 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
 def correct(
     request: HttpRequest, pk: int, test: int, number: int, system_index: int
 ) -> HttpResponse:
-    """The editor for one system's translation. Every change is saved as it is made."""
+    """The editor for one system's translation. A POST saves or deletes the correction."""
     run = get_object_or_404(Run, pk=pk)
     try:
         system = run.test_summaries[test].systems[system_index]
@@ -54,73 +58,47 @@ def correct(
     except (LookupError, InputError) as error:
         raise Http404 from error
     user = signed_in_user(request)
-    output = row.outputs[system]
-    form = request.POST
     all_corrections = Correction.objects.filter(run=run, test=test, number=number, system=system)
-    saved = all_corrections.filter(owner=user).first()
-    if saved and saved.spans is not None:
-        marks = [Mark(**span) for span in saved.spans]
-        is_marked = True
-    else:
-        marks = annotation_to_marks(output.annotation or Annotation())
-        is_marked = False
-    edit = form.get("edit", saved.edit if saved else "")
-    error_message = ""
-    if form:
-        try:
-            updated_marks = _update_marks(marks, output.text, form)
-            is_marked = is_marked or updated_marks != marks or "confirm" in form
-            marks = updated_marks
-            is_edited = edit.replace("\r\n", "\n").strip() not in ("", output.text.strip())
-            if "discard" in form or not (is_marked or is_edited):
-                all_corrections.filter(owner=user).delete()
-            else:
-                spans = list(marks) if is_marked else None
-                corrections.save(user, run, test, number, system, spans, edit)
-        except InputError as error:
-            error_message = str(error)
+    own = all_corrections.filter(owner=user)
     context: dict[str, object] = {"url": request.path, "corrections": all_corrections}
-    if not error_message and {"done", "confirm", "discard"} & form.keys():
+    if request.method == "POST":
+        form = CorrectionForm(request.POST)
+        try:
+            if not form.is_valid():
+                raise InputError(next(iter(form.errors.values()))[0])
+            if "delete" in request.POST:
+                corrections.delete_own(user, all_corrections, form.known_version())
+            else:
+                spans, edit = form.cleaned_data["spans"], form.cleaned_data["edit"]
+                corrections.save(user, run, test, number, system, spans, edit, form.known_version())
+        except InputError as error:
+            return _refuse(request, error, own.first())
+    if request.method == "POST" or "closed" in request.GET:
         return render(request, "corrections/slot.html", context)
+    output, saved = row.outputs[system], own.first()
+    marks = saved.spans if saved else None
+    editor_data = {"text": output.text, "marks": marks, "is_marked": marks is not None}
+    if marks is None:
+        suggestions = annotation_to_marks(output.annotation or Annotation())
+        editor_data["marks"] = [mark.model_dump() for mark in suggestions]
     context |= {
         "row": row,
-        "text": output.text,
-        "annotation": marks_to_annotation(marks, len(output.text)),
-        "marks": [(mark, output.text[mark.start : mark.end]) for mark in marks],
-        "edit": edit or output.text,
+        "saved": saved,
+        "editor_data": json.dumps(editor_data),
+        "edit": (saved and saved.edit) or output.text,
         "severities": SEVERITIES,
-        "is_marked": is_marked,
-        "error_message": error_message,
         "editor_id": f"{number}-{system_index}",
     }
     return render(request, "corrections/editor.html", context)
 
 
-def _update_marks(marks: list[Mark], text: str, form: QueryDict) -> list[Mark]:
-    """Apply the editor's form: change severities, remove marks, and add a mark."""
-    severities = form.getlist("severity")
-    if len(severities) != len(marks) or not {*severities, form.get("add", "minor")} <= {
-        *SEVERITIES
-    }:
-        raise InputError("this correction was changed on another page; check it, and try again")
-    remaining = [
-        mark.model_copy(update={"severity": severity})
-        for index, (mark, severity) in enumerate(zip(marks, severities, strict=True))
-        if form.get("drop") not in (str(index), "all")
-    ]
-    if "add" not in form:
-        return remaining
-    words = str(form.get("words", "")).strip()
-    selection_start = str(form.get("start", ""))
-    start = text.find(words, int(selection_start[:9]) if selection_start.isdecimal() else 0)
-    if not words or start < 0:
-        raise InputError("select the wrong words in the translation, or type them exactly")
-    end = start + len(words)
-    new_mark = Mark.model_validate({"start": start, "end": end, "severity": form["add"]})
-    # The new mark replaces the marks inside it, except for omissions, which have no length.
-    remaining = [
-        mark
-        for mark in remaining
-        if mark.start == mark.end or not start <= mark.start <= mark.end <= end
-    ]
-    return sorted([*remaining, new_mark], key=lambda mark: mark.start)
+def _refuse(request: HttpRequest, error: InputError, saved: Correction | None) -> HttpResponse:
+    """Show the error inside the editor, which keeps everything that the reviewer has done."""
+    context = {
+        "message": str(error),
+        "saved": saved,
+        "is_stale": isinstance(error, corrections.StaleCorrectionError),
+        "is_delete": "delete" in request.POST,
+    }
+    response = render(request, "corrections/refusal.html", context)
+    return reswap(retarget(response, "find .problem"), "innerHTML")

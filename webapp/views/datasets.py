@@ -63,13 +63,11 @@ def upload(request: HttpRequest) -> HttpResponse:
     return render(request, "datasets/upload.html", context)
 
 
-def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -> HttpResponse:
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = _get_dataset_with_task(pk)
     checks = dataset.checks
     flag = next((flag for flag in FLAGS if checks and flag == request.GET.get("flag")), None)
     q = request.GET.get("q", "")[:MAX_QUERY_LENGTH]
-    bins = checks.lengths if checks else []
-    flag_counts = checks.flagged if checks else {}
     page = paginate(request, select_rows(dataset, q, flag))
     siblings = dataset.siblings()
     context = {
@@ -86,23 +84,23 @@ def detail(request: HttpRequest, pk: int, split_form: SplitForm | None = None) -
         ],
         "q": q,
         "flag": flag,
-        "flags": [(name, _FLAG_TITLES[name], count) for name, count in flag_counts.items()],
-        "bins": bins,
-        "largest_bin": max((max(row.sources, row.references) for row in bins), default=0),
-        "split_form": split_form or SplitForm(),
+        "split_form": SplitForm(request.GET if request.GET.keys() & SplitForm().fields else None),
         "skipped_count": sum(dataset.skipped.values()),
         "siblings": siblings,
         "new_run_query": urlencode(
             {"train": pk} | {part: sibling.pk for part, sibling in siblings.items()}
         ),
     }
-    return render(request, "datasets/detail.html", context)
+    return render(request, "datasets/detail.html", context | _checks_context(dataset))
 
 
 def progress(request: HttpRequest, pk: int) -> HttpResponse:
-    """Render the progress bar, or reload the page if the import or the checks have ended."""
+    """Render the progress bar, or the checks once they end. If the import has ended, reload."""
     dataset = _get_dataset_with_task(pk)
-    if not dataset.task or dataset.checks or request.GET.get("ready") != str(dataset.is_ready):
+    has_same_state = request.GET.get("ready") == str(dataset.is_ready)
+    if dataset.checks and has_same_state:  # a reload would interrupt typing
+        return render(request, "datasets/checks.html", _checks_context(dataset))
+    if not dataset.task or not has_same_state:
         return HttpResponseClientRefresh()
     activity = "Checking" if dataset.is_ready else "Importing"
     return render(request, "datasets/progress.html", {"dataset": dataset, "activity": activity})
@@ -162,13 +160,26 @@ def split(request: HttpRequest, pk: int) -> HttpResponse:
             train, *_ = datasets.split(signed_in_user(request), dataset, form.options)
             return redirect(train)
     except InputError as error:
-        form.add_error(None, str(error))
-    return detail(request, pk, form)
+        messages.error(request, str(error))
+    # The dataset's page shows the form again, with its fields' errors.
+    query = request.GET.dict() | {name: request.POST.get(name, "") for name in form.fields}
+    return redirect(f"{reverse('dataset', args=[pk])}?{urlencode(query)}")
 
 
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     return apply_as_owner(request, get_object_or_404(Dataset, pk=pk), datasets.delete, "datasets")
+
+
+def _checks_context(dataset: Dataset) -> dict[str, object]:
+    bins = dataset.checks.lengths if dataset.checks else []
+    flag_counts = dataset.checks.flagged if dataset.checks else {}
+    return {
+        "dataset": dataset,
+        "flags": [(name, _FLAG_TITLES[name], count) for name, count in flag_counts.items()],
+        "bins": bins,
+        "largest_bin": max((max(row.sources, row.references) for row in bins), default=0),
+    }
 
 
 def _get_dataset_with_task(pk: int) -> Dataset:

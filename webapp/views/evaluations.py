@@ -1,9 +1,12 @@
 """Pages for blind human evaluations."""
 
+from itertools import zip_longest
+
 from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from jobs.models import Evaluation
@@ -13,7 +16,7 @@ from mtcore.core.errors import InputError
 from webapp.accounts import signed_in_user
 from webapp.forms.compare import CompareForm
 from webapp.forms.evaluations import EvaluationForm
-from webapp.views.common import apply_as_owner, paginate
+from webapp.views.common import apply_as_owner, int_parameter, paginate
 from webapp.views.submit_once import idempotent
 
 _AB_SCORES = {"first": [1, 0], "tie": [0, 0], "second": [0, 1]}
@@ -40,6 +43,8 @@ def new(request: HttpRequest) -> HttpResponse:
         messages.error(request, str(error))
         return redirect("runs")
     names = [system.name for system in systems]
+    if (baseline := query.cleaned_data["baseline"] or 0) < len(names):
+        names.insert(0, names.pop(baseline))
     form = EvaluationForm(request.POST or None, initial={"systems": names})
     form.fields["systems"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
     form.fields["systems"].help_text = "The first is the baseline."
@@ -52,35 +57,59 @@ def new(request: HttpRequest) -> HttpResponse:
     return render(request, "evaluations/new.html", context)
 
 
+@never_cache
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation, pk=pk)
-    findings = human_evaluations.compute_findings(evaluation, signed_in_user(request))
+    user = signed_in_user(request)
+    # Even the owner must ask, because they are often a rater too.
+    wants_result = "result" in request.GET or not human_evaluations.next_item(evaluation, user)
+    findings = human_evaluations.compute_findings(evaluation, user) if wants_result else None
     rows = list(zip(evaluation.systems, (findings and findings.assessed) or (), strict=False))
-    context = _progress_context(request, evaluation) | {"findings": findings, "rows": rows}
+    context = _progress_context(request, evaluation) | {
+        "findings": findings,
+        "rows": rows,
+        "may_see_result": human_evaluations.may_see_result(evaluation, user),
+    }
     return render(request, "evaluations/detail.html", context)
 
 
 @idempotent
+@never_cache
 def rate(request: HttpRequest, pk: int) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation, pk=pk)
-    form = request.POST
-    if form:
+    user = signed_in_user(request)
+    if form := request.POST:
         try:
             item = get_object_or_404(evaluation.items, pk=int(form.get("item", "")))
             scores = _AB_SCORES.get(form.get("better", "")) or list(map(int, form.getlist("score")))
-            human_evaluations.save_judgement(item, signed_in_user(request), scores)
+            human_evaluations.save_judgement(item, user, scores)
         except (InputError, ValueError):
             messages.error(request, "give each translation a score from 0 to 100")
-        return redirect("rate", pk)
-    if not (next_item := human_evaluations.next_item(evaluation, signed_in_user(request))):
-        return redirect(evaluation)
+            return redirect(request.get_full_path())
+        return _redirect_to_next_item(request, evaluation)
+    position = int_parameter(request, "segment")
+    if not position or position > evaluation.items.count():
+        return _redirect_to_next_item(request, evaluation)
+    item = evaluation.items.all()[position - 1]
+    texts = human_evaluations.shuffled_translations(item, user)
+    saved_scores = human_evaluations.shown_scores(item, user)
     item_context = {
-        "item": next_item,
-        "texts": human_evaluations.shuffled_translations(next_item, signed_in_user(request)),
+        "item": item,
+        "position": position,
+        "rows": list(zip_longest(texts, saved_scores or ())),
+        "is_judged": saved_scores is not None,
+        "is_tie": saved_scores == _AB_SCORES["tie"],
     }
     return render(
         request, "evaluations/rate.html", _progress_context(request, evaluation) | item_context
     )
+
+
+def _redirect_to_next_item(request: HttpRequest, evaluation: Evaluation) -> HttpResponse:
+    """Each segment has its own address, so that Back returns to it."""
+    if not (item := human_evaluations.next_item(evaluation, signed_in_user(request))):
+        return redirect(evaluation)
+    return redirect(f"{request.path}?segment={evaluation.items.filter(pk__lte=item.pk).count()}")
 
 
 @require_POST

@@ -1,6 +1,7 @@
 """Pages that show a run's translations: on test sets, at checkpoints, and ranked by MBR."""
 
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -35,6 +36,8 @@ def heatmap(request: HttpRequest, pk: int) -> HttpResponse:
         del fields["tuned"]
     if not test.summary.gain_metric:
         del fields["sort"]
+    rewards = request.GET.get("rewards", "")
+    test_url = "?" + urlencode({"test": test_index} | ({"rewards": rewards} if rewards else {}))
     page = paginate(request, filterset.qs.defer("text"), 25)
     context = {
         "run": run,
@@ -50,10 +53,12 @@ def heatmap(request: HttpRequest, pk: int) -> HttpResponse:
         "better_count": rows.filter(gain__gt=0).count(),
         "worse_count": rows.filter(gain__lt=0).count(),
         "total_count": rows.count(),
-        "segment_url_prefix": f"?test={test_index}&segment=",
+        "segment_url_prefix": f"{test_url}&segment=",
+        "test_url": test_url,
+        "segment": segment,
         "severity_maps": SeverityMap.objects.all(),
     }
-    if severity_map := SeverityMap.objects.filter(name=request.GET.get("rewards", "")).first():
+    if severity_map := SeverityMap.objects.filter(name=rewards).first():
         default_weight = RewardOptions.model_fields["omission_weight"].default
         context["rewards"] = (
             severity_map.weights,
