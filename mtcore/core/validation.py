@@ -1,11 +1,13 @@
 """Words pydantic's validation errors as plain messages."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
-from mtcore.core.errors import describe_path
+from mtcore.core.errors import InputError, describe_path
 
 _LIST = "the value must be a list"
 _OBJECT = "the value must be a JSON object"
@@ -72,6 +74,20 @@ def describe_first_error(error: ValidationError) -> str:
     problem = error.errors()[0]
     path = describe_path(".".join(map(str, problem["loc"])))
     return ": ".join(filter(None, [path, pydantic_error_message(problem)]))
+
+
+@contextmanager
+def errors_for_file(file: Path) -> Iterator[None]:
+    """Turn an error in a model's JSON file into an InputError that names the file."""
+    try:
+        yield
+    except ValueError as error:
+        cause = (
+            describe_first_error(error)
+            if isinstance(error, ValidationError)
+            else _MESSAGES["json_invalid"]
+        )
+        raise InputError(f"the model's {file.name} is damaged: {cause}") from error
 
 
 def _format_limit(name: str, value: object, unit: str) -> str:

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from mtcore.core.validation import errors_for_file
+
 LINEAGE_FILE = "lineage.json"
 
 
@@ -31,7 +33,8 @@ class Lineage(BaseModel):
     @classmethod
     def read(cls, folder: Path) -> Self | None:
         file = folder / LINEAGE_FILE
-        return cls.model_validate_json(file.read_bytes()) if file.exists() else None
+        with errors_for_file(file):
+            return cls.model_validate_json(file.read_bytes()) if file.exists() else None
 
     def write(self, folder: Path) -> None:
         (folder / LINEAGE_FILE).write_text(self.model_dump_json(indent=2), encoding="utf-8")

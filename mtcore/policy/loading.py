@@ -26,6 +26,7 @@ from mtcore.config.base import RunSpec
 from mtcore.config.training import TrainingSpec
 from mtcore.config.upgrades import upgrade_prompt
 from mtcore.core.errors import InputError
+from mtcore.core.validation import errors_for_file
 from mtcore.policy.adapters import add_lora, merge_adapter
 from mtcore.policy.added_characters import VocabularyExtension, add_embeddings, add_tokens
 from mtcore.policy.backends.factory import network_for
@@ -195,7 +196,8 @@ def _load_tokenizer(files: ModelFiles) -> PreTrainedTokenizerBase:
 def _load_prompt_settings(files: ModelFiles, spec: RunSpec) -> PromptSettings:
     """The settings that the model was tuned with, overridden by any that the spec sets."""
     file = (files.adapter or files.folder) / PROMPT_FILE
-    saved = upgrade_prompt(json.loads(file.read_bytes())) if file.exists() else {}
     from_spec = spec.model_dump(include={"prompt", "demonstrations", "language_variants"})
     overrides = {name: value for name, value in from_spec.items() if value}
-    return PromptSettings.model_validate(saved | overrides)
+    with errors_for_file(file):
+        saved = upgrade_prompt(json.loads(file.read_bytes())) if file.exists() else {}
+        return PromptSettings.model_validate(saved | overrides)

@@ -5,10 +5,11 @@ import re
 import pytest
 from pydantic import BaseModel
 
-from mtcore.core.errors import SpecError, describe_problem
+from mtcore.core.errors import InputError, SpecError, describe_problem
 from mtcore.core.languages import Direction
 from mtcore.core.markdown import escape_markdown
 from mtcore.data.dataset_ref import DatasetUse, dataset_labels, ref_name
+from mtcore.export.lineage import Lineage
 from mtcore.methods import METHODS, parse_spec
 from mtcore.reporting.events import Stage
 from tests.support.forms import submitted_fields
@@ -110,6 +111,16 @@ def test_datasets_with_the_same_name_are_told_apart():
         "“sacrebleu:wmt14/full” (en → fr)",
         "“news.en”",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("{", "this is not valid JSON"), ("{}", "base: a value is required")]
+)
+def test_a_damaged_file_of_a_model_is_named(tmp_path, text, cause):
+    (tmp_path / "lineage.json").write_text(text)
+    with pytest.raises(InputError) as caught:
+        Lineage.read(tmp_path)
+    assert str(caught.value) == f"the model's lineage.json is damaged: {cause}"
 
 
 def test_a_name_stays_text_in_a_model_card():
