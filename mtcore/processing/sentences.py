@@ -14,6 +14,7 @@ Range = tuple[int, int]
 
 # The places to divide a text that is too long, best first.
 _CLAUSE_BOUNDARIES = [regex.compile(pattern) for pattern in (r"[;:；：]\s*", r"[,，、]\s*", r"\s+")]
+_FULL_STOP_IN_WORD = regex.compile(r"(?<=\w\.)[A-Za-z\d]")
 _QUOTATION_MARK = regex.compile(r"""["“”„«»「」『』()（）]|(?<!\w)['‘’]|['‘’](?!\w)""")
 _OPENING_MARKS = regex.compile(r"(?<=\s)(?:«\s*|\S+)$|[“「『（]$")
 
@@ -40,6 +41,8 @@ def _sentences(text: str, line: Range, language: str) -> Iterator[Range]:
     for first, last in _locate_sentences(text[start:end], language):
         sentence = text[start + first : start + last]
         cuts += [start + first + cut for cut in (0, *_cuts_in_quotations(sentence, language))]
+    # A full stop with no space after it is usually in a name, such as `Case.Id`.
+    cuts[1:] = [cut for cut in cuts[1:] if not _FULL_STOP_IN_WORD.match(text, cut)]
     # Only the positions come from the splitter, so no text can be lost.
     for bounds in pairwise([*cuts, end]):
         yield from _strip(text, bounds)

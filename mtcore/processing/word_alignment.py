@@ -11,6 +11,7 @@ Spans = Sequence[tuple[int, int]]
 
 _MIN_SIMILARITY = 70  # of spelling, out of 100
 _SIMILARITY_WEIGHT = 3
+_MAX_DISTANCE = 30  # in words
 _SIMILARITY_BONUS = 0.05
 _POSITION_WEIGHT = 0.15  # so position decides only for a word that attends little to the source
 
@@ -33,8 +34,8 @@ def align_words(
     has no attention.
     """
     distance = np.subtract.outer(_relative_positions(spans), _relative_positions(source_spans))
-    weights = _normalize(np.exp(-np.abs(distance) * len(source_spans)))
-    weights *= _POSITION_WEIGHT if attention else _SIMILARITY_BONUS / 5
+    closeness = np.exp(-np.minimum(np.abs(distance) * len(source_spans), _MAX_DISTANCE))
+    weights = _normalize(closeness) * (_POSITION_WEIGHT if attention else _SIMILARITY_BONUS / 5)
     if attention:
         weights += (
             _normalize(overlap(spans, attention.target_offsets))
@@ -44,9 +45,9 @@ def align_words(
     words = [text[start:end].casefold() for start, end in spans]
     source_words = [source[start:end].casefold() for start, end in source_spans]
     similarity = cdist(words, source_words, scorer=fuzz.ratio, score_cutoff=_MIN_SIMILARITY) / 100
-    return _normalize(
-        weights * (1 + _SIMILARITY_WEIGHT * similarity) + _SIMILARITY_BONUS * similarity
-    )
+    nearest_similar = _normalize(similarity * closeness)  # a source can have the same word twice
+    weights *= 1 + _SIMILARITY_WEIGHT * similarity
+    return _normalize(weights + _SIMILARITY_BONUS * nearest_similar)
 
 
 def _relative_positions(spans: Spans) -> np.ndarray:

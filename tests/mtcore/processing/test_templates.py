@@ -53,6 +53,8 @@ def reverse_words(text):
         ("Dear Sir,\n\nThis line is\nwrapped.\n", ["Dear Sir,", "This line is wrapped."]),
         ("KEEP <b>AWAY</b> FROM %s", ["Keep away from X1"]),
         ('"Go. (It is late.) Why?" he said.', ['"Go.', "(It is late.)", 'Why?" he said.']),
+        ("Set Case.Id", ["Set Case.Id"]),
+        ("Ask the man for <b>the key</b> to the door", ["Ask the man for the key to the door"]),
         ("EU VAT", ["EU VAT"]),
         ('<g id="1">102,7</g>', []),
         (
