@@ -10,6 +10,7 @@ from mtcore.core.languages import primary_language
 from mtcore.core.markdown import escape_markdown
 from mtcore.data.source_record import SOURCE_RECORD_NOTE
 from mtcore.export.lineage import LINEAGE_FILE, Lineage, OriginalModel, TrainingRun
+from mtcore.export.usage import usage_blocks
 from mtcore.metrics import METRICS
 from mtcore.reporting.results import Result
 from mtcore.run.context import RunContext
@@ -25,7 +26,6 @@ _OPTIONS_WITH_PATHS = {
     "other_pairs",
     "metric_options",
 }
-_DECODING_OPTIONS = {"split_sentences", "protect_text", "decode", "max_length", "precision", "seed"}
 
 
 def write_model_card(run: RunContext[RunSpec], results: Sequence[Result], verdict: str) -> None:
@@ -37,7 +37,6 @@ def write_model_card(run: RunContext[RunSpec], results: Sequence[Result], verdic
     metadata = ModelCardData(
         language=sorted(languages), license=lineage.base.licence, pipeline_tag="translation"
     )
-    prompt = run.policy.family.render("{source}", spec.direction)
     blocks = [
         f"---\n{metadata.to_yaml()}\n---",
         f"# {lineage.base.name}, tuned for {spec.source_lang} → {spec.target_lang}",
@@ -47,45 +46,14 @@ def write_model_card(run: RunContext[RunSpec], results: Sequence[Result], verdic
         f"`{LINEAGE_FILE}` has each run's options. {SOURCE_RECORD_NOTE}",
         "## Scores",
         _score_table(run, results),
-        _describe_path(run),
-        "## Usage",
-        "This gives the translations that were scored. It needs the `errata-mt` package.",
-        _usage(spec),
+        *usage_blocks(run),
         "## Licences",
         "\n".join(
             f"- {name}: {describe_licence(licence)}" for name, licence in lineage.licences.items()
         ),
         "The training data's own terms apply too.",
-        "## Prompt",
-        "With the weights alone, replace `{source}` with the source, and change nothing else.",
-        "\n".join(f"    {line}" for line in prompt.splitlines()),
     ]
     (run.folder.model / "README.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
-
-
-def _describe_path(run: RunContext[RunSpec]) -> str:
-    """How text reached the model when it was scored."""
-    if run.translator.is_bare:
-        return "The model was given each segment as it is."
-    steps = f"gives it one {run.translator.unit} at a time"
-    if run.spec.protect_text:
-        steps += ", and carries tags, placeholders and unreadable characters over from the source"
-    return (
-        f"These scores are for the model inside Errata, which {steps}. The weights alone, in "
-        "transformers or CTranslate2, do not do that, and can lose text."
-    )
-
-
-def _usage(spec: RunSpec) -> str:
-    options = {"source_lang": spec.source_lang, "target_lang": spec.target_lang}
-    options |= spec.model_dump(mode="json", include=_DECODING_OPTIONS, exclude_defaults=True)
-    arguments = "".join(f"    {name}={value!r},\n" for name, value in options.items())
-    return (
-        "```python\nfrom mtcore.api import translate\n\n"
-        "texts = ['Hello <b>world</b>.']\n"
-        "translations = translate(\n    texts,\n    model='.',  # this folder\n"
-        f"{arguments})\n```"
-    )
 
 
 def _lineage_list(lineage: Lineage) -> str:

@@ -4,6 +4,7 @@ import json
 import shutil
 from functools import partial
 from math import isfinite
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from mtcore.metrics.base import SpanMetric
 from mtcore.metrics.neural import NeuralMetric
 from mtcore.runtime.hardware import CPU
 from tests.support.shorthand import segment
-from tests.support.texts import PAIRS
+from tests.support.texts import PAIRS, tsv
 
 SPANS = {"reward": {"metric": "reference_spans"}}
 # Method: (model family, options). Each method is checked with a different architecture.
@@ -75,6 +76,22 @@ def _without_dropout(runs, family):
     config |= {name: 0.0 for name in config if "drop" in name}
     (folder / "config.json").write_text(json.dumps(config))
     return str(folder)
+
+
+def tags_and_added_characters_match_the_cpu(runs, device):
+    pairs = [(f"<b>Look:</b> {source}", f"<b>Ächz:</b> {target}") for source, target in PAIRS[:8]]
+    options = {}
+    for name, part in (("train", pairs[2:]), ("test", pairs[:2])):
+        options[name] = str(runs.root / f"tagged-{name}.tsv")
+        Path(options[name]).write_text(tsv(part))
+    on_device, on_cpu = (
+        runs.prepare_training(run_device, "cpo", "t5", **options).execute()
+        for run_device in (device, CPU)
+    )
+    assert on_device.finished.summary.export_error is None
+    assert_close(on_device.curve("loss"), on_cpu.curve("loss"), rtol=0.05, atol=0)
+    first_row, _ = on_device.run.folder.translations(0).read_text().splitlines()
+    assert json.loads(first_row)["outputs"]["tuned"]["text"].count("b>") == 2
 
 
 def bf16_log_probabilities_are_close(runs, device, family):
@@ -201,6 +218,7 @@ def all_checks():
             for family in families
         },
         "MBR decoding": mbr_decoding_matches_the_cpu,
+        "tags and added characters": tags_and_added_characters_match_the_cpu,
         **{
             f"score by {name}": partial(metric_matches_the_cpu, name=name)
             for name in NEURAL_METRICS

@@ -46,6 +46,7 @@ class Family(ABC):
     stops_at_line_break = False
     needs_demonstrations = False
     reads_paragraphs = False
+    prompt_has_special_tokens = False  # whether `prompt_text` has them, or the tokenizer adds them
 
     def __init__(
         self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, settings: PromptSettings
@@ -85,6 +86,10 @@ class Family(ABC):
     @abstractmethod
     def prompt_ids(self, source: str, direction: Direction) -> list[int]:
         """The encoder's input, or the text that a decoder-only model continues."""
+
+    def prompt_text(self, source: str, direction: Direction) -> str:
+        """The text that the saved tokenizer turns into `prompt_ids`."""
+        return self.render(source, direction)
 
     def decoder_prefix(self, direction: Direction) -> list[int]:
         """The decoder's first input tokens. They are given, so they are not sampled or rewarded."""

@@ -28,6 +28,7 @@ class Chat(Family):
         "Reply with the translation only.\n\n{source}"
     )
     reads_paragraphs = True
+    prompt_has_special_tokens = True
 
     def __init__(
         self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, settings: PromptSettings
@@ -54,14 +55,16 @@ class Chat(Family):
         self.detokenizer.special_ids.update(self.end_ids)
 
     def prompt_ids(self, source: str, direction: Direction) -> list[int]:
+        return self.encode(self.prompt_text(source, direction))
+
+    def prompt_text(self, source: str, direction: Direction) -> str:
         messages = []
         for demonstration in self.demonstrations:
             translation = self.escape_special_tokens(demonstration.translation)
             messages.append(self.user_message(demonstration.source, direction))
             messages.append(self._message("assistant", translation))
         messages.append(self.user_message(source, direction))
-        text = self._apply_template(messages, add_generation_prompt=True)
-        return self.encode(text + self._answer_prefix)
+        return self._apply_template(messages, add_generation_prompt=True) + self._answer_prefix
 
     def user_message(self, source: str, direction: Direction) -> _Message:
         return self._message("user", self.render(source, direction))
@@ -155,14 +158,16 @@ class Completion(Family):
         self.end_ids += self.detokenizer.line_break_ids()
 
     def prompt_ids(self, source: str, direction: Direction) -> list[int]:
+        ids = self.encode(self.prompt_text(source, direction), add_special_tokens=True)
+        return ids[:-1] if ids[-1] == self.tokenizer.eos_token_id else ids
+
+    def prompt_text(self, source: str, direction: Direction) -> str:
         examples = [
             f"{self.render(_join_lines(demonstration.source), direction)} "
             f"{self.escape_special_tokens(_join_lines(demonstration.translation))}"
             for demonstration in self.demonstrations
         ]
-        text = "\n\n".join([*examples, self.render(_join_lines(source), direction)])
-        ids = self.encode(text, add_special_tokens=True)
-        return ids[:-1] if ids[-1] == self.tokenizer.eos_token_id else ids
+        return "\n\n".join([*examples, self.render(_join_lines(source), direction)])
 
     def target_ids(self, text: str) -> list[int]:
         # A space comes before the translation. SentencePiece adds it, but byte-level BPE does not.

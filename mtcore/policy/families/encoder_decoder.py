@@ -81,6 +81,10 @@ class Marian(EncoderDecoder):
             return ids
         return [self._tag_ids[self.tag_for(direction.target, self._tag_ids)], *ids]
 
+    def prompt_text(self, source: str, direction: Direction) -> str:
+        tag = f">>{self.tag_for(direction.target, self._tag_ids)}<< " if self._tag_ids else ""
+        return tag + super().prompt_text(source, direction)
+
     def encode_target(self, text: str) -> list[int]:
         """The target language has its own SentencePiece model."""
         return self.tokenizer(text_target=text, add_special_tokens=False, verbose=False).input_ids

@@ -1,4 +1,4 @@
-"""Our side of each row, with default settings."""
+"""Our side of each row."""
 
 import json
 import time
@@ -22,6 +22,7 @@ from tests.benchmarks.speed import workload as w
 
 EN_DE = Direction("en", "de")
 SPEC = {"model": w.T5, "source_lang": "en", "target_lang": "de", "max_length": w.MAX_TOKENS}
+SPEC |= {"split_sentences": False, "protect_text": False}  # the peers get whole segments too
 LM = {
     "model": w.LM,
     "max_length": w.LM_TOKENS,

@@ -30,9 +30,27 @@ def reopen_run(done):
     return open_run(done.run.folder.root, done.run.reporter)
 
 
+def run_card_snippet(done, index, assignment, monkeypatch):
+    """Runs a snippet of the model card, with `assignment` in the place of its example text."""
+    card = (done.run.folder.model / "README.md").read_text()
+    snippet = re.findall(r"```python\n(.*?)```", card, re.DOTALL)[index]
+    monkeypatch.chdir(done.run.folder.model)
+    variables = {}
+    exec(re.sub("(?m)^(texts|source) = .*", assignment, snippet), variables)
+    return variables
+
+
 @pytest.mark.parametrize("family", [name.replace("gemma4", "gemma4_dense") for name in FAMILIES])
-def test_each_family_passes_its_check_in_ctranslate2(launch, tmp_path, family):
-    export_ctranslate2(reopen_run(launch("sft", family, **QUICK)), tmp_path / "converted")
+def test_each_family_translates_by_its_card_and_passes_its_check_in_ctranslate2(
+    launch, tmp_path, monkeypatch, family
+):
+    done = launch("sft", family, **QUICK)
+    rows = map(SegmentOutputs.model_validate_json, done.run.folder.translations(0).open())
+    row = next(row for row in rows if row.outputs["tuned"].finished)
+    variables = run_card_snippet(done, 1, f"source = {row.source!r}", monkeypatch)
+    assert variables["translation"] == row.outputs["tuned"].text
+
+    export_ctranslate2(reopen_run(done), tmp_path / "converted")
     assert {"model.bin", "README.md", "errata.json", "tokenizer_config.json"} <= {
         file.name for file in (tmp_path / "converted").iterdir()
     }
@@ -139,11 +157,7 @@ def test_the_card_keeps_lineage_scores_and_licences_across_two_runs(launch, tiny
 def test_the_cards_snippet_reproduces_the_scored_translations(launch, write, monkeypatch):
     pair = "We see <b>a bird</b>. I need {n} tables.", "Wir sehen <b>einen Vogel</b>. Ja, {n}."
     done = launch("sft", test=[write("tagged.tsv", tsv([pair]))], max_length=9, **QUICK)
-    card = (done.run.folder.model / "README.md").read_text()
-    assert "gives it one sentence at a time" in card
-    [snippet] = re.findall(r"```python\n(.*?)```", card, re.DOTALL)
-    monkeypatch.chdir(done.run.folder.model)
-    variables = {}
-    exec(re.sub("texts = .*", f"texts = [{pair[0]!r}]", snippet), variables)
+    assert "gives it one sentence at a time" in (done.run.folder.model / "README.md").read_text()
+    variables = run_card_snippet(done, 0, f"texts = [{pair[0]!r}]", monkeypatch)
     scored = SegmentOutputs.model_validate_json(done.run.folder.translations(0).read_text())
     assert variables["translations"] == [scored.outputs["tuned"].text]
