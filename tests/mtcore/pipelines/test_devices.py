@@ -11,6 +11,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from tests.support.texts import TRAIN, tsv
+
 SHARED = {"max_steps": 4, "decode": "greedy", "guard": {"enabled": False}, "batch_size": 5}
 # With Adam, a rounding error in a gradient near 0 would become a full-size step.
 DPO = SHARED | {"samples": 4, "optimizer": "sgd", "learning_rate": 0.05}
@@ -66,8 +68,10 @@ def test_two_processes_give_the_dpo_result_of_one(launch, start, tmp_path, tiny,
     [{}, {"sharding": "fsdp"}, {"sharding": "fsdp", "family": "gemma", "tuning": "lora"}],
     ids=["ddp", "fsdp", "fsdp-lora"],
 )
-def test_two_processes_stop_resume_and_complete_a_ppo_run(launch, start, options):
-    options = PPO | options | {"max_steps": 8}
+def test_two_processes_stop_resume_and_complete_a_ppo_run(launch, start, write, options):
+    """The references have a letter that must be added to T5's vocabulary."""
+    train = write("new-letter.tsv", tsv(TRAIN).replace("Tür", "Tčr"))
+    options = PPO | options | {"max_steps": 8, "train": train}
     single_process = launch("ppo", **options)
     with start("ppo", **options, devices=2) as process:
         before = events_until(process, "step")
