@@ -17,21 +17,31 @@ UNSPACED_CHARACTER = (
 SPACED_LETTER = rf"[\w--{UNSPACED_CHARACTER}]"  # A word character of a script that uses spaces.
 INVISIBLE_CHARACTERS = "\u00ad\u200b\u2060\ufeff"  # a soft hyphen, and spaces of zero width
 STAND_IN_PREFIX = "X"  # a model reads `X1`, `X2` and so on in the place of placeholders
-_PRINTF_OPTIONS = r"[-+#0]*\d*(?:\.[\d*]+)?(?:hh?|ll?|[zjt])?"
+_PRINTF_OPTIONS = r"[-+#0]*+(?:,(?=\.\d|d))?(?:\d++|\*)?(?:\.[\d*]++)?(?:hh?|ll?|[zjt])?"
+_FORMAT_SPEC = r"(?:[^{}]|\{\w*\}){0,80}+"
 FORMAT_FIELD = "|".join(
     [
+        r"%(?:\d+\$)?#@\w+@|(?<!\d)%[A-Za-z_]{3,40}%(?![\p{Latin}%\d])",  # %#@files@, %name%
         rf"%(?:\([\w.]+\)|\d+\$){_PRINTF_OPTIONS}[A-Za-z@]",  # %(name)s, %1$d
-        rf"%{_PRINTF_OPTIONS}[sdifrxu@](?!\p{{L}})",  # %s, %.2f
-        rf"(?<!\d)%(?:[sd]|{_PRINTF_OPTIONS}[A-Za-z](?!\p{{L}}))",  # %sKB, %Y, but not 5%discount
-        r"\$?\{\{[^{}]{1,200}\}\}|\{%[^{}]{1,200}%\}",  # {{ name }}, {% tag %}
-        r"[$%]?\{ ?[\w.\[\]\-]* ?(?:[:!][^{}]{0,80}|, ?\w+(?:,[^{}]{0,80})?)?\}",  # {0}, {name}
+        rf"%{_PRINTF_OPTIONS}[sdifrxu@](?!\p{{Latin}})",  # %s, %.2f
+        r"(?<!\d)%(?:<?[sd@]|\.\df|0\dd|ll?[du])",  # %sKB, %.1fs, but not 5%discount
+        rf"(?<!\d)%{_PRINTF_OPTIONS}[A-Za-z](?!\p{{Latin}})",  # %Y
+        r"\{\{\{[^{}]{1,200}\}\}\}|\$?\{\{[^{}]{1,200}\}\}",  # {{{ name }}}, {{ name }}
+        r"\{%[^{}]{1,200}%\}|<%[^<>]{1,200}%>|\$t\([^()]{1,200}\)",  # {% tag %}, <%= a %>, $t(key)
+        # {0}, {name!r}, { $name }, {0,-8:N2}, {0, date, short}
+        rf"[$%]?\{{ ?\$?[\w.\[\]\-]*+ ?(?:[:!]{_FORMAT_SPEC}|, ?-?\w+(?:[,:]{_FORMAT_SPEC})?)?\}}",
     ]
 )
-TAG = r"""</?[A-Za-z](?:"[^"<]*"|[^<>])*+>|</?\d{1,2}/?>|<!--[^<>]*-->"""  # HTML or XML
-_URL_CHARACTER = rf"""[^\s<>"\u3000-\u303f\uff00-\uffef{UNSPACED_CHARACTER}]"""
+# `<No name>` and `a<b and c>d` are text. `<details open>` is a tag, because it is closed.
+_BRACKETED_WORDS = r"<(?!input |hr )(?P<first>\p{L}++)(?: [\p{L}.…]++)++>(?!(?s:.*)</(?P=first)>)"
+TAG = (  # HTML or XML
+    rf"""(?!{_BRACKETED_WORDS})<[/!?]?[A-Za-z](?:"(?:[^"<]|<%)*+"|='[^'<]*'|[^<>])*+>"""
+    r"|</?\d{1,2}/?>|<!--(?:(?!<!--)(?s:.))*?-->"
+)
+_URL_CHARACTER = rf"""[^\s<>"“”«»\u3000-\u303f\uff00-\uffef\p{{Hangul}}{UNSPACED_CHARACTER}]"""
 _EMAIL_CHARACTER = rf"[{SPACED_LETTER}.+\-]"
 ADDRESS = (
-    rf"https?://{_URL_CHARACTER}*(?:{SPACED_LETTER}|[/}}])"
+    rf"https?://{_URL_CHARACTER}*[[{SPACED_LETTER}/}}]--\p{{Hangul}}]"
     rf"|(?<!{_EMAIL_CHARACTER}){_EMAIL_CHARACTER}+@[{SPACED_LETTER}\-]+(?:\.[{SPACED_LETTER}\-]+)+"
 )
 _PLACEHOLDER = f"{FORMAT_FIELD}|{TAG}|{ADDRESS}"
@@ -50,10 +60,10 @@ TOKEN_PATTERN = regex.compile(
 _TYPOGRAPHY = str.maketrans("\u00a0\u202f", "  ", INVISIBLE_CHARACTERS)
 _PLACEHOLDER_PATTERN = regex.compile(_PLACEHOLDER, regex.V1)
 # Every placeholder has one of these characters, and searching for them is much faster.
-_PLACEHOLDER_CHARACTER = re.compile("[%{</@]")
+_PLACEHOLDER_CHARACTER = re.compile("[%{</@$]")
 # The lookahead only makes the search faster.
 _NUMBER_PATTERN = re.compile(rf"(?=\d)(?:{_NUMBER})")
-_THOUSANDS_SEPARATOR = regex.compile(r"(?<=^[1-9]\d{0,2}(?:\D\d{3})*)[^\d:](?=\d{3}(?!\d))")
+_GROUPED_DIGITS = regex.compile(r"^[1-9]\d{0,2}(?:[^\d:]\d{3}(?!\d))+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,4 +140,5 @@ def _normalize_number(number: str) -> str:
         return number
     # `regex` may know digits that are newer than Python's Unicode tables. Those stay unchanged.
     digits = "".join(str(unicodedata.decimal(character, character)) for character in number)
-    return regex.sub(r"\D", ".", _THOUSANDS_SEPARATOR.sub("", digits))
+    digits = _GROUPED_DIGITS.sub(lambda match: regex.sub(r"\D", "", match[0]), digits)
+    return regex.sub(r"\D", ".", digits)

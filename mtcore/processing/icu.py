@@ -1,15 +1,20 @@
-"""ICU MessageFormat's plural and select arguments, such as `{n, plural, one {…} other {…}}`."""
+"""MessageFormat's arguments that have branches, such as `{n, plural, one {…} other {…}}`."""
 
 from typing import NamedTuple
 
 import regex
 
-_HEADER = r"\{\s*(?P<variable>\w+)\s*,\s*(?P<type>plural|selectordinal|select)\s*,"
+_HEADER = r"\{\s*(?P<variable>[\w.]+)\s*,\s*(?P<type>plural|selectordinal|select|choice)\s*,"
 _BRACES = r"(?P<braces>\{(?:[^{}]++|(?&braces))*+\})"
 ARGUMENT = rf"{_HEADER}(?:[^{{}}]++|{_BRACES})*+\}}"
 
+MAX_DEPTH = 8  # the branches of an argument that is nested more deeply are not read
+
+ARGUMENT_PATTERN = regex.compile(ARGUMENT)
 _HEADER_PATTERN = regex.compile(_HEADER)
 _BRACES_PATTERN = regex.compile(_BRACES)
+# Java's `{0,choice,0#no files|1<{0} files}`
+_CHOICE = regex.compile(rf"(?P<selector>[-\d.∞]++ *[#<≤])(?P<message>(?:[^{{}}|]++|{_BRACES})*+)")
 
 
 class Branch(NamedTuple):
@@ -28,11 +33,15 @@ def parse_argument(text: str) -> Argument:
     """`text` must match `ARGUMENT`."""
     header = _HEADER_PATTERN.match(text)
     assert header
-    branches = []
+    name = f"{{{header['variable']}, {header['type']},"
     position = header.end()
+    if header["type"] == "choice":
+        choices = _CHOICE.finditer(text, position)
+        branches = [Branch(choice["selector"], *choice.span("message")) for choice in choices]
+        return Argument(name, False, branches)
+    branches = []
     for message in _BRACES_PATTERN.finditer(text, position):
         *_, selector = ["", *text[position : message.start()].split()]  # `offset:1` can come first
         branches.append(Branch(selector, message.start() + 1, message.end() - 1))
         position = message.end()
-    is_plural = header["type"] != "select"
-    return Argument(f"{{{header['variable']}, {header['type']},", is_plural, branches)
+    return Argument(name, header["type"] != "select", branches)

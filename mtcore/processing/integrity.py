@@ -10,14 +10,13 @@ from mtcore.core.languages import primary_language
 from mtcore.core.segments import Annotation, Omission, Segment, Span
 from mtcore.core.text import STAND_IN_PREFIX, TextToken, tokenize
 from mtcore.processing import icu
-from mtcore.processing.markup import parse_markup
+from mtcore.processing.markup import ENTITY, parse_markup
 
 DAMAGE_NAMES = {"placeholder": "a tag or a placeholder", "number": "a number"}  # by kind of token
 
-_MAY_MATTER = regex.compile(r"[\d%{<@]|://")
-_ICU_ARGUMENT = regex.compile(icu.ARGUMENT)
+_MAY_MATTER = regex.compile(r"[\d%{<@$]|://")
+_ENTITY = regex.compile(ENTITY)
 _STAND_IN_NUMBER = regex.compile(rf"(?<=(?<![A-Z]){STAND_IN_PREFIX})\d\d?(?![.,:]?\d)")
-_MAX_ICU_DEPTH = 8
 _LARGEST_HOUR = 24  # a smaller number may become a word, or change with the 24-hour clock
 _COUNTS_IN_TEN_THOUSANDS = {"zh", "yue", "ja", "ko"}  # "50 million" is "5000万"
 
@@ -97,7 +96,7 @@ def mark_damage(annotation: Annotation, segment: Segment, text: str) -> Annotati
 def _kept_tokens(text: str, offset: int = 0, depth: int = 0) -> Iterator[TextToken]:
     """The numbers and placeholders. An ICU argument counts as one, apart from those inside it."""
     position = 0
-    arguments = _ICU_ARGUMENT.finditer(text) if "{" in text and depth < _MAX_ICU_DEPTH else ()
+    arguments = icu.ARGUMENT_PATTERN.finditer(text) if "{" in text and depth < icu.MAX_DEPTH else ()
     for match in arguments:
         yield from _plain_tokens(text[position : match.start()], offset + position)
         start = offset + match.start()
@@ -115,7 +114,12 @@ def _kept_tokens(text: str, offset: int = 0, depth: int = 0) -> Iterator[TextTok
 
 
 def _plain_tokens(text: str, offset: int) -> Iterator[TextToken]:
-    for token in tokenize(text) if _MAY_MATTER.search(text) else ():
+    if not _MAY_MATTER.search(text):
+        return
+    in_entities = {index for match in _ENTITY.finditer(text) for index in range(*match.span())}
+    for token in tokenize(text):
+        if token.start in in_entities:  # `&#39;` is not a number
+            continue
         if token.kind == "number" and _STAND_IN_NUMBER.match(text, token.start):
             start = token.start - len(STAND_IN_PREFIX)
             token = TextToken(start, token.end, "placeholder", text[start : token.end])

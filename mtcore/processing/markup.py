@@ -3,7 +3,7 @@
 import html
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import regex
 
@@ -21,16 +21,31 @@ Kind = Literal[
     "code",  # a lone tag or a symbol; its neighbours decide which of the kinds above it is
 ]
 
-_ENTITY = r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX]\p{AHex}{1,6});"
-# The text in these elements is program code, and is not translated.
-_CODE_ELEMENT = r"<(?P<code_name>code|codeph|pre|samp|script|style)\b[^<>]*>.*?</(?P=code_name)>"
+ENTITY = r"&(?:amp;)?(?:[A-Za-z]\w{1,30}|#\d{1,7}|#[xX]\p{AHex}{1,6});|\\u\p{AHex}{4}"
+# The text in these elements is not translated. Android's strings use `xliff:g`.
+_CODE_ELEMENT = (
+    r"<(?P<code_name>code|codeph|pre|samp|script|style|xliff:g)(?: [^<>]*)?(?<!/)>"
+    r".*?</(?P=code_name)>"
+)
+_CODE_SPAN = r"(?<![\w`])(?P<ticks>`++)[^`]++(?P=ticks)(?!\w)"
+_WINDOWS_PATH = r"""(?:\b[A-Za-z]:|%\w+%|(?<!\S)\\)\\(?:(?!\b[.!?]\\n)[^\s<>"])*[\w\\}]"""
+# Turkish writes 5% as `%5`, so the other markers count only in a text that has `%1`.
+_QT_MARKER = r"(?<!\d)%L?(?:1|[2-9](?:(?<=%L?1\D.{0,999})|(?=.{0,999}%L?1(?!\d))))(?![.,]?\d|\$)"
+_LINK_END = r"""\]\((?:[^()\s]|\([^()\s]*\))++(?: "[^"]*")?\)"""
+_MARKDOWN = (
+    rf"(?P<open>!?\[(?=[^\[\]]*+{_LINK_END})|(?<![*A-Za-z\d])\*\*(?=[\w%{{\[`<][^*]*+\*\*))"
+    rf"|(?P<close>{_LINK_END}|\*\*(?<=\*\*[\w%{{\[`<][^*]*\*\*))"
+)
 _LINE_BREAK = r"[\n\r\t\v\f\x85\u2028\u2029]\s*"
 _MARKUP = regex.compile(
-    rf"(?P<icu>{icu.ARGUMENT})|(?P<placeholder>{_CODE_ELEMENT}|{ADDRESS}|{FORMAT_FIELD}|%%)"
-    rf"|(?P<tag>{TAG})|(?P<entity>{_ENTITY})|(?P<line_break>{_LINE_BREAK})",
+    rf"(?P<icu>{icu.ARGUMENT})"
+    rf"|(?P<placeholder>{_CODE_ELEMENT}|{_CODE_SPAN}|{_WINDOWS_PATH}|{ADDRESS}"
+    rf"|{FORMAT_FIELD}|{_QT_MARKER}|%%|'[{{}}]'|@string/\w+)"
+    rf"|(?P<break>{_LINE_BREAK}|(?:\\[nrt])+|<!\[CDATA\[|\]\]>)"
+    rf"|(?P<tag>{TAG})|(?P<entity>{ENTITY})|{_MARKDOWN}|(?P<code>\{{\{{?|\}}\}}?)",
     regex.V1 | regex.DOTALL,
 )
-_MARKUP_CHARACTER = regex.compile(r"[%{<&/@\n\r\t\v\f\x85\u2028\u2029]")
+_MARKUP_CHARACTER = regex.compile(r"[%{}<&/@$`*\]\\\n\r\t\v\f\x85\u2028\u2029]")
 _TAG_NAME = regex.compile(r"</?([^\s/>]+)")
 _BLOCK_TAGS = {
     *("p", "div", "hr", "blockquote", "section", "ul", "ol", "li", "dl", "dt", "dd"),
@@ -68,7 +83,9 @@ def parse_markup(text: str, in_plural: bool = False) -> list[Piece]:
 
 def tag_name(tag: str) -> str:
     match = _TAG_NAME.match(tag)
-    return match[1].lower() if match else ""
+    if match:
+        return match[1].lower()
+    return "**" if tag == "**" else ""  # the two ends of a Markdown link have no name
 
 
 def _text_pieces(text: str, in_plural: bool) -> list[Piece]:
@@ -82,18 +99,16 @@ def _text_pieces(text: str, in_plural: bool) -> list[Piece]:
 
 def _markup_piece(match: regex.Match[str]) -> Piece:
     text = match[0]
-    if match["icu"]:
-        return Piece("icu", text)
-    if match["placeholder"]:
-        return Piece("placeholder", text)
+    if match.lastgroup not in ("tag", "entity"):
+        return Piece(cast(Kind, match.lastgroup), text)
     if match["entity"]:
         character = html.unescape(text)
-        is_text = character.isalpha() or character in "&\"'‘’“”"
+        is_text = character.isalpha() or character in set("&\"'‘’“”")
         return Piece("text", character) if is_text else Piece("code", text)
     name = tag_name(text)
-    if match["line_break"] or name == "br" or name in _BLOCK_TAGS:
+    if name == "br" or name in _BLOCK_TAGS:
         return Piece("break", text)
-    if name in ("bx", "ex") or text.startswith("<!"):
+    if name in ("bx", "ex") or text.startswith(("<!", "<?")):
         return Piece("lone", text)
     if text.endswith("/>"):
         return Piece("code", text)

@@ -1,31 +1,34 @@
 """Builds a segment's translation from its template and the translations of its sentences."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import regex
 
 from mtcore.core.languages import Direction, primary_language
-from mtcore.core.text import FORMAT_FIELD, STAND_IN_PREFIX, TAG, TOKEN_PATTERN
+from mtcore.core.text import FORMAT_FIELD, SPACED_LETTER, STAND_IN_PREFIX, TAG, TOKEN_PATTERN
 from mtcore.processing import icu
 from mtcore.processing.characters import to_capitals
+from mtcore.processing.escapes import add_accelerator, escape, find_escapes
 from mtcore.processing.projection import Projection, Word, gap_scores
-from mtcore.processing.template import IcuBranch, Sentence, Template
+from mtcore.processing.template import Element, IcuBranch, Sentence, Template
 from mtcore.processing.word_alignment import Attention, align_words
 
 # A model sometimes changes the case of a stand-in, or puts a space in it.
-_STAND_IN = rf"(?i:{STAND_IN_PREFIX}) ?\d+"
-_STAND_IN_PATTERN = regex.compile(_STAND_IN)
-_WORD = regex.compile(
-    rf"{_STAND_IN}|\p{{L}}+?(?={STAND_IN_PREFIX}\d)|{TOKEN_PATTERN.pattern}", regex.V1
+_STAND_IN = regex.compile(
+    rf"(?<![{SPACED_LETTER}--\d])(?i:{STAND_IN_PREFIX}) ?\d+|{STAND_IN_PREFIX}\d+", regex.V1
 )
 _MARKUP = regex.compile(rf"{TAG}|{FORMAT_FIELD}|[<>{{}}]", regex.V1)
-_PRINTF_FIELD = regex.compile(rf"(?=%[^{{])(?:%%|{FORMAT_FIELD})", regex.V1)
-_UNNAMED_FIELD = regex.compile(rf"%%|(?=%(?![({{]|\d+\$)|\{{[}}:!])(?:{FORMAT_FIELD})", regex.V1)
-_HTML_TAG = regex.compile(r"</(?!g>)\w")
-_BARE_AMPERSAND = regex.compile(r"&(?!#?\w+;)")
-_ICU_ARGUMENT = regex.compile(icu.ARGUMENT)
+_PERCENT_ENCODING = r"%\p{AHex}{2}(?<=://\S*)"  # in a URL
+# Not `%Y` or `%n`, which take no argument from a list.
+_PRINTF = rf"%%|(?=%[^{{])(?!{_PERCENT_ENCODING})(?:{FORMAT_FIELD})(?<=[sdiufeEgGxXocr@])"
+_PRINTF_FIELD = regex.compile(_PRINTF, regex.V1)
+_UNNAMED_FIELD = regex.compile(
+    rf"(?!%(?:\(|#@|\d+\$))(?:{_PRINTF})|(?=\{{[}}:!])(?:{FORMAT_FIELD})", regex.V1
+)
+_ICU_QUOTE = regex.compile(r"(?<!['=])'(?=[{}#])")
 _NO_SPACE_BETWEEN_SENTENCES = ("zh", "yue", "ja")
 
 
@@ -41,7 +44,7 @@ def needs_alignment(sentence: Sentence, text: str) -> bool:
     """Whether there is a tag to place, or a placeholder that the model has dropped."""
     if sentence.elements or not sentence.placeholders:
         return bool(sentence.elements)
-    written = set(map(_stand_in_of, _STAND_IN_PATTERN.findall(text)))
+    written = set(map(_stand_in_of, _STAND_IN.findall(text)))
     return not written.issuperset(map(sentence.stand_in, sentence.placeholders))
 
 
@@ -51,13 +54,15 @@ class Postprocessor:
     ) -> None:
         self._source, self._target_language = source, direction.target
         self._protect, self._drafts = protect, drafts
+        self._escapes = find_escapes(source) if protect else {}
+        self._is_printf = protect and bool(_PRINTF_FIELD.search(source))
 
     def translation(self, template: Template) -> str:
         text = self._fill(template)
         if not self._protect:
             return text
-        if "{" in text and _ICU_ARGUMENT.search(self._source) and "'{" not in self._source:
-            text = regex.sub(r"'(?=[{}#])", "’", text)  # in ICU, this apostrophe is a quote
+        if not _ICU_QUOTE.search(self._source) and icu.ARGUMENT_PATTERN.search(self._source):
+            text = _ICU_QUOTE.sub("’", text)  # this apostrophe would start quoted text
         return _keep_order_of_unnamed_fields(self._source, text)
 
     def _fill(self, template: Template) -> str:
@@ -85,17 +90,19 @@ class Postprocessor:
         draft = self._drafts[sentence]
         if not self._protect and not sentence.elements:
             return draft.text
-        if not (sentence.elements or sentence.placeholders or _MARKUP.search(draft.text)):
-            return self._escape(draft.text, sentence)
+        text = draft.text
+        if sentence.accelerator:
+            text = add_accelerator(text, sentence.accelerator)
+        if not (sentence.elements or sentence.placeholders or _MARKUP.search(text)):
+            return self._escape(text, sentence)
 
-        spans = [match.span() for match in _WORD.finditer(draft.text)]
-        next_starts = [start for start, _ in spans[1:]] + [len(draft.text)]
+        cuts = _cuts_in_words(sentence)
+        source_spans, spans = _word_spans(sentence.text, cuts), _word_spans(text, cuts)
         words = [
-            Word(draft.text[start:end], draft.text[end:next_start])
-            for (start, end), next_start in zip(spans, next_starts, strict=False)
+            Word(text[start:end], text[end:next_start])
+            for (start, end), (next_start, _) in pairwise([*spans, (len(text), len(text))])
         ]
-        source_spans = [match.span() for match in _WORD.finditer(sentence.text)]
-        alignment = align_words(sentence.text, source_spans, draft.text, spans, draft.attention)
+        alignment = align_words(sentence.text, source_spans, text, spans, draft.attention)
         words, alignment = self._restore_placeholders(sentence, source_spans, words, alignment)
         return Projection(sentence.text, source_spans, words, alignment).render(sentence.elements)
 
@@ -140,15 +147,45 @@ class Postprocessor:
 
     def _escape(self, text: str, sentence: Sentence) -> str:
         """Writes the model's own text as the source writes its text."""
-        source = self._source
         if sentence.in_capitals:
             text = to_capitals(text, self._target_language)
-        if "%" in text and _PRINTF_FIELD.search(source) and "%" not in sentence.text:
+        if self._is_printf and "%" not in sentence.text:
             text = text.replace("%", "%%")
-        is_html = "&" in text and ("&amp;" in source or _HTML_TAG.search(source))
-        if is_html and not _BARE_AMPERSAND.search(source):
-            text = _BARE_AMPERSAND.sub("&amp;", text)
-        return text
+        return escape(text, self._escapes)
+
+
+def _words(text: str) -> Iterator[regex.Match[str]]:
+    """A stand-in is always a word of its own, even in `<X1>` or `X1@example.com`."""
+    position = 0
+    for stand_in in _STAND_IN.finditer(text):
+        yield from TOKEN_PATTERN.finditer(text, position, stand_in.start())
+        yield stand_in
+        position = stand_in.end()
+    yield from TOKEN_PATTERN.finditer(text, position)
+
+
+def _cuts_in_words(sentence: Sentence) -> dict[str, list[int]]:
+    """The offsets at which markup divides each word of the source, as in `10<sup>3</sup>`."""
+    offsets = {*_tag_offsets(sentence.elements), *(item.end for item in sentence.placeholders)}
+    return {
+        word[0]: cuts
+        for word in _words(sentence.text)
+        if (cuts := [cut for cut in range(1, len(word[0])) if word.start() + cut in offsets])
+    }
+
+
+def _tag_offsets(elements: list[Element]) -> Iterator[int]:
+    for element in elements:
+        yield from (element.start, element.end, *_tag_offsets(element.children))
+
+
+def _word_spans(text: str, cuts: dict[str, list[int]]) -> list[tuple[int, int]]:
+    """A word that the model has copied is divided where tags divide it in the source."""
+    return [
+        (word.start() + start, word.start() + end)
+        for word in _words(text)
+        for start, end in pairwise([0, *cuts.get(word[0], ()), len(word[0])])
+    ]
 
 
 def _stand_in_of(word: str) -> str:

@@ -10,14 +10,15 @@ import regex
 from mtcore.core.text import SPACED_LETTER, STAND_IN_PREFIX
 from mtcore.processing import characters, icu, sentences
 from mtcore.processing.characters import CanRead
+from mtcore.processing.escapes import find_escapes, remove_accelerator, unescape
 from mtcore.processing.markup import Piece, parse_lines, parse_markup, tag_name
 from mtcore.processing.template import Element, IcuBranch, Placeholder, Sentence, Template
 
 _WORD_KINDS = ("placeholder", "icu")
 _ATTACHES_TO_CODE = regex.compile(rf"{SPACED_LETTER}|[.,;:!?]", regex.V1)
 _LETTER_OR_DIGIT = regex.compile(SPACED_LETTER, regex.V1)
+_NEWLINES = ("\n", "\r\n", r"\n", r"\r\n")
 _LETTER = regex.compile(r"\p{L}")
-_MAX_ICU_DEPTH = 8
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Preprocessor:
     is_source: bool = True  # a reference keeps its case and its punctuation
 
     def template(self, text: str, in_plural: bool = False, depth: int = 0) -> Template:
-        pieces = self._pieces(text, in_plural) if self.protect else parse_lines(text)
+        pieces = self._pieces(text, in_plural, depth) if self.protect else parse_lines(text)
         _classify(pieces)
         visible = "".join(map(_visible_text, pieces))
         ranges = list(sentences.split(visible, self.language, self.unit, self.fits))
@@ -50,14 +51,15 @@ class Preprocessor:
             template += after
         return template + self._copied(pieces[position:], in_plural, depth)
 
-    def _pieces(self, text: str, in_plural: bool) -> list[Piece]:
+    def _pieces(self, text: str, in_plural: bool, depth: int) -> list[Piece]:
         pieces: list[Piece] = []
         parsed = parse_markup(text, in_plural)
+        escapes = find_escapes(text, in_icu_branch=depth > 0)
         for is_text, group in groupby(parsed, lambda piece: piece.kind == "text"):
             if not is_text:
                 pieces += group
                 continue
-            plain = characters.normalize("".join(piece.text for piece in group))
+            plain = characters.normalize(unescape("".join(piece.text for piece in group), escapes))
             if self.is_source:
                 plain = characters.simplify_punctuation(plain, self.can_read)
             pieces += characters.set_aside_unreadable(plain, self.can_read)
@@ -68,7 +70,7 @@ class Preprocessor:
         template: Template = []
         for piece in pieces:
             position = 0
-            if piece.kind == "icu" and depth < _MAX_ICU_DEPTH:
+            if piece.kind == "icu" and depth < icu.MAX_DEPTH:
                 argument = icu.parse_argument(piece.text)
                 for selector, start, end in argument.branches:
                     message = piece.text[start:end]
@@ -113,6 +115,8 @@ class Preprocessor:
     def _plain_text(self, text: str, sentence: Sentence) -> str:
         if sentence.text.endswith(" "):  # the space on the other side of a tag
             text = text.lstrip(" ")
+        if self.protect and not sentence.accelerator:
+            text, sentence.accelerator = remove_accelerator(text)
         if not sentence.in_capitals:
             return text
         # A letter in front shows that this is not the start of the sentence.
@@ -144,7 +148,7 @@ def _classify(pieces: list[Piece]) -> None:
         if piece.kind == "code":
             _classify_code(piece, before, after)
         elif piece.kind == "break":
-            is_single_line = piece.text.strip(" ") in ("\n", "\r\n") or tag_name(piece.text) == "br"
+            is_single_line = piece.text.strip(" ") in _NEWLINES or tag_name(piece.text) == "br"
             is_mid_sentence = regex.search(r"[\w,] *$", before) and after.lstrip(" ")[:1].islower()
             if is_single_line and is_mid_sentence:
                 piece.kind, piece.is_space = "lone", True

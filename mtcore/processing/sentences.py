@@ -14,7 +14,7 @@ Range = tuple[int, int]
 
 # The places to divide a text that is too long, best first.
 _CLAUSE_BOUNDARIES = [regex.compile(pattern) for pattern in (r"[;:；：]\s*", r"[,，、]\s*", r"\s+")]
-_FULL_STOP_IN_WORD = regex.compile(r"(?<=\w\.)[A-Za-z\d]")
+_FULL_STOP_IN_WORD = regex.compile(r"(?<=\w\.)[A-Za-z\d]|(?<=\.)/")
 _QUOTATION_MARK = regex.compile(r"""["“”„«»「」『』()（）]|(?<!\w)['‘’]|['‘’](?!\w)""")
 _OPENING_MARKS = regex.compile(r"(?<=\s)(?:«\s*|\S+)$|[“「『（]$")
 
@@ -41,7 +41,7 @@ def _sentences(text: str, line: Range, language: str) -> Iterator[Range]:
     for first, last in _locate_sentences(text[start:end], language):
         sentence = text[start + first : start + last]
         cuts += [start + first + cut for cut in (0, *_cuts_in_quotations(sentence, language))]
-    # A full stop with no space after it is usually in a name, such as `Case.Id`.
+    # A full stop with no space after it is usually in a name, such as `Case.Id` or `./run`.
     cuts[1:] = [cut for cut in cuts[1:] if not _FULL_STOP_IN_WORD.match(text, cut)]
     # Only the positions come from the splitter, so no text can be lost.
     for bounds in pairwise([*cuts, end]):

@@ -37,6 +37,7 @@ class Sentence:
     placeholders: list[Placeholder] = field(default_factory=list)
     elements: list[Element] = field(default_factory=list)
     in_capitals: bool = False  # whether the source was in capitals before it was recased
+    accelerator: str = ""  # the key that the source marks with `&`, as in `E&xit`
 
     def stand_in(self, placeholder: Placeholder) -> str:
         return self.text[placeholder.start : placeholder.end]

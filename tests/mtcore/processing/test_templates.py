@@ -68,6 +68,65 @@ def test_a_model_reads_plain_sentences_and_the_rest_is_put_back(text, inputs):
     assert translate(text) == text.replace("“", '"').replace("”", '"')
 
 
+@pytest.mark.parametrize(
+    ("text", "inputs"),
+    [
+        ("Copy %2 to %1 or %L3", ["Copy X1 to X2 or X3"]),
+        ("%5 indirim ve %10 vergi", ["%5 indirim ve %10 vergi"]),
+        ("Has %#@files@ of %,d in %.1fs", ["Has X1 of X2 in X3s"]),
+        ("共%ld个，%@的", ["共X1个，X2的"]),
+        ("Pad {0,-8:N2} or {a:>{width}} or {{{0}}}", ["Pad X1 or X2 or X3"]),
+        ("Use {{ for {0}", ["Use X1 for X2"]),
+        ("See $t(more) or { $user } or <%= name %>", ["See X1 or X2 or X3"]),
+        ("Got {0,choice,0#no files|1<{0} files}.", ["Got X1.", "no files", "X1 files"]),
+        ("{user.cats, plural, other {cats}}", ["cats"]),
+        ("It''s ''{0}''", ["It's 'X1'"]),
+        (r"Don\'t say \"no\".\nGo\u2026", ['Don\'t say "no".', "Go"]),
+        ('Open <xliff:g id="app">Maps</xliff:g> now', ["Open X1 now"]),
+        ("<![CDATA[Go <b>on</b>]]>", ["Go on"]),
+        (r"Open C:\new\table.txt or \\host\temp or %TEMP%\run.", ["Open X1 or X2 or X3."]),
+        ("Run `ls -l`, **then** see [the page](../a_(b).md).", ["Run X1, then see the page."]),
+        ("I`m sure it`s ****1234", ["I`m sure it`s ****1234"]),
+        ("Don&#39;t say &quot;no&quot; to &amp;lt; now", ['Don\'t say "no" to X1 now']),
+        ("<a href='?a&b' title='x > y'>Tom &amp; Jo</a>", ["Tom & Jo"]),
+        ("{n, plural, other {<a href='#'>cats</a>}}", ["cats"]),
+        ("<No name given>", ["No name given>"]),
+        ("<details open>Text</details>", ["Text"]),
+        ("About 10<sup>3</sup> or %s<sup>2</sup> of H<sub>2</sub>O", ["About 103 or X12 of H2O"]),
+        ("Save &As...", ["Save As..."]),
+        ("AT&T", ["AT&T"]),
+        (r"Open C:\a.txt.\nTry again.", ["Open X1.", "Try again."]),
+        ("Room {side, select, other {A}}12", ["Room X112", "A"]),
+        ("<b>删除</b>文件%s", ["删除文件X1"]),
+        ("Use letters and @/./+/-/_ only.", ["Use letters and @/./+/-/_ only."]),
+        ("Write to <%s>", ["Write to X1>"]),
+        ("{n, plural, other {It''s #}}", ["It's X1"]),
+        ('<!-- <b> --><a href="<%= url %>">Hi %name%</a>', ["Hi X1"]),
+    ],
+)
+def test_the_syntax_of_each_platform_is_hidden_from_the_model_and_put_back(text, inputs):
+    assert model_inputs(text) == inputs
+    assert translate(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "draft", "expected"),
+    [
+        ("It''s the {0}", "C'est l'X1", "C''est l''{0}"),
+        (r"It\'s here", "C'est là", r"C\'est là"),
+        ("E&xit", "Beenden", "&Beenden"),
+        ("&Open %s", "X1 ouvrir", "%s &ouvrir"),
+        ("&Open...", "開く...", "開く(&O)..."),
+        ("ファイル(&F)", "File", "&File"),
+        ("5 percent at http://a.org/%2f", "5 % auf X1", "5 % auf http://a.org/%2f"),
+        ("From %s", "Von <X1>", "Von %s"),
+        ("Day %d of %B", "X2 Tag X1", "%B Tag %d"),
+    ],
+)
+def test_a_translation_is_written_in_the_syntax_of_its_source(text, draft, expected):
+    assert translate(text, lambda _: draft) == expected
+
+
 def test_tags_follow_their_words():
     text = "red <b>green <i>blue</i></b> black <a href='#'>white</a>"
     expected = "<a href='#'>white</a> black <b><i>blue</i> green</b> red"
