@@ -45,7 +45,8 @@ def test_a_metric_and_a_method_each_take_one_file_and_one_line(tmp_path, tiny):
     ]
 
     python("-m", "webapp.cli", "migrate")
-    show = "from webapp.forms.runs import RunForm; print(RunForm('raft')['metric'])"
+    show = "from webapp.forms.runs import RunDraft, RunForm\n"
+    show += "print(RunForm('raft', RunDraft())['metric'])"
     assert b">Edit similarity</option>" in python("-m", "webapp.cli", "shell", "-c", show)
 
 

@@ -64,7 +64,8 @@ def test_correcting_a_span_and_a_translation_and_training_from_them(page, server
     page.get_by_role("link", name="Corrections: edits").click()
     page.get_by_role("link", name="Train on this").click()
     launch(page, tiny("t5").name)
-    expect(page.locator("#samples .sample p")).to_have_text([saved["edit"], texts[0]])
+    without_markup = ["Wir sehen einen Vogel.", "Wir Fisch sehen einen Vogel."]  # as it trains
+    expect(page.locator("#samples .sample p")).to_have_text(without_markup)
 
     page.goto("/datasets/")
     page.get_by_role("link", name="Corrections: spans").click()

@@ -58,7 +58,10 @@ _PLACEHOLDERS: dict[str, Any] = {
 
 class ScheduleForm(forms.Form):
     queue = forms.ChoiceField(
-        choices=Run.Queue.choices, required=False, help_text="Automatic uses a GPU if there is one."
+        choices=Run.Queue.choices,
+        required=False,
+        initial="auto",
+        help_text="Automatic uses a GPU if there is one.",
     )
     priority = forms.IntegerField(
         min_value=-100,

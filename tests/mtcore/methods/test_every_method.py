@@ -144,7 +144,7 @@ def test_neural_metrics_drive_training(launch, tiny, method, options, metric):
         # With fewer and larger steps, the gain depends too much on the seed and the processor.
         ("ppo", {"reward": SPANS, "max_steps": 60, "learning_rate": 2e-3}),
         ("ppo", {"reward": SENTENCE}),
-        ("reinforce", {"reward": SENTENCE}),
+        ("reinforce", {"reward": SENTENCE, "max_steps": 60, "learning_rate": 2e-3}),
         ("grpo", {"reward": SPANS, "batch_size": 12, "max_steps": 40, "learning_rate": 3e-3}),
     ],
 )
@@ -206,8 +206,9 @@ def test_the_first_dpo_loss_on_t5_small_is_ln_2_at_default_precision(launch):
 
 
 def test_characters_that_the_model_cannot_write_are_reported_before_training(prepare, write):
-    train = write("accents.tsv", tsv([("One", "ñ{ab}"), ("Two", "čabcd")]))
-    done = prepare("sft", model=T5_SMALL, train=train, test=[], max_steps=1).execute()
+    train = write("accents.tsv", tsv([("One", "ñčabč"), ("Two", "čabcd")]))
+    options = {"train": train, "test": [], "max_steps": 1, "extend_vocabulary": False}
+    done = prepare("sft", model=T5_SMALL, **options).execute()
     [warning] = [event for event in done.events_of("note") if "cannot write" in event.message]
     assert "40.00% of the characters" in warning.message
     assert done.events.index(warning) < done.events.index(done.events_of("step")[0])

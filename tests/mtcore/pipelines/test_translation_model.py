@@ -85,12 +85,12 @@ def test_the_command_line_runs_a_spec_and_never_overwrites_a_run(tmp_path, tiny,
     assert "holds an earlier run" in command(tmp_path, spec).stderr
 
 
-def test_the_command_line_reports_an_error_without_a_traceback(tmp_path):
+def test_the_command_line_reports_an_error_without_a_traceback(tmp_path, tiny):
     done = command(
         tmp_path,
         {
             "method": "sft",
-            "model": "m",
+            "model": str(tiny("t5")),
             "source_lang": "en",
             "target_lang": "de",
             "train": "gone.tsv",
