@@ -17,6 +17,9 @@ from mtcore.processing.template import Element, IcuBranch, Placeholder, Sentence
 _WORD_KINDS = ("placeholder", "icu")
 _ATTACHES_TO_CODE = regex.compile(rf"{SPACED_LETTER}|[.,;:!?]", regex.V1)
 _LETTER_OR_DIGIT = regex.compile(SPACED_LETTER, regex.V1)
+_COUNT = regex.compile(
+    r"#|%(?:\(\w+\)|\d+\$)?l*[diu]|%\((?:count|num)\)s|\{+ ?(?:count|n|num) ?\}+"
+)
 _NEWLINES = ("\n", "\r\n", r"\n", r"\r\n")
 _LETTER = regex.compile(r"\p{L}")
 
@@ -85,6 +88,8 @@ class Preprocessor:
         recases = self.protect and self.is_source and characters.is_in_capitals(words)
         sentence = Sentence("", in_capitals=recases)
         stand_ins = _unused_stand_ins(words)
+        # A model writes `X1-Dateien` for `X1 files`, so a count gets a number if none is there.
+        numbers = stand_ins if regex.search(r"\d", words) else map(str, count(27, 10))
         root = Element("", 0, 0)
         open_elements = [root]
         members = set(pieces)
@@ -92,7 +97,7 @@ class Preprocessor:
             offset = len(sentence.text)
             is_paired = piece.partner in members
             if piece.kind in _WORD_KINDS:
-                sentence.text += next(stand_ins)
+                sentence.text += next(numbers if _COUNT.fullmatch(piece.text) else stand_ins)
                 name = icu.parse_argument(piece.text).header if piece.kind == "icu" else piece.text
                 parts = self._copied([piece], in_plural, depth)
                 sentence.placeholders.append(Placeholder(name, parts, offset, len(sentence.text)))

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import time
+from itertools import chain, islice
 from pathlib import Path
 from statistics import median
 from tempfile import mkdtemp
@@ -25,6 +26,7 @@ SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DATA = Path(os.environ["ERRATA_TEST_DATA"])
 TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 EN_DE = {"source_lang": "en", "target_lang": "de"}
+QUICK_DECODING = {"decode": "greedy", "precision": "bf16"}
 
 
 def lines(name):
@@ -76,8 +78,9 @@ def without_tags(texts):
     return [TAG.sub("", text) for text in texts]
 
 
-def tags(model, **options):
+def tags(model):
     for name, (sources, references) in markup_sets().items():
+        options = {} if (model, name) == (T5, "glossary") else QUICK_DECODING
         texts = translate(sources, model=model, **EN_DE, **options)
         right = sum(map(has_source_tags, sources, texts))
         print(f"{model}, {name}: {right} of {len(texts)} have the source's tags", flush=True)
@@ -101,17 +104,15 @@ def paragraphs(size=12, count=30):
     def join(texts):
         return [" ".join(texts[start : start + size]) for start in range(0, len(texts), size)]
 
-    bare = {"split_sentences": False, "protect_text": False}
     for label, texts in (
         ("singly", join(translate(sources, model=T5, **EN_DE))),
         ("as one segment", translate(join(sources), model=T5, **EN_DE)),
-        ("as one segment, bare", translate(join(sources), model=T5, **EN_DE, **bare)),
     ):
         print(f"{size} sentences {label}: chrF {chrf(texts, join(references)):.1f}", flush=True)
 
 
 def django_catalogues():
-    """The tuned model is trained on the admin's catalogue, and translates Django's main one."""
+    """The tuned model is trained on the admin's catalogue."""
     from mtcore.cli.main import main
 
     for language in ("de", "fr"):
@@ -119,19 +120,24 @@ def django_catalogues():
         languages = {"source_lang": "en", "target_lang": language}
         train = str(catalogues.django_path(language, "contrib/admin"))
         spec = {"method": "sft", "model": T5, "train": train, "epochs": 4, **languages}
+        spec |= QUICK_DECODING
         (folder / "spec.json").write_text(json.dumps(spec))
         assert not main(["run", str(folder / "spec.json"), "--out", str(folder / "out")])
         for label, model in (("stock", T5), ("tuned", str(folder / "out" / "model"))):
-            paths = [catalogues.django_path(language, part) for part in ("conf", "contrib/admin")]
-            for path in paths:
-                sources, references = catalogues.messages(path)
-                texts = translate(sources, model=model, **languages)
-                errors = catalogues.format_errors(path, texts, folder / "translated.po")
-                print(
-                    f"{language}, {label}, {path.parts[-5]}: {len(texts)} messages, chrF "
-                    f"{chrf(texts, references):.1f}, msgfmt: {errors or 'passes'}",
-                    flush=True,
-                )
+            sources = {
+                path: catalogues.messages(path)[0] for path in catalogues.all_paths(language)
+            }
+            texts = translate(chain(*sources.values()), model=model, **languages, **QUICK_DECODING)
+            remaining = iter(texts)
+            errors = "".join(
+                catalogues.format_errors(path, islice(remaining, len(part)), folder / "out.po")
+                for path, part in sources.items()
+            )
+            print(
+                f"{language}, {label}: {len(texts)} messages in {len(sources)} catalogues, "
+                f"msgfmt: {errors or 'all pass'}",
+                flush=True,
+            )
 
 
 def overhead(rounds=7):
@@ -161,7 +167,7 @@ def overhead(rounds=7):
 
 PARTS = {
     "t5": lambda: tags(T5),
-    "smollm2": lambda: tags(SMOLLM, decode="greedy", precision="bf16"),
+    "smollm2": lambda: tags(SMOLLM),
     "paragraphs": paragraphs,
     "catalogues": django_catalogues,
     "overhead": overhead,

@@ -11,6 +11,10 @@ def django_path(language, part):
     return Path(django.__file__).parent / part / "locale" / language / "LC_MESSAGES" / "django.po"
 
 
+def all_paths(language):
+    return sorted(Path(django.__file__).parent.glob(f"**/{language}/LC_MESSAGES/*.po"))
+
+
 def messages(path):
     """The sources and the translators' texts, with one item for each plural form."""
     pairs = []

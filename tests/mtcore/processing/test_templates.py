@@ -44,7 +44,7 @@ def reverse_words(text):
         ('Page <x id="1"/> of <x id="2"/>', ["Page X1 of X2"]),
         ('Take care,<x id="1"/>the floor is wet.', ["Take care, the floor is wet."]),
         ('<x id="1"/> Standards matter.<ex id="2"/>', ["Standards matter."]),
-        ("%(count)d of {total} at %d%%, see https://a.org/b.", ["X1 of X2 at X3, see X4."]),
+        ("%(count)d of {total} at %d%%, see https://a.org/b.", ["27 of X1 at X2, see X3."]),
         ("The X1 costs %s", ["The X1 costs X2"]),
         ("Call <code>now()</code> &amp; wait", ["Call X1 & wait"]),
         ("Write to Łukasz about 10³ “boxes”", ['Write to X1 about X2 "boxes"']),
@@ -59,7 +59,7 @@ def reverse_words(text):
         ('<g id="1">102,7</g>', []),
         (
             "You have {n, plural, =0 {none} other {# new files}} left.",
-            ["You have X1 left.", "none", "X1 new files"],
+            ["You have X1 left.", "none", "27 new files"],
         ),
     ],
 )
@@ -74,7 +74,7 @@ def test_a_model_reads_plain_sentences_and_the_rest_is_put_back(text, inputs):
         ("Copy %2 to %1 or %L3", ["Copy X1 to X2 or X3"]),
         ("%5 indirim ve %10 vergi", ["%5 indirim ve %10 vergi"]),
         ("Has %#@files@ of %,d in %.1fs", ["Has X1 of X2 in X3s"]),
-        ("共%ld个，%@的", ["共X1个，X2的"]),
+        ("共%ld个，%@的", ["共27个，X1的"]),
         ("Pad {0,-8:N2} or {a:>{width}} or {{{0}}}", ["Pad X1 or X2 or X3"]),
         ("Use {{ for {0}", ["Use X1 for X2"]),
         ("See $t(more) or { $user } or <%= name %>", ["See X1 or X2 or X3"]),
@@ -100,7 +100,7 @@ def test_a_model_reads_plain_sentences_and_the_rest_is_put_back(text, inputs):
         ("<b>删除</b>文件%s", ["删除文件X1"]),
         ("Use letters and @/./+/-/_ only.", ["Use letters and @/./+/-/_ only."]),
         ("Write to <%s>", ["Write to X1>"]),
-        ("{n, plural, other {It''s #}}", ["It's X1"]),
+        ("{n, plural, other {It''s #}}", ["It's 27"]),
         ('<!-- <b> --><a href="<%= url %>">Hi %name%</a>', ["Hi X1"]),
     ],
 )
@@ -120,7 +120,7 @@ def test_the_syntax_of_each_platform_is_hidden_from_the_model_and_put_back(text,
         ("ファイル(&F)", "File", "&File"),
         ("5 percent at http://a.org/%2f", "5 % auf X1", "5 % auf http://a.org/%2f"),
         ("From %s", "Von <X1>", "Von %s"),
-        ("Day %d of %B", "X2 Tag X1", "%B Tag %d"),
+        ("Day %d of %B", "X1 Tag 27", "%B Tag %d"),
     ],
 )
 def test_a_translation_is_written_in_the_syntax_of_its_source(text, draft, expected):
@@ -143,7 +143,7 @@ def test_markup_that_the_model_invents_is_removed():
 
 
 def test_unnamed_fields_keep_their_order_and_a_new_percent_sign_is_escaped():
-    assert translate("%s has %d percent", lambda _: "X2 % hat X1") == "%s %% hat %d"
+    assert translate("%s has %d percent", lambda _: "27 % hat X1") == "%s %% hat %d"
 
 
 def test_icu_branches_are_translated_and_their_syntax_is_kept():
@@ -221,7 +221,7 @@ def test_a_model_that_copies_gives_back_every_character(text):
         (
             "{n, plural, one {a cat} other {# cats}}",
             "{n, plural, one {kot} few {# koty} other {# kotów}}",
-            [("a cat", "kot"), ("X1 cats", "X1 kotów")],
+            [("a cat", "kot"), ("27 cats", "27 kotów")],
         ),
         ("12", "12", []),
     ],

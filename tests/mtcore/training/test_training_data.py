@@ -130,7 +130,7 @@ def test_training_sees_sentences_with_stand_ins_but_none_that_is_a_test_source(p
     reference = "Wir sehen <b>{n} Tische</b>. Ich brauche es. Sie wollen einen."
     launched = prepare("sft", train=write("one.tsv", tsv([(source, reference)])))
     assert data_of(launched, [segment("They want one!")]).next(1) == [
-        segment("We see X1 tables.", "Wir sehen X1 Tische."),
+        segment("We see 27 tables.", "Wir sehen 27 Tische."),
         segment("I need it.", "Ich brauche es."),
     ]
 
