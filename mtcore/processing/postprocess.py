@@ -44,7 +44,7 @@ def needs_alignment(sentence: Sentence, text: str) -> bool:
     """Whether there is a tag to place, or a placeholder that the model has dropped."""
     if sentence.elements or not sentence.placeholders:
         return bool(sentence.elements)
-    written = set(map(_stand_in_of, _STAND_IN.findall(text)))
+    written = {_stand_in_of(word[0]) for word in _words(text)}
     return not written.issuperset(map(sentence.stand_in, sentence.placeholders))
 
 
