@@ -13,6 +13,7 @@ from mtcore.config.pins import pin
 from mtcore.config.sweeps import grid_cells, spec_for_cell
 from mtcore.config.upgrades import VERSION
 from mtcore.core.errors import InputError, SpecError
+from mtcore.core.options import as_text
 from mtcore.methods import parse_spec
 from mtcore.runtime.hub import ModelPin
 
@@ -62,7 +63,7 @@ def launch(
 
 
 def cell_label(cell: dict[str, object]) -> str:
-    return ", ".join(f"{name} {value}" for name, value in cell.items())
+    return ", ".join(f"{name} {as_text(value)}" for name, value in cell.items())
 
 
 def cancel(sweep: Sweep) -> None:

@@ -131,3 +131,10 @@ def test_the_systems_of_a_score_sweep_are_not_averaged(api, stored, pages):
         ["A", "50.0", "50.0"],
         ["B", "70.0", "70.0"],
     ]
+
+
+def test_a_runs_name_spells_its_values_as_the_grid_does(api, stored):
+    grid = {"max_sources": [None], "guard.enabled": [False], "metrics": [["ter"]], "pairs": ["bw"]}
+    launch(api, stored, name="Mine", grid=grid)
+    expected = 'Mine: max_sources null, guard.enabled false, metrics ["ter"], pairs bw'
+    assert Run.objects.get().name == expected

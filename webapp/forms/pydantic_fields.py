@@ -9,13 +9,14 @@ from typing import Any
 from django import forms
 from pydantic import BaseModel
 
+from mtcore.core.options import as_text
 from mtcore.core.user_input import load_json
 from webapp.forms.ordered_choices import (
     NamedDatasetsField,
     OrderedChoicesField,
     WeightedDatasetsField,
 )
-from webapp.presenters.labels import as_text, option_label
+from webapp.presenters.labels import option_label
 
 Choices = list[tuple[Any, str]]
 

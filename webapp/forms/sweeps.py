@@ -10,10 +10,10 @@ from jobs.models import Sweep
 from jobs.services import sweeps
 from mtcore.config.sweeps import SWEEP_PRESETS, Grid, grid_cells, spec_for_cell
 from mtcore.core.errors import SpecError
+from mtcore.core.options import as_text
 from mtcore.core.user_input import load_json
 from webapp.forms.pydantic_fields import parse_literal
 from webapp.forms.runs import RunForm
-from webapp.presenters.labels import as_text
 
 
 class _GridField(forms.CharField):

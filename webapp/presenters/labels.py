@@ -1,6 +1,4 @@
-"""The names and values of options, as pages show them."""
-
-import json
+"""The names of options, as pages show them."""
 
 _DISPLAY_WORDS = {
     "kl": "KL",
@@ -16,7 +14,3 @@ _DISPLAY_WORDS = {
 def option_label(name: str) -> str:
     words = " ".join(_DISPLAY_WORDS.get(word, word) for word in name.replace(".", "_").split("_"))
     return words[0].upper() + words[1:]
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from jobs.models import Dataset, Run, Sweep
 from jobs.services.run_scores import TestId
+from mtcore.core.options import as_text
 from mtcore.metrics import MEASURES
-from webapp.presenters.labels import as_text, option_label
+from webapp.presenters.labels import option_label
 from webapp.presenters.plots import Plot, Point
 from webapp.presenters.tables import TRAINED_ON_NOTE, Cell, Table, with_dagger
 

@@ -16,10 +16,10 @@ from jobs.models.base import OwnedModel
 from jobs.scheduling.dispatch import QueueSnapshot
 from jobs.services.run_scores import display_scores
 from mtcore.core.languages import is_right_to_left
+from mtcore.core.options import as_text
 from mtcore.methods import METHODS
 from mtcore.metrics import MEASURES
 from webapp.presenters.highlights import highlight, highlight_output
-from webapp.presenters.labels import as_text
 
 register = template.Library()
 register.simple_tag(highlight)
