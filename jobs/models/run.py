@@ -30,6 +30,8 @@ class StageProgress(BaseModel):
     total: int
     since: float
     """When the stage started, as a Unix time."""
+    skipped: int = 0
+    """How many of `done` took no time, because a checkpoint or the cache had them."""
 
 
 class Run(Job, OwnedModel):
@@ -145,9 +147,10 @@ class Run(Job, OwnedModel):
     def time_left(self) -> timedelta | None:
         """The time that the current stage still needs, at its speed so far."""
         progress = self.progress
-        if progress is None or not progress.done:
+        if progress is None or progress.done <= progress.skipped:
             return None
-        seconds_per_item = (timezone.now().timestamp() - progress.since) / progress.done
+        seconds = timezone.now().timestamp() - progress.since
+        seconds_per_item = seconds / (progress.done - progress.skipped)
         return timedelta(seconds=seconds_per_item * (progress.total - progress.done))
 
 

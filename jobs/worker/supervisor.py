@@ -166,6 +166,7 @@ def _store_events(run: Run, events: Sequence[Event]) -> None:
             case Progress() if run.progress:
                 run.progress.done = event.done
                 run.progress.total = event.total
+                run.progress.skipped = event.skipped
             case Checkpoint():  # it can be used only once every earlier event is stored
                 run.checkpoint = f"{run.folder.root.name}/{event.name}"
                 checkpoint_fields = {"checkpoint": run.checkpoint, "checkpoint_seq": seq}

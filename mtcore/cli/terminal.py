@@ -19,17 +19,23 @@ class Terminal:
             console=self._console, transient=True, disable=not self._console.is_terminal
         )
         self._tasks: dict[str, TaskID] = {}
+        self._skipped = 0
 
     def show(self, event: Event) -> None:
         match event:
             case Stage(state="started"):
                 self._bars.start()
                 self._tasks[event.name] = self._bars.add_task(event.name, total=None)
+                self._skipped = 0
             case Stage():
                 self._bars.remove_task(self._tasks.pop(event.name))
                 if event.state == "finished":
                     duration = "cached" if event.cached else f"{event.seconds:.1f} s"
                     self._console.print(f"{event.name}: {duration}")
+            case Progress() if event.skipped > self._skipped:
+                # The bar measures its speed again, or the skipped items would count as fast work.
+                self._bars.reset(self._tasks[event.stage], completed=event.done, total=event.total)
+                self._skipped = event.skipped
             case Progress():
                 self._bars.update(self._tasks[event.stage], completed=event.done, total=event.total)
             case Step() if self._tasks:

@@ -25,6 +25,8 @@ class Progress(BaseModel):
     stage: str
     done: int
     total: int
+    skipped: int = 0
+    """How many of `done` took no time, because a checkpoint or the cache had them."""
 
 
 class Step(BaseModel):

@@ -17,13 +17,23 @@ class StageProgress:
         self._name = name
         self._total = total
         self._done = 0
+        self._skipped = 0
         self._last_report_time = -float("inf")
 
     def advance(self, count: int = 1) -> None:
         self._done = min(self._done + count, self._total)
         if time.monotonic() - self._last_report_time >= 1:
             self._last_report_time = time.monotonic()
-            self._emit(Progress(stage=self._name, done=self._done, total=self._total))
+            self._emit(
+                Progress(
+                    stage=self._name, done=self._done, total=self._total, skipped=self._skipped
+                )
+            )
+
+    def skip(self, count: int) -> None:
+        """Count items that were done earlier, and so say nothing about this stage's speed."""
+        self._skipped += count
+        self.advance(count)
 
 
 class Reporter:

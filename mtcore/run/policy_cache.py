@@ -37,7 +37,7 @@ def cached_map(
                 [key, chunk, index], chunk_type, partial(compute, chunk, index, progress.advance)
             )
             if was_cached:
-                progress.advance(len(chunk))
+                progress.skip(len(chunk))
             progress.cached &= was_cached
             results += chunk_results
     return results

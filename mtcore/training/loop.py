@@ -99,7 +99,7 @@ class TrainingLoop:
             if self._pending_state:
                 skipped = min(self._pending_state["step"], last_step) - self.step
                 self.step += skipped
-                progress.advance(skipped)
+                progress.skip(skipped)
                 if self.step == self._pending_state["step"]:
                     self._restore_checkpoint()
             with checkpoints.save_before_stopping():

@@ -11,7 +11,7 @@ from jobs.models.base import LEASE_DURATION, LeaseLost, Status
 from jobs.scheduling import event_log
 from jobs.services import runs
 from jobs.worker import reaper, supervisor
-from mtcore.reporting.events import Step
+from mtcore.reporting.events import Progress, Stage, Step
 
 
 def expire_leases_and_reap(model=Run):
@@ -79,6 +79,19 @@ def test_a_resumed_runs_duration_is_the_time_that_it_spent_running(stored, monke
     event_log.set_status(work(day=2, minutes=1).leased_row(), pk, Status.SUCCEEDED)
     run = Run.objects.get()
     assert (run.started, run.duration) == (start, timedelta(minutes=13))
+
+
+def test_the_time_left_comes_from_the_steps_that_were_not_skipped(stored):
+    run = Run.claim(stored.run().pk)
+    supervisor._store_events(run, [Stage(name="Train", state="started")])
+    run.progress.since -= 600
+
+    def time_left(done):
+        supervisor._store_events(run, [Progress(stage="Train", done=done, total=100, skipped=80)])
+        return Run.objects.get().time_left
+
+    assert time_left(80) is None
+    assert time_left(85).total_seconds() == pytest.approx(3 * 600, rel=0.1)
 
 
 def test_a_data_task_whose_worker_died_is_run_again(stored):

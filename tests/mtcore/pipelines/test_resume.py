@@ -2,6 +2,8 @@
 
 import errno
 import os
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -48,6 +50,16 @@ def test_a_resumed_run_has_the_same_weights_and_curves(prepare, method, options)
     weights = (load_file(done.run.folder.model / "model.safetensors") for done in (whole, second))
     torch.testing.assert_close(*weights, atol=0, rtol=0)
     assert [path.name for path in whole.run.folder.root.glob("*/")] == ["model"]
+
+
+def test_a_resumed_run_reports_the_work_that_it_skipped(prepare, monkeypatch):
+    clock = SimpleNamespace(monotonic=count().__next__)  # so that all progress is reported
+    monkeypatch.setattr("mtcore.reporting.reporter.time", clock)
+    first, second = (prepare("sft", **SETTINGS | {"max_steps": 3}, targets="mbr") for _ in range(2))
+    second.run.checkpoints.resume_from = crash_at(first, 3)
+    last = {event.stage: event for event in second.execute().events_of("progress")}
+    assert (last["Train"].done, last["Train"].skipped) == (3, 2)
+    assert last["Sample training sources"].skipped == last["Sample training sources"].done > 0
 
 
 def test_a_checkpoint_of_another_spec_is_refused(prepare):
