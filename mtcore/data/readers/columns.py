@@ -17,7 +17,12 @@ from mtcore.data.readers.column_content import (
     column_texts,
     is_data,
 )
-from mtcore.data.readers.headers import is_metadata, match_header, match_post_edit_columns
+from mtcore.data.readers.headers import (
+    is_metadata,
+    match_header,
+    match_post_edit_columns,
+    names_language,
+)
 
 _PREVIEW_ROWS = 8
 _PREVIEW_COLUMNS = 50
@@ -117,12 +122,13 @@ class _Table:
             other_side = [] if other_column is None else column_texts(self._sample, other_column)
             if len(texts) < (2 if has_other_columns else _MIN_ROWS_TO_DOUBT):
                 continue
+            # A lone target column of short texts may be the output of a very bad system.
+            may_be_labels = has_other_columns or column == columns.source
+            # `Source` may mean a row's origin, but a language's name has only one meaning.
+            may_be_labels &= not names_language(self._name(column), self._context.direction)
             if are_data_beside(texts, other_side):
                 yield _Doubt(column, "seems to hold keys, numbers or dates", is_misnamed=True)
-            # A lone target column of short texts may be the output of a very bad system.
-            elif (has_other_columns or column == columns.source) and are_labels_beside(
-                texts, other_side
-            ):
+            elif may_be_labels and are_labels_beside(texts, other_side):
                 yield _Doubt(column, "seems to hold labels, not texts", is_misnamed=True)
             elif are_in_another_language(texts, other_side, language):
                 yield _Doubt(column, f"does not seem to be in {language}", is_misnamed=False)
@@ -156,8 +162,11 @@ class _Table:
         return f"{source}, and the references from {targets}."
 
     def label(self, column: int) -> str:
-        name = "".join(self._names[column : column + 1]).strip()[:_PREVIEW_CHARACTERS]
+        name = self._name(column)[:_PREVIEW_CHARACTERS]
         return f"the column {name!r}" if name else f"column {column + 1}"
+
+    def _name(self, column: int) -> str:
+        return "".join(self._names[column : column + 1]).strip()
 
     def _judge_post_edits(
         self, draft: int, correction: int, is_machine_named: bool

@@ -96,6 +96,11 @@ def match_post_edit_columns(names: Sequence[str], targets: list[int]) -> PostEdi
     return None
 
 
+def names_language(name: str, direction: Direction) -> bool:
+    """Whether a column is named after one of the two languages."""
+    return bool(_parse_name(name, direction).language) and not is_metadata(name)
+
+
 def is_metadata(name: str) -> bool:
     """Whether the last word of a column's name shows that the column is not a translation."""
     return any({word, word.removesuffix("s")} & _METADATA_WORDS for word in _words(name)[-1:])

@@ -59,6 +59,13 @@ def test_content_that_contradicts_the_header_raises_the_question(import_files, h
         import_files({"a.csv": f"{header}\n{csv_text(rows)}"})
 
 
+@pytest.mark.parametrize("header", [("en", "de"), ("English", "German", "Reviewer")])
+def test_short_repeated_sources_are_believed_under_their_languages_name(import_files, header):
+    pairs = [(("Yes", "Open", "Close")[n % 3], target) for n, (_, target) in enumerate(PAIRS[:9])]
+    rows = [(*pair, "Anna")[: len(header)] for pair in pairs]
+    assert import_files({"a.xlsx": workbook_bytes(Sheet1=[header, *rows])}).rows == pairs
+
+
 def test_the_users_own_choice_is_imported_with_a_warning(import_files):
     files = {"a.csv": csv_text([("a", "b"), *PAIRS])}
     result = import_files(files, source_column="b", target_columns=["a"])
