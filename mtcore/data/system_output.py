@@ -128,9 +128,15 @@ def _match_by_line(test: Corpus, system: Corpus) -> AlignedTranslations:
     if test_line_count not in fitting_counts:
         if len(test) not in fitting_counts:
             in_lines = f" on {test_line_count:,} lines" if gaps else ""
+            advice = "give one line for each segment, or a table with the sources"
+            if line_count < len(test) and SkippedUnits(system.path).is_plain_text is False:
+                advice += (
+                    ". A spreadsheet does not save the empty rows at its end, "
+                    "unless another column numbers them"
+                )
             raise InputError(
                 f"it has {line_count:,} lines, and the test set has {len(test):,} segments"
-                f"{in_lines}; give one line for each segment, or a table with the sources"
+                f"{in_lines}; {advice}"
             )
         gaps = {}
     elif len(test) in fitting_counts and any(lines[index].source for index in gaps):

@@ -6,6 +6,7 @@ import json
 import os
 import random
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import polib
@@ -83,12 +84,12 @@ def as_parquet(rows):
     return content.getvalue()
 
 
-def as_catalogue(pairs):
-    catalogue = polib.POFile()
+def as_catalogue(pairs, file_class=polib.POFile, entry_class=polib.POEntry):
+    catalogue = file_class()
     catalogue.metadata = {"Content-Type": "text/plain; charset=UTF-8"}
     for number, (source, text) in enumerate(pairs):
-        catalogue.append(polib.POEntry(msgctxt=str(number), msgid=source, msgstr=text))
-    return str(catalogue)
+        catalogue.append(entry_class(msgctxt=str(number), msgid=source, msgstr=text))
+    return catalogue
 
 
 TABLES = {
@@ -112,15 +113,19 @@ XML = {  # the document, and one unit
         '<xliff srcLang="en" trgLang="de"><file>{}</file></xliff>',
         "<unit><segment><source>{}</source><target>{}</target></segment></unit>",
     ),
+    "tbx": (
+        "<martif><text><body>{}</body></text></martif>",
+        '<termEntry><langSet xml:lang="en"><tig><term>{}</term></tig></langSet>'
+        '<langSet xml:lang="de"><tig><term>{}</term></tig></langSet></termEntry>',
+    ),
     "wmt": (
         "<dataset>{}</dataset>",
         '<doc><src lang="en"><seg>{}</seg></src><ref lang="de"><seg>{}</seg></ref></doc>',
     ),
 }
 LAYOUTS = [
-    *("lines", "aligned lines", "keyed json", "po", *XML),
-    *(f"{table} {columns}" for table in TABLES for columns in ("en,de", "id,mt")),
-    *("tsv mt", "csv mt", "jsonl mt", "parquet mt"),
+    *("lines", "aligned lines", "keyed json", "po", "mo", *XML),
+    *(f"{table} {columns}" for table in TABLES for columns in ("en,de", "id,mt", "mt")),
 ]
 
 
@@ -138,7 +143,9 @@ def system_files(layout, pairs):
             for name, side in sides.items()
         }, {}
     if layout == "po":
-        return {"mine.po": as_catalogue(pairs)}, {}
+        return {"mine.po": str(as_catalogue(pairs))}, {}
+    if layout == "mo":
+        return {"mine.mo": as_catalogue(pairs, polib.MOFile, polib.MOEntry).to_binary()}, {}
     if layout in XML:
         document, unit = XML[layout]
         return {"mine.xml": document.format("".join(unit.format(*pair) for pair in pairs))}, {}
@@ -175,12 +182,18 @@ def test_scores_equal_sacrebleus_wherever_the_empty_translations_lie(
             "" if row in empty_rows else f"{reference} {rng.choice(PAIRS)[1][: row * 2]}".strip()
             for row, reference in enumerate(references)
         ]
-        done = launch(
+        score = partial(
+            launch,
             "score",
             test=[write("exam.tsv", tsv(pairs))],
             metrics=METRICS,
             systems=system(layout, list(zip(sources, texts, strict=True))),
         )
+        if layout == "xlsx mt" and not texts[-1]:  # the file is the same as if a row were missing
+            with pytest.raises(SpecError, match="does not save the empty rows at its end"):
+                score()
+            continue
+        done = score()
         assert outputs(done) == texts
         assert scores(done) == sacrebleu_scores(references, texts)
 
