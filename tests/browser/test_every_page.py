@@ -1,10 +1,14 @@
 """Each page with real results, in light and dark, and at a phone's width."""
 
 import zipfile
+from contextlib import suppress
 
+import psutil
+import redis
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.support.server import wait_for
 from tests.support.texts import TEST, TRAIN
 
 UNUSUAL_PAIRS = [
@@ -85,7 +89,19 @@ def test_a_sweep_from_its_form_to_a_downloaded_model(page, server, tiny):
         )
     assert server.children("mtcore answer") == model_processes != []
 
-    page.get_by_role("link", name="Download").click()
+    # Leaving the page withdraws a request. The model is frozen, so that no reply can end it first.
+    [model_process] = model_processes
+    with redis.Redis(unix_socket_path=server.broker_socket()) as broker:
+        model_process.suspend()
+        try:
+            page.get_by_role("button", name="Translate").click()
+            wait_for(lambda: broker.keys("*.waiting"))
+            page.get_by_role("link", name="Download").click()
+            wait_for(lambda: not broker.keys("*.waiting"), 60)
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                model_process.resume()
+
     page.get_by_role("button", name="Convert").click()
     with page.expect_download(timeout=90_000) as download:
         page.get_by_role("link", name="Download CTranslate2 model").click(timeout=90_000)

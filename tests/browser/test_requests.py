@@ -36,9 +36,18 @@ def test_a_double_click_or_a_reload_makes_one_thing(page, server):
     expect(tokens).to_have_count(before + 1)
 
 
-def test_a_failed_request_is_shown_until_one_succeeds(page):
-    page.goto("/runs/new/")
+def test_a_failed_request_is_shown_until_one_succeeds(page, server, tiny):
     notice = page.locator("#request-error")
+    run_id = server.launch(model=tiny("t5").name, queue="gpu")  # no worker takes it
+    server.api.post(f"runs/{run_id}/cancel/")
+    page.goto(f"/runs/{run_id}/")
+    assert server.api.delete(f"runs/{run_id}/").status_code == 204
+    with page.expect_response(f"/runs/{run_id}/log/") as response:
+        page.get_by_text("Log", exact=True).click()
+    assert response.value.status == 404
+    expect(notice).to_contain_text("no longer exists")
+
+    page.goto("/runs/new/")
     page.context.set_offline(True)
     page.get_by_text("The same through the API").click()
     expect(notice).to_contain_text("could not be reached")

@@ -121,7 +121,7 @@ class Server:
         assert response.status_code == 201, response.text
         return response.json()["id"]
 
-    def launch(self, **options):
+    def launch(self, queue="auto", **options):
         spec = {
             "method": "sft",
             "model": "t5",
@@ -130,7 +130,7 @@ class Server:
             "max_steps": 4,
         }
         spec |= {"train": self.upload(TRAIN), "test": [self.upload(TEST)]} | options
-        response = self.api.post("runs/", json={"name": "A run", "spec": spec})
+        response = self.api.post("runs/", json={"name": "A run", "queue": queue, "spec": spec})
         assert response.status_code == 201, response.text
         return response.json()["id"]
 
