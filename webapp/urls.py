@@ -84,6 +84,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("evaluations/new/", evaluations.new, name="new-evaluation"),
     path("evaluations/<int:pk>/", evaluations.detail, name="evaluation"),
     path("evaluations/<int:pk>/rate/", evaluations.rate, name="rate"),
+    path("evaluations/<int:pk>/unblind/", evaluations.unblind, name="unblind"),
     path("evaluations/<int:pk>/delete/", evaluations.delete, name="delete-evaluation"),
     path("workers/", workers.index, name="workers"),
     path("health/", health.health),

@@ -21,6 +21,8 @@ class Evaluation(OwnedModel):
     source_lang = models.CharField(max_length=35)
     target_lang = models.CharField(max_length=35)
     secret = models.UUIDField(default=uuid.uuid4, editable=False)  # seeds each rater's order
+    # The people who have seen the result, and so can no longer rate.
+    unblinded = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="+", editable=False)
 
     class Meta:
         ordering = ["-pk"]

@@ -25,6 +25,11 @@ from mtcore.core.languages import Direction
 _MAX_SYSTEMS = 6
 
 
+class UnblindedError(InputError):
+    def __init__(self) -> None:
+        super().__init__("you have seen the result, so you can no longer give or change a rating")
+
+
 class Findings(BaseModel):
     verdict: str
     segments: int
@@ -100,7 +105,9 @@ def save_judgement(item: EvaluationItem, rater: User, scores: Sequence[int]) -> 
         "rater_name": rater.get_username(),
         "scores": [scores[texts.index(text)] for text in item.outputs],
     }
-    with deletion_lock(item.evaluation):
+    with deletion_lock(item.evaluation):  # it also keeps this apart from `unblind`
+        if is_unblinded(item.evaluation, rater):
+            raise UnblindedError
         Judgement.objects.update_or_create(fields, item=item, rater=rater)
 
 
@@ -119,11 +126,23 @@ def may_see_result(evaluation: Evaluation, reader: User) -> bool:
     The result would bias a rater, who could also identify the systems from how it changes.
     """
     is_organiser = evaluation.is_editable_by(reader) and not count_judgements(evaluation, reader)
-    return is_organiser or not next_item(evaluation, reader)
+    return is_organiser or is_unblinded(evaluation, reader) or not next_item(evaluation, reader)
+
+
+def is_unblinded(evaluation: Evaluation, reader: User) -> bool:
+    return evaluation.unblinded.contains(reader)
+
+
+def unblind(evaluation: Evaluation, reader: User) -> None:
+    """Record that the reader sees the result, which makes their ratings final."""
+    with deletion_lock(evaluation):
+        if not may_see_result(evaluation, reader):
+            raise InputError("rate every segment before you see the result")
+        evaluation.unblinded.add(reader)
 
 
 def compute_findings(evaluation: Evaluation, reader: User) -> Findings | None:
-    """Returns None if the reader may not see the result yet."""
+    """Returns None if the reader may not see the result yet. Otherwise it unblinds them."""
     if not may_see_result(evaluation, reader):
         return None
     rows = Judgement.objects.filter(item__evaluation=evaluation)
@@ -135,7 +154,9 @@ def compute_findings(evaluation: Evaluation, reader: User) -> Findings | None:
         raters=dict(sorted(counts_by_rater.items())),
     )
     if not judgements:
-        return findings
+        return findings  # this reveals nothing
+    if not is_unblinded(evaluation, reader):
+        unblind(evaluation, reader)
     if evaluation.kind == Evaluation.Kind.AB:
         findings.preferred = analyse_preferences(judgements)
         baseline_wins, other_wins = findings.preferred.wins

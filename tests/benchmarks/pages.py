@@ -153,6 +153,7 @@ def main(root):
         body = {"run": [large_run], "kind": "direct", "segments": 2000}
         evaluation = server.api.post("evaluations/", json=body).json()["id"]
         add_corrections_and_judgements(large_run, evaluation)
+        server.api.get(f"evaluations/{evaluation}/findings/")  # so that its page shows the result
         measure(
             server.url,
             server.link,

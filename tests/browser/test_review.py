@@ -1,5 +1,7 @@
 """Corrections and blind evaluations, in a real browser."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.browser.test_every_page import check_accessibility
@@ -60,7 +62,10 @@ def test_correcting_a_span_and_a_translation_and_training_from_them(page, server
 
     page.get_by_role("link", name="Review").click()
     check_accessibility(page, ready=".segment")
-    page.get_by_role("button", name="Make datasets").click()
+    dataset_count = server.api.get("datasets/").json()["count"]
+    page.get_by_role("button", name="Make datasets").dblclick()
+    expect(page).to_have_url("/datasets/")
+    assert server.api.get("datasets/").json()["count"] == dataset_count + 2
     page.get_by_role("link", name="Corrections: edits").click()
     page.get_by_role("link", name="Train on this").click()
     launch(page, tiny("t5").name)
@@ -85,15 +90,25 @@ def test_correcting_a_span_and_a_translation_and_training_from_them(page, server
     expect(page.get_by_label("Annotator model")).to_have_value(f"run:{run_url.split('/')[-2]}")
 
 
+def expect_no_names_or_result(page, text):
+    expect(page.get_by_text(text)).to_be_visible()
+    assert "vendor-" not in page.content()
+    expect(page.locator(".verdict")).to_have_count(0)
+
+
 def test_a_blind_evaluation_of_each_kind(page, server):
     good = [target for _, target in TEST]
-    pk = score_systems(server, old=[f"Fisch {text}" for text in good], new=good)
+    pk = score_systems(server, **{"vendor-a": [f"Fisch {text}" for text in good], "vendor-b": good})
     for kind in ("direct", "ab"):
         page.goto(f"/compare/?run={pk}")
+        page.get_by_label("Baseline", exact=True).select_option("vendor-b")
+        page.get_by_role("button", name="Apply").click()
+        expect(page).to_have_url(re.compile("baseline=1"))
         page.get_by_role("link", name="Ask people").click()
         page.get_by_label("Kind").select_option(kind)
         page.get_by_label("Segments").fill("6")
         page.get_by_role("button", name="Start").click()
+        expect_no_names_or_result(page, "hidden from you")
         page.get_by_role("link", name="Start rating").click()
         check_accessibility(page, ready=".rating")
         if kind == "ab":  # a wrong click, which is changed below
@@ -103,7 +118,7 @@ def test_a_blind_evaluation_of_each_kind(page, server):
                 "Fisch"
             )
         for number in range(1, 7):
-            expect(page.get_by_text(f"Segment {number} of 6")).to_be_visible()
+            expect_no_names_or_result(page, f"Segment {number} of 6")
             cards = page.locator(".rating .columns .card")
             better, worse = cards.filter(has_not_text="Fisch"), cards.filter(has_text="Fisch")
             if kind == "ab":
@@ -112,7 +127,18 @@ def test_a_blind_evaluation_of_each_kind(page, server):
                 better.locator("[type=range]").fill("90")
                 worse.get_by_role("spinbutton").fill("30")
                 page.get_by_role("button", name="Next").click()
-        expect(page.locator(".verdict")).to_have_text("Raters prefer “new” to “old” (p = 0.031).")
+        expect_no_names_or_result(page, "You have rated every segment")
+        page.get_by_role("link", name="Back to your last rating").click()
+        expect_no_names_or_result(page, "A new rating replaces")
+        last_rating = page.url
+        page.get_by_role("link", name="Stop for now").click()
+        page.get_by_role("button", name="Finish, and show the result").click()
+        verdict = "Raters prefer “vendor-b” to “vendor-a” (p = 0.031)."
+        expect(page.locator(".verdict")).to_have_text(verdict)
+        expect(page.locator(".score .muted, .figures td").first).to_have_text("vendor-b")
         check_accessibility(page)
+        page.goto(last_rating)
+        expect(page.get_by_text("can no longer give or change a rating")).to_be_visible()
+        expect(page.locator(".rating")).to_have_count(0)
     check_accessibility(page, "/evaluations/")
     check_accessibility(page, "/workers/", "text=Runs, on")

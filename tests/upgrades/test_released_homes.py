@@ -115,6 +115,12 @@ def assert_same_responses(server, expected):
         assert answer == restrict_to_template(answer, actual), path
 
 
+def test_a_rater_who_had_finished_sees_the_result_without_asking(browser, site):
+    """This comes first, because reading the findings through the API would also unblind them."""
+    [evaluation] = site.api.get("evaluations/").json()["results"]
+    assert 'class="verdict"' in browser.get(f"/evaluations/{evaluation['id']}/").text
+
+
 def test_the_api_gives_the_same_responses_as_version_1(site, expected, runs):
     assert {run["spec"]["method"] for run in runs.values()} == set(METHODS)
     assert_same_responses(site, expected)

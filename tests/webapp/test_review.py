@@ -1,12 +1,14 @@
 """Corrections and blind evaluations."""
 
+import random
+import time
 from urllib.parse import urlencode
 
 import pytest
 from lxml import html
 
 from jobs.models import Correction, Dataset
-from jobs.services import runs
+from jobs.services import corrections, runs
 from mtcore.analysis.human_eval import RaterScores, analyse_assessment, analyse_preferences
 from tests.support.shorthand import marked_spans
 from tests.support.texts import TEST, tsv
@@ -108,12 +110,42 @@ def test_a_rater_sees_no_names_or_results_before_finishing(
     item = api_of(first).get(f"{api_url}rate/").json()["item"]
     api_of(first).post(f"{api_url}rate/", {"item": item, "scores": [10, 90]})
     assert "worse" not in client.get(url).text
-    assert "worse" in client.get(f"{url}?result").text
+    assert "worse" in client.post(f"{url}unblind/", follow=True).text
+    refused = api.post(f"{api_url}rate/", {"item": item, "scores": [10, 90]})
+    assert "you have seen the result" in refused.json()["detail"]
 
     client.force_login(second)
-    assert "worse" not in client.get(f"{url}?result").text
+    assert "worse" not in client.post(f"{url}unblind/", follow=True).text
     assert api_of(second).get(api_url).json()["systems"] == []
     assert api_of(second).get(f"{api_url}findings/").json()["findings"] is None
+
+
+def test_a_rating_can_be_changed_until_its_rater_has_seen_the_result(api, run):
+    body = {"run": [run.pk], "kind": "direct", "segments": 1}
+    url = f"/api/v1/evaluations/{api.post('/api/v1/evaluations/', body).json()['id']}/"
+    assert api.get(f"{url}findings/").json()["findings"]["segments"] == 0  # it reveals nothing
+    item = api.get(f"{url}rate/").json()["item"]
+
+    def rate(score):
+        return api.post(f"{url}rate/", {"item": item, "scores": [score, score]}).status_code
+
+    def mean():
+        return api.get(f"{url}findings/").json()["findings"]["assessed"][0]["mean"]
+
+    assert [rate(10), rate(20), mean(), rate(30), mean()] == [200, 200, 20, 400, 20]
+
+
+def test_the_review_page_is_quick_with_a_correction_of_the_largest_size(pages, stored):
+    rng = random.Random(0)
+    text, edit = (
+        " ".join("".join(rng.choices(letters, k=4)) for _ in range(2000))
+        for letters in ("abcdefghij", "nopqrstuvw")
+    )
+    run = stored.scored(stored.dataset(tsv(TEST[:1])), long=[text])
+    corrections.save(stored.user, run, 0, 1, "long", None, edit)
+    start = time.process_time()
+    assert edit in pages.get("/corrections/").text
+    assert time.process_time() - start < 2
 
 
 def test_making_datasets_twice_from_one_page_makes_them_once(pages, run):

@@ -24,7 +24,7 @@ class EvaluationSerializer(OwnedSerializer[Evaluation]):
 
     class Meta:
         model = Evaluation
-        exclude = ["secret"]
+        exclude = ["secret", "unblinded"]
 
     def to_representation(self, instance: Evaluation) -> dict[str, Any]:
         fields = super().to_representation(instance)
@@ -37,7 +37,7 @@ class FindingsSerializer(serializers.Serializer[object]):
     findings = TypedJSONField(
         human_evaluations.Findings | None,
         help_text="Null until you have finished rating. The owner and admins also get the "
-        "findings if they have not started.",
+        "findings if they have not started. Once you have got a result, you can no longer rate.",
     )
 
 

@@ -61,9 +61,9 @@ def new(request: HttpRequest) -> HttpResponse:
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation, pk=pk)
     user = signed_in_user(request)
-    # Even the owner must ask, because they are often a rater too.
-    wants_result = "result" in request.GET or not human_evaluations.next_item(evaluation, user)
-    findings = human_evaluations.compute_findings(evaluation, user) if wants_result else None
+    # Everyone must ask for the result, because they cannot rate after they have seen it.
+    is_unblinded = human_evaluations.is_unblinded(evaluation, user)
+    findings = human_evaluations.compute_findings(evaluation, user) if is_unblinded else None
     rows = list(zip(evaluation.systems, (findings and findings.assessed) or (), strict=False))
     context = _progress_context(request, evaluation) | {
         "findings": findings,
@@ -73,16 +73,31 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "evaluations/detail.html", context)
 
 
+@require_POST
+def unblind(request: HttpRequest, pk: int) -> HttpResponse:
+    evaluation = get_object_or_404(Evaluation, pk=pk)
+    try:
+        human_evaluations.unblind(evaluation, signed_in_user(request))
+    except InputError as error:
+        messages.error(request, str(error))
+    return redirect(evaluation)
+
+
 @idempotent
 @never_cache
 def rate(request: HttpRequest, pk: int) -> HttpResponse:
     evaluation = get_object_or_404(Evaluation, pk=pk)
     user = signed_in_user(request)
+    if human_evaluations.is_unblinded(evaluation, user):
+        messages.error(request, str(human_evaluations.UnblindedError()))
+        return redirect(evaluation)
     if form := request.POST:
         try:
             item = get_object_or_404(evaluation.items, pk=int(form.get("item", "")))
             scores = _AB_SCORES.get(form.get("better", "")) or list(map(int, form.getlist("score")))
             human_evaluations.save_judgement(item, user, scores)
+        except human_evaluations.UnblindedError:
+            return redirect(request.get_full_path())  # which says why
         except (InputError, ValueError):
             messages.error(request, "give each translation a score from 0 to 100")
             return redirect(request.get_full_path())
