@@ -42,10 +42,12 @@ def test_data():
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory, model_dir):
-    """`errata serve`, with real Redis and real workers."""
+    """`errata serve`, with real Redis and real workers. A test can simulate a full disk in it."""
     from tests.support.server import Server
 
-    with Server(tmp_path_factory.mktemp("home"), model_dir) as running:
+    folders = [str(Path(__file__).parent / "support" / "full_disk"), os.environ.get("PYTHONPATH")]
+    python_path = os.pathsep.join(filter(None, folders))
+    with Server(tmp_path_factory.mktemp("home"), model_dir, PYTHONPATH=python_path) as running:
         yield running
 
 

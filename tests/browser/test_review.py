@@ -1,9 +1,11 @@
 """Corrections and blind evaluations, in a real browser."""
 
+import random
 import re
 
 from playwright.sync_api import expect
 
+from mtcore.data.limits import MAX_SEGMENT_CHARACTERS
 from tests.browser.test_every_page import check_accessibility
 from tests.support.texts import TEST
 
@@ -88,6 +90,26 @@ def test_correcting_a_span_and_a_translation_and_training_from_them(page, server
     page.goto(run_url)
     page.get_by_role("link", name="Use as a reward").click()
     expect(page.get_by_label("Annotator model")).to_have_value(f"run:{run_url.split('/')[-2]}")
+
+
+def test_the_review_page_shows_a_correction_of_the_largest_size(page, server):
+    rng = random.Random(0)
+    text, edit = (
+        " ".join("".join(rng.choices(letters, k=4)) for _ in range(2000)) + "."
+        for letters in ("abcdefghij", "nopqrstuvw")
+    )
+    assert len(text) == len(edit) == MAX_SEGMENT_CHARACTERS
+    pk = score_systems(server, long=[text, *(target for _, target in TEST[1:])])
+    body = {"run": pk, "number": 1, "system": "long", "edit": edit}
+    correction = server.api.post("corrections/", json=body).json()["id"]
+    try:
+        page.get_by_role("link", name="Review").click()
+        newest = page.locator(".segment").first
+        expect(newest.locator(".edit")).to_have_text(edit)
+        expect(newest.locator(".marked")).to_have_text(text)
+        expect(newest.locator(".marked mark").first).to_be_visible()
+    finally:  # another test trains on all of the server's corrections
+        server.api.delete(f"corrections/{correction}/")
 
 
 def expect_no_names_or_result(page, text):

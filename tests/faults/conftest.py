@@ -3,9 +3,8 @@
 import hashlib
 import os
 import socket
-import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -87,11 +86,6 @@ class FaultServer(Server):
         else:
             with self.lock_sqlite():
                 time.sleep(LEASE_SECONDS + 1)
-
-    def lock_sqlite(self):
-        database = sqlite3.connect(self.home / "errata.db", timeout=20)
-        database.execute("BEGIN IMMEDIATE")
-        return closing(database)
 
 
 @pytest.fixture(scope="session")

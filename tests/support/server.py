@@ -3,9 +3,11 @@
 import os
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -92,6 +94,11 @@ class Server:
         """The live workers of the queue `runs`."""
         workers = self.api.get("workers/").json()["results"]
         return [worker for worker in workers if worker["queue"] == "runs"]
+
+    def lock_sqlite(self):
+        database = sqlite3.connect(self.home / "errata.db", timeout=20)
+        database.execute("BEGIN IMMEDIATE")
+        return closing(database)
 
     def stop(self):
         """Send Ctrl-C to the server. Returns its child processes that are still running."""
